@@ -1,0 +1,57 @@
+"""Checks on scalar arguments, with errors that name the cause and the cure."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+LARGEST_BETA = 1e10
+
+
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """Return `value` as a finite float in [low, high]."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}.")
+    result = float(value)
+    if result < low:
+        floor = "must not be negative" if low == 0 else f"must be at least {low:g}"
+        raise ValueError(f"{name} {floor}, but it is {result:g}.")
+    if result > high:
+        raise ValueError(f"{name} must be at most {high:g}, but it is {result:g}.")
+    return result
+
+
+def positive(name: str, value: object, high: float = math.inf) -> float:
+    """Return `value` as a finite float in (0, high]."""
+    result = number(name, value, high=high)
+    if result <= 0:
+        raise ValueError(f"{name} must be positive, but it is {result:g}.")
+    return result
+
+
+def fraction(name: str, value: object, high: float = 1.0) -> float:
+    """Return `value` as a float strictly between 0 and `high`."""
+    result = number(name, value)
+    if not 0 < result < high:
+        raise ValueError(
+            f"{name} must lie strictly between 0 and {high:g}, such as 0.05, but it is {result:g}."
+        )
+    return result
+
+
+def count(name: str, value: object, low: int = 1) -> int:
+    """Return `value` as an integer of at least `low`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
+        raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}.")
+    return int(value)
+
+
+def beta(name: str, value: object) -> float:
+    """Return `value` as an inverse temperature."""
+    return number(name, value, 0, LARGEST_BETA)
+
+
+def choice(name: str, value: str, options: Collection[str]) -> str:
+    """Return `value` if it is one of `options`."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+    return value

@@ -1,0 +1,88 @@
+"""PAC-Bayes bounds on the risk of a randomised classifier, for all posteriors at once."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+
+from gibbsbound import arguments
+from gibbsbound.bounds.divergence import kl_upper
+
+NAMES = ("maurer", "seeger", "mcallester", "relaxed", "catoni")
+
+
+def maurer(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
+    """Return the largest q with kl(risk‖q) ≤ (KL + log(ξ(m)/δ)) / m.
+
+    Parameters
+    ----------
+    risk : float
+        The empirical risk of the randomised classifier.
+    kl : float
+        KL(Q‖P) in nats, for a prior P that has not seen the rows.
+    m : int
+        The number of rows that `risk` was measured on.
+    delta : float
+        The probability that the bound is allowed to fail.
+    """
+    _check(risk, kl, m, delta)
+    return kl_upper(risk, (kl + math.log(xi(m)) - math.log(delta)) / m)
+
+
+def seeger(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
+    """Return the largest q with kl(risk‖q) ≤ c = (KL + log(2m/δ)) / (m − 1). See `maurer`."""
+    return kl_upper(risk, _budget(risk, kl, m, delta))
+
+
+def mcallester(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
+    """Return risk + √(c/2), with c as in `seeger`. See `maurer` for the parameters."""
+    return min(1.0, math.sqrt(_budget(risk, kl, m, delta) / 2) + risk)
+
+
+def relaxed(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
+    """Return risk + √(2·risk·c) + 2c, with c as in `seeger`. See `maurer` for the parameters."""
+    budget = min(1.0, _budget(risk, kl, m, delta))
+    return min(1.0, risk + math.sqrt(2 * risk * budget) + 2 * budget)
+
+
+def catoni(risk: float, kl: float, m: int, delta: float = 0.05, *, c: float) -> float:
+    """Return (1 − exp(−c·risk − (KL + log(1/δ))/m)) / (1 − exp(−c)).
+
+    The constant `c` must be fixed before the m rows are seen. See `maurer` for the rest.
+    """
+    _check(risk, kl, m, delta)
+    c = arguments.positive("c", c)
+    return min(1.0, math.expm1(-c * risk - (kl - math.log(delta)) / m) / math.expm1(-c))
+
+
+@lru_cache(maxsize=256)
+def xi(m: int) -> float:
+    """Return ξ(m) = Σ_k C(m, k) (k/m)^k (1 − k/m)^(m − k), the constant of `maurer`."""
+    m = arguments.count("m", m)
+    # ξ(m) is 1 plus Ramanujan's Q(m), whose terms have fallen below exp(−72) by k = 12√m.
+    terms = np.cumprod(1 - np.arange(min(m, 12 * math.isqrt(m) + 12)) / m)
+    return 1 + float(terms.sum())
+
+
+def by_name(name: str, m: int, delta: float, c: float | None) -> Callable[[float, float], float]:
+    """Return one of the five bounds as a function of the risk and the KL."""
+    if arguments.choice("bound", name, NAMES) == "catoni":
+        if c is None:
+            raise ValueError("Catoni's bound needs c=, a constant chosen before seeing the rows.")
+        return partial(catoni, m=m, delta=delta, c=arguments.positive("c", c))
+    others = {"maurer": maurer, "seeger": seeger, "mcallester": mcallester, "relaxed": relaxed}
+    return partial(others[name], m=m, delta=delta)
+
+
+def _budget(risk: float, kl: float, m: int, delta: float) -> float:
+    _check(risk, kl, m, delta)
+    return (kl + math.log(2 * m) - math.log(delta)) / (m - 1) if m > 1 else math.inf
+
+
+def _check(risk: float, kl: float, m: int, delta: float) -> None:
+    arguments.number("risk", risk, 0, 1)
+    if kl != math.inf:
+        arguments.number("kl", kl, 0)
+    arguments.count("m", m)
+    arguments.fraction("delta", delta)

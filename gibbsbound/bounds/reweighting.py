@@ -1,0 +1,192 @@
+"""Estimates of log Z, KL and risk at any β, by multi-histogram reweighting of draws."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gibbsbound import arguments
+from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized
+
+BATCHES = 16
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The Gibbs posterior at one β. Each ``*_se`` is a standard error, 0 for an exact value.
+
+    Attributes
+    ----------
+    beta, log_z, empirical_risk, kl : float
+        The inverse temperature, log Z(β), L_S(h_Q) and KL(Q‖P).
+    """
+
+    beta: float
+    log_z: float
+    log_z_se: float
+    empirical_risk: float
+    empirical_risk_se: float
+    kl: float
+    kl_se: float
+
+
+@dataclass(frozen=True, eq=False)
+class DensityOfStates:
+    """The prior mass of the classifiers at each empirical risk, which fixes Q_β at every β.
+
+    Attributes
+    ----------
+    risks : ndarray
+        The risks that were seen.
+    log_masses : ndarray
+        Row 0 holds the log mass at each risk. Each later row repeats the estimate without one
+        batch of draws, for the jackknife. Exact masses have no later rows.
+    beta_max : float
+        The coldest β that the draws support.
+    """
+
+    risks: Array
+    log_masses: Array
+    beta_max: float
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    def at(self, beta: float) -> Estimate:
+        """Return the estimates at `beta`, which may be anywhere up to the coldest rung."""
+        log_z, risk, kl = self.replicates(beta)
+        return Estimate(float(beta), *jackknife(log_z), *jackknife(risk), *jackknife(kl))
+
+    def replicates(self, beta: float, *, rows: int | None = None) -> tuple[Array, Array, Array]:
+        """Return log Z, the risk and the KL from each of the first `rows` of `log_masses`."""
+        beta = arguments.beta("beta", beta)
+        if beta > self.beta_max * (1 + 1e-12):
+            raise ValueError(
+                f"beta={beta:g} is beyond the coldest rung, {self.beta_max:g}; "
+                "run again with a larger beta_max."
+            )
+        # Measuring from the least risk keeps the KL accurate when β·risk is huge.
+        least = self.risks.min()
+        exponents = self.log_masses[:rows] - beta * (self.risks - least)
+        log_z, excess = log_sum_exp(exponents), normalized(exponents) @ (self.risks - least)
+        kl = np.maximum(0.0, -log_z - beta * excess)
+        return log_z - beta * least, np.minimum(1.0, least + excess), kl
+
+
+def jackknife(replicates: Array) -> tuple[float, float]:
+    """Return the first value, and its standard error from the leave-one-out values after it."""
+    others = replicates[1:]
+    error = math.sqrt((len(others) - 1) * others.var()) if len(others) else 0.0
+    return float(replicates[0]), error
+
+
+def mix(parts: Sequence[DensityOfStates], log_weights: Sequence[float]) -> DensityOfStates:
+    """Return the density under the prior that gives each part its weight."""
+    masses = [part.log_masses + weight for part, weight in zip(parts, log_weights, strict=True)]
+    risks = np.concatenate([part.risks for part in parts])
+    return DensityOfStates(risks, np.hstack(masses), min(part.beta_max for part in parts))
+
+
+def estimate(risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int) -> DensityOfStates:
+    """Estimate log Z, KL(Q‖P) and L_S(h_Q) from any sampler's draws.
+
+    Parameters
+    ----------
+    risks : array_like
+        Empirical risks in the order drawn: one sequence for each β (their lengths may differ),
+        or an array of shape (chain, rung, draw).
+    betas : array_like
+        The β of each rung. One must be 0, since draws from the prior anchor log Z.
+    m : int
+        The number of rows, so that every risk is a multiple of 1/m.
+
+    Returns
+    -------
+    DensityOfStates
+        Its ``at(beta)`` gives the estimates, with standard errors from 16 long batches. They
+        are right only if the sampler mixed.
+    """
+    m = arguments.count("m", m)
+    ladder = np.array([arguments.beta("beta", beta) for beta in np.ravel(betas)])
+    if isinstance(risks, np.ndarray) and risks.ndim == 3:
+        risks = risks.swapaxes(0, 1)
+    traces = [np.asarray(trace, dtype=float).ravel() * m for trace in risks]
+    if len(traces) != len(ladder):
+        raise ValueError(
+            f"There are {len(ladder)} betas but {len(traces)} rows of risks; "
+            "pass risks as (rung, draw) or (chain, rung, draw)."
+        )
+    if 0 not in ladder:
+        raise ValueError("One rung must have beta = 0: add the risks of draws from the prior.")
+    batches = min(BATCHES, *map(len, traces))
+    if batches < 2:
+        raise ValueError("Every rung needs at least two draws.")
+    histograms, totals = np.zeros((batches, m + 1)), np.zeros((batches, len(ladder)))
+    for rung, trace in enumerate(traces):
+        errors = np.rint(trace)
+        if not np.all((errors >= 0) & (errors <= m)) or np.abs(trace - errors).max() > 0.05:
+            raise ValueError(f"Every risk must be one of 0, 1/m, ..., 1; check that m is {m}.")
+        for batch, part in enumerate(np.array_split(errors.astype(int), batches)):
+            histograms[batch] += np.bincount(part, minlength=m + 1)
+            totals[batch, rung] = len(part)
+    return reweight(histograms, totals, ladder)
+
+
+def reweight(histograms: Array, totals: Array, betas: Array) -> DensityOfStates:
+    """Solve the multi-histogram equations.
+
+    `histograms` (batch, errors) pools the draws of all rungs, and `totals` (batch, rung) says
+    how many each rung gave.
+    """
+    seen = np.flatnonzero(histograms.sum(axis=0))
+    risks = seen / (histograms.shape[1] - 1)
+    histograms = histograms[:, seen].astype(float)
+    counts, sizes = histograms.sum(axis=0), totals.sum(axis=0)
+    energies = betas[:, None] * (risks - risks[0])
+
+    # The first guess pretends that the rungs took turns, hottest first, at the sorted risks.
+    order = np.argsort(betas)
+    middles = np.cumsum(sizes[order]) - sizes[order] / 2
+    typical = np.interp(middles, np.cumsum(counts[::-1]), risks[::-1]) - risks[0]
+    free = np.zeros(len(betas))
+    free[order[1:]] = np.cumsum(np.diff(betas[order]) * (typical[1:] + typical[:-1]) / 2)
+
+    free, log_masses = _solve(counts, sizes, energies, free)
+    rows = [log_masses] + [
+        _solve(counts - histogram, sizes - total, energies, free, tolerance=1e-3)[1]
+        for histogram, total in zip(histograms, totals, strict=True)
+    ]
+    return DensityOfStates(risks, np.array(rows), float(betas.max()))
+
+
+def _solve(
+    counts: Array, sizes: Array, energies: Array, free: Array, tolerance: float = 1e-7
+) -> tuple[Array, Array]:
+    """Find the rungs' free energies by damped Newton steps on a convex likelihood."""
+
+    def evaluate(free: Array) -> tuple[float, Array, Array]:
+        exponents = (np.log(sizes) + free)[:, None] - energies
+        top = exponents.max(axis=0)
+        shares = np.exp(exponents - top)
+        total = shares.sum(axis=0)
+        log_mixture = top + np.log(total)
+        return float(counts @ log_mixture - sizes @ free), log_mixture, shares / total
+
+    objective, log_mixture, shares = evaluate(free)
+    for _ in range(200):
+        expected = shares @ counts
+        hessian = np.diag(expected + 1e-10 * sizes) - (shares * counts) @ shares.T
+        step = np.linalg.solve(hessian, sizes - expected)
+        step -= step[0]
+        step /= max(1.0, np.abs(step).max() / 20)
+        while (trial := evaluate(free + step))[0] > objective and np.abs(step).max() > tolerance:
+            step /= 2
+        free, (objective, log_mixture, shares) = free + step, trial
+        # Newton's error is about the square of its last step.
+        if np.abs(step).max() ** 2 < tolerance:
+            break
+    with np.errstate(divide="ignore"):
+        log_masses = np.log(counts) - log_mixture
+    return free, log_masses - log_sum_exp(log_masses)

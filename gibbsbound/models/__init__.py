@@ -1,0 +1,1 @@
+"""Hypothesis classes, their priors and their feature maps."""

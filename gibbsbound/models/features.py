@@ -1,0 +1,116 @@
+"""Monomial feature maps."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+
+from gibbsbound import limits
+from gibbsbound.arrays import Array
+
+Monomial = tuple[int, ...]  # the inputs that are multiplied, with repeats
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """Every monomial up to a degree, lowest degree first.
+
+    If `weighted`, the inner product of two rows' features is the kernel (1 + x·x'/d)^degree.
+    """
+
+    inputs: int
+    degree: int
+    intercept: bool
+    weighted: bool
+
+    def __post_init__(self) -> None:
+        if self.size > limits.FEATURES:
+            raise ValueError(
+                f"Degree {self.degree} on {self.inputs:,} inputs makes {self.size:,} monomials, "
+                f"over the limit of {limits.FEATURES:,} features. Lower the degree or drop columns."
+            )
+
+    @property
+    def size(self) -> int:
+        """The number of features."""
+        return math.comb(self.inputs + self.degree, self.degree) - (not self.intercept)
+
+    @cached_property
+    def monomials(self) -> list[Monomial]:
+        """The monomial behind each feature."""
+        degrees = range(0 if self.intercept else 1, self.degree + 1)
+        return [m for r in degrees for m in combinations_with_replacement(range(self.inputs), r)]
+
+    @cached_property
+    def weights(self) -> Array:
+        """What each monomial is multiplied by."""
+        if not self.weighted:
+            return np.ones(self.size)
+        squares = [
+            math.perm(self.degree, len(monomial))
+            / math.prod(map(math.factorial, Counter(monomial).values()))
+            / self.inputs ** len(monomial)
+            for monomial in self.monomials
+        ]
+        return np.sqrt(squares)
+
+    def expand(self, inputs: Array) -> Array:
+        """Return the features of rows of inputs."""
+        parts = [np.ones((len(inputs), int(self.intercept))), inputs]
+        for parents, factors in self._recipe:
+            parts.append(parts[-1][:, parents] * inputs[:, factors])
+        features = np.hstack(parts)
+        return features * self.weights if self.weighted else features
+
+    def names(self, input_names: Sequence[str]) -> list[str]:
+        """Return a distinct name for each feature."""
+        return monomial_names(self.monomials, input_names)
+
+    def embed(self, coefficients: Array, larger: "FeatureMap") -> Array:
+        """Return the same polynomials as coefficients of a map that has all these monomials."""
+        start = int(larger.intercept) - int(self.intercept)
+        part = slice(start, start + self.size)
+        embedded = np.zeros((*coefficients.shape[:-1], larger.size))
+        embedded[..., part] = coefficients * self.weights / larger.weights[part]
+        return embedded
+
+    def unscale(self, coefficients: Array, centers: Array, scales: Array) -> dict[Monomial, float]:
+        """Multiply out a polynomial in (x − center)/scale, to give the one in x."""
+        terms: dict[Monomial, float] = defaultdict(float)
+        for monomial, coefficient in zip(self.monomials, coefficients * self.weights, strict=True):
+            powers = Counter(monomial)
+            for kept in product(*(range(power + 1) for power in powers.values())):
+                term, rest = coefficient, list[int]()
+                for (index, power), keep in zip(powers.items(), kept, strict=True):
+                    shift = (-centers[index] / scales[index]) ** (power - keep)
+                    term *= math.comb(power, keep) * shift / scales[index] ** keep
+                    rest += [index] * keep
+                terms[tuple(rest)] += term
+        constant = [()] if terms.get(()) and not self.intercept else []
+        return {monomial: terms[monomial] for monomial in (*constant, *self.monomials)}
+
+    @cached_property
+    def _recipe(self) -> list[tuple[Array, Array]]:
+        """For each degree above 1, every monomial as one of the degree below times an input."""
+        recipe, last = [], np.arange(self.inputs)
+        for _ in range(1, self.degree):
+            parents, last = np.nonzero(last[:, None] <= np.arange(self.inputs))
+            recipe.append((parents, last))
+        return recipe
+
+
+def monomial_names(monomials: Sequence[Monomial], input_names: Sequence[str]) -> list[str]:
+    """Name monomials, marking a name that an earlier one already has."""
+    names: dict[str, None] = {}
+    for monomial in monomials:
+        powers = Counter(monomial).items()
+        name = "*".join(input_names[i] + (f"^{n}" if n > 1 else "") for i, n in powers)
+        name = name if monomial else "intercept"
+        while name in names:
+            name += "'"
+        names[name] = None
+    return list(names)

@@ -1,0 +1,119 @@
+"""Priors over the coefficients of a class."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gibbsbound import arguments
+from gibbsbound.arrays import Array, digest, freeze
+from gibbsbound.models.features import FeatureMap
+from gibbsbound.models.latent import LatentPrior
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gaussian:
+    """A Gaussian prior, N(0, I) by default. It must be chosen without looking at the rows.
+
+    Parameters
+    ----------
+    mean : float or array_like
+        One value for all features, or one for each, with the intercept first.
+    covariance : float or array_like
+        A variance, a vector of variances, or a positive definite matrix.
+    """
+
+    mean: ArrayLike = 0.0
+    covariance: ArrayLike = 1.0
+
+    def __post_init__(self) -> None:
+        for name, most in (("mean", 1), ("covariance", 2)):
+            value = np.array(getattr(self, name), dtype=float)
+            if value.ndim > most or not np.all(np.abs(value) < 1e100):
+                raise ValueError(f"The prior's {name} must be finite, with at most {most} axes.")
+            object.__setattr__(self, name, value)
+        freeze(self)
+        self._factor()
+
+    def __repr__(self) -> str:
+        shown = []
+        for name, default in (("mean", 0), ("covariance", 1)):
+            value = getattr(self, name)
+            if value.ndim:
+                shown.append(f"{name}=<array {digest(value)[:12]}>")
+            elif value != default:
+                shown.append(f"{name}={float(value)!r}")
+        return f"Gaussian({', '.join(shown)})"
+
+    def latent(self, features: FeatureMap) -> LatentPrior:
+        """Return this prior in the form that the samplers take."""
+        size, mean, factor = features.size, np.asarray(self.mean), self._factor()
+        for name, value in (("mean", mean), ("covariance", factor)):
+            if any(length != size for length in value.shape):
+                raise ValueError(
+                    f"The prior's {name} has shape {value.shape}, but the class has {size} "
+                    f"features{', the intercept first' if features.intercept else ''}."
+                )
+        factor = factor if factor.ndim else np.full(size, factor)
+        return LatentPrior(np.full(size, mean), factor, np.zeros(size))
+
+    def _factor(self) -> Array:
+        covariance = np.asarray(self.covariance)
+        if covariance.ndim < 2 and np.all(covariance > 0):
+            return np.sqrt(covariance)
+        square = covariance.ndim == 2 and len(covariance) == covariance.shape[1]
+        if square and np.abs(covariance - covariance.T).max() <= 1e-8 * np.abs(covariance).max():
+            try:
+                return np.linalg.cholesky(covariance)
+            except np.linalg.LinAlgError:
+                pass
+        raise ValueError(
+            "The prior's covariance must be positive variances or a symmetric, positive definite "
+            "matrix. If it is singular, add a little to its diagonal."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sparse:
+    """A data-free spike-and-slab prior, for tables where few features matter.
+
+    Each coefficient is a standard normal shrunk towards 0, and so is exactly 0 with a fixed
+    probability and otherwise close to exponential in size. The intercept is never 0.
+
+    Parameters
+    ----------
+    active : float, optional
+        How many non-zero coefficients to expect. The default is √d / 2 of d features.
+    """
+
+    active: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.active is not None:
+            arguments.positive("active", self.active)
+
+    def latent(self, features: FeatureMap) -> LatentPrior:
+        """Return this prior in the form that the samplers take."""
+        from statistics import NormalDist
+
+        size = features.size
+        share = min(max((self.active or math.sqrt(size) / 2) / size, 1e-9), 0.9)
+        threshold = NormalDist().inv_cdf(1 - share / 2)
+        thresholds, factor = np.full(size, threshold), np.ones(size)
+        if features.intercept:
+            # About the size of a coefficient that is not 0.
+            thresholds[0], factor[0] = 0.0, 1 / (1 + threshold / 2)
+        return LatentPrior(np.zeros(size), factor, thresholds)
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A prior fitted to a random share of the rows, which then do not count towards m.
+
+    It usually gives the tightest certificate on all but the smallest tables. The share depends
+    on the table's shape alone, and the studies' `prior_rows` overrides it.
+    """
+
+
+Prior = Gaussian | Sparse | Learned

@@ -1,0 +1,30 @@
+"""The package's warnings, and the wording that its messages share."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Iterable
+
+
+class ConvergenceWarning(UserWarning):
+    """A run's estimates cannot be trusted, or a search stopped at its budget."""
+
+
+class DataWarning(UserWarning):
+    """Something in the data undermines a guarantee or wastes it."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn, pointing at the first caller outside the package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values and count the rest."""
+    shown = [repr(value) for value in values]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(text if len(text) < 60 else text[:57] + "..." for text in shown[:most]) + rest

@@ -1,0 +1,78 @@
+"""A job is one independent chain or run, which can stop, be copied and go on anywhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import deepcopy
+
+import numpy as np
+
+from gibbsbound.arrays import Array, digest
+from gibbsbound.samplers.kernels import Target
+from gibbsbound.samplers.space import aligned, realigned
+
+STEP_OVERHEAD = 500  # the fixed cost of a step, in rows
+CHUNK_CELLS = 6e8  # about 0.05 s of work, so that an interrupt is answered soon
+
+
+def sweep_cost(target: Target) -> int:
+    """Return the cost of one step along every axis, in cells read."""
+    size, rows = target.columns.shape
+    return size * (rows + STEP_OVERHEAD)
+
+
+class Job(ABC):
+    """Work in `units` pieces. The result depends on the stream alone, not on the stops."""
+
+    def __init__(
+        self, settings: object, units: int, sweeps_per_unit: float, rng: np.random.Generator
+    ) -> None:
+        self.fingerprint = digest(*vars(settings).values(), units)
+        self.units, self.sweeps_per_unit, self.rng = units, sweeps_per_unit, rng
+        self.done = 0
+
+    @property
+    def finished(self) -> bool:
+        """Whether all the work is done."""
+        return self.done == self.units
+
+    def advance(self, target: Target) -> None:
+        """Do the next short chunk."""
+        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * sweep_cost(target))))
+        stop, margins = min(self.units, self.done + units), aligned(len(target.offsets))
+        while self.done < stop:
+            self.done = self.work(target, stop, margins)
+
+    @abstractmethod
+    def work(self, target: Target, stop: int, margins: Array) -> int:
+        """Do one or more units, not beyond `stop`, and return how many are now done."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """Return every array that the work changes."""
+
+    def state(self) -> dict[str, Array]:
+        """Return all that has changed since the job was made."""
+        generator = self.rng.bit_generator.state
+        counters = [self.done, generator["has_uint32"], generator["uinteger"]]
+        words = np.concatenate([np.array(counters, np.uint64), generator["state"]["state"]])
+        return {"words": words, **self.arrays()}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        """Go on from the `state` of a job that was made in the same way."""
+        for name, array in self.arrays().items():
+            array[...] = state[name]
+        generator = dict(self.rng.bit_generator.state)
+        self.done, generator["has_uint32"], generator["uinteger"] = state["words"][:3].tolist()
+        self.rng.bit_generator.state = generator | {"state": {"state": state["words"][3:]}}
+
+
+def finish(jobs: Sequence[Job], target: Target) -> list[dict[str, Array]]:
+    """Run copies of the jobs to their end, on a worker, and return their states."""
+    # What has crossed the wire may be read-only or out of alignment.
+    columns, offsets = realigned(target.columns), realigned(target.offsets)
+    target = Target(columns, offsets, target.thresholds.copy(), target.conic)
+    copies = deepcopy(jobs)
+    for job in copies:
+        while not job.finished:
+            job.advance(target)
+    return [job.state() for job in copies]

@@ -1,0 +1,95 @@
+"""Parallel tempering on a frozen ladder. Plain Metropolis is the case of one rung."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gibbsbound.arrays import Array, freeze
+from gibbsbound.samplers import kernels, population
+from gibbsbound.samplers.jobs import Job
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """The settings of a chain, frozen when the pilot ends."""
+
+    m: int
+    betas: Array  # a chain first anneals down all of these
+    steps: Array  # (β, axis)
+    sweeps: Array  # in a round, on each of the last len(sweeps) β, which are the chain's rungs
+    descent: int  # sweeps at each β on the way down
+    burn_in: int  # rounds
+    draws: int
+    thinning: int  # rounds for each draw
+    batches: int  # of rounds, each with a histogram of its own
+    recorded: int  # how many of the coldest rungs keep their draws
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    @property
+    def rungs(self) -> Array:
+        """The β that the chain samples."""
+        return self.betas[-len(self.sweeps) :]
+
+    @property
+    def rounds(self) -> int:
+        """The number of rounds after the burn-in."""
+        return self.draws * self.thinning
+
+
+class Chain(Job):
+    """One chain, independent of the others from its first draw from the prior.
+
+    A unit of its work is one visit to one rung.
+    """
+
+    def __init__(self, ladder: Ladder, rng: np.random.Generator) -> None:
+        rungs, size = len(ladder.sweeps), ladder.steps.shape[1]
+        visits = (ladder.burn_in + ladder.rounds) * rungs
+        super().__init__(ladder, len(ladder.betas) - 1 + visits, ladder.sweeps.mean() + 0.5, rng)
+        self.ladder = ladder
+        self.walkers = population.from_prior(rungs, size, rng)
+        self.record = kernels.Record(
+            occupants=np.arange(rungs),
+            last_ends=np.full(rungs, -1),
+            histograms=np.zeros((ladder.batches, ladder.m + 1), np.int64),
+            visits=np.zeros(ladder.batches, np.int64),
+            accepted=np.zeros((rungs, size), np.int64),
+            swaps=np.zeros(rungs - 1),
+            trips=np.zeros(1, np.int64),
+            kept_positions=np.zeros((ladder.draws, ladder.recorded, size)),
+            kept_errors=np.zeros((ladder.draws, rungs), np.int64),
+        )
+
+    def arrays(self) -> dict[str, Array]:
+        """Return every array that the work changes."""
+        return self.walkers._asdict() | self.record._asdict()
+
+    def work(self, target: kernels.Target, stop: int, margins: Array) -> int:
+        """Take the next step of the descent, or visit rungs."""
+        ladder, rungs = self.ladder, len(self.ladder.sweeps)
+        descents = len(ladder.betas) - 1
+        if self.done < descents:
+            self._descend(target, self.done + 1, margins)
+            return self.done + 1
+        # Visits are numbered from the end of the burn-in.
+        origin = descents + ladder.burn_in * rungs
+        kernels.temper(
+            target, self.walkers, ladder.rungs / ladder.m, ladder.steps[-rungs:].copy(),
+            ladder.sweeps.copy(), self.done - origin, stop - origin, ladder.thinning, self.rng,
+            margins, self.record,
+        )  # fmt: skip
+        return stop
+
+    def _descend(self, target: kernels.Target, level: int, margins: Array) -> None:
+        """Anneal the coldest rung's walker one level further, leaving a copy on each rung."""
+        ladder, walkers = self.ladder, self.walkers
+        hot, cold = ladder.betas[level - 1 : level + 1] / ladder.m
+        kernels.anneal(
+            target, population.some(walkers, slice(-1, None)), np.zeros(1),
+            ladder.steps[level].copy(), hot, cold, ladder.descent, self.rng, margins,
+            np.zeros(ladder.steps.shape[1], np.int64),
+        )  # fmt: skip
+        if len(ladder.sweeps) > 1:
+            walkers.positions[level] = walkers.positions[-1]
