@@ -16,7 +16,7 @@ class Purpose(IntEnum):
     COEFFICIENTS = 5
     RESAMPLING = 6
     SEARCH = 7
-    VALIDATION = 8
+    WARM_UP = 8
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:

@@ -1,14 +1,15 @@
 """The bounds that a certified run proves. docs/guarantee.md has the argument."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from gibbsbound.arrays import Array
 
 
-class Guarantees(NamedTuple):
+@dataclass(frozen=True)
+class Guarantees:
     """Three bounds that hold together, and what they were computed from."""
 
     empirical_risk: float
@@ -23,16 +24,15 @@ def guarantees(
     bound: Callable[[float, float], float],
     log_z: float,
     beta: float,
+    particles: Array,
     weights: Array,
     sampler_risks: Array,
     risks: Array,
-    copies: Array,
 ) -> Guarantees:
     """Bound the ensemble, its vote and its best single particle.
 
     The measure μ_i = Ẑ·W_i·exp(β·L_i) takes `sampler_risks`, since those are what the run was
-    weighted by. The empirical side takes `risks`, from the code that predicts. Particles with
-    the same number in `copies` have equal coefficients.
+    weighted by. The empirical side takes `risks`, from the code that predicts.
     """
     risk = min(1.0, float(weights @ risks))
     kl = max(0.0, -log_z - beta * float(weights @ sampler_risks))
@@ -40,7 +40,10 @@ def guarantees(
 
     with np.errstate(divide="ignore"):
         log_masses = log_z + np.log(weights) + beta * sampler_risks
-    merged = np.full(copies.max() + 1, -np.inf)
+    # Particles with equal coefficients are one classifier, which has the sum of their masses.
+    first: dict[bytes, int] = {}
+    copies = np.array([first.setdefault(row.tobytes(), i) for i, row in enumerate(particles)])
+    merged = np.full(len(copies), -np.inf)
     np.logaddexp.at(merged, copies, log_masses)
     lengths = np.maximum(0.0, -merged[copies])
     # Only a particle with a shorter description than all the more accurate ones can win.

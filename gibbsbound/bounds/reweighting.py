@@ -54,6 +54,14 @@ class DensityOfStates:
     def __post_init__(self) -> None:
         freeze(self)
 
+    @classmethod
+    def exact(cls, risks: Array, log_masses: Array, beta_max: float) -> "DensityOfStates":
+        """Return the density of known masses, adding up those that share a risk."""
+        levels, places = np.unique(risks, return_inverse=True)
+        totals = np.full((1, len(levels)), -np.inf)
+        np.logaddexp.at(totals[0], places, log_masses)
+        return cls(levels, totals, beta_max)
+
     def at(self, beta: float) -> Estimate:
         """Return the estimates at `beta`, which may be anywhere up to the coldest rung."""
         log_z, risk, kl = self.replicates(beta)

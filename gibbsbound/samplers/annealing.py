@@ -13,6 +13,7 @@ import numpy as np
 from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized
 from gibbsbound.samplers import kernels, population
 from gibbsbound.samplers.jobs import Job
+from gibbsbound.streams import Purpose, stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,14 @@ class Annealing(Job):
             self.rng, margins, unread_acceptances,
         )  # fmt: skip
         return stage * particles + part.stop
+
+
+def runs(plan: Plan, seed: int, purpose: Purpose, *indices: int) -> list[Annealing]:
+    """Return the plan's independent runs, each with a fresh stream."""
+    return [
+        Annealing(plan, particles, stream(seed, purpose, *indices, number))
+        for number, particles in enumerate(plan.particles)
+    ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,6 +48,14 @@ class Encoding:
                 names += [f"{name}={level or '(missing)'}" for level in (*levels, "(other)")]
         return names
 
+    def equals(self, other: "Encoding") -> bool:
+        """Whether two encodings turn the same cells into the same inputs."""
+        return (
+            self.categories == other.categories
+            and np.allclose(self.scales, other.scales, 1e-12, 0)
+            and np.allclose(self.centers, other.centers, 1e-12, 1e-12 * self.scales)
+        )
+
     def match(self, X: Any) -> Table:
         """Find this encoding's columns in new data."""
         source = Source(X)

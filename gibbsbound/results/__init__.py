@@ -1,0 +1,1 @@
+"""Immutable results, with their tables, diagnostics and files."""

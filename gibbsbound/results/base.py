@@ -1,0 +1,80 @@
+"""What every result has."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gibbsbound.arrays import Array, freeze
+from gibbsbound.results import storage
+from gibbsbound.results.display import Summarised
+from gibbsbound.tables.encoding import Encoding
+from gibbsbound.tables.labels import Classes
+
+
+class Settings(Mapping[str, Any]):
+    """A read-only dictionary which, unlike a mapping proxy, can be pickled and copied."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Summarised):
+    """The outcome of a study.
+
+    Attributes
+    ----------
+    m : int
+        The number of rows that empirical risks and bounds are measured on.
+    prior_indices : ndarray
+        The positions of the other rows, on which the encoding and the prior were fitted.
+    classes : tuple
+        The two labels. A positive score predicts the second.
+    seed : int
+        Repeats the study exactly.
+    settings : mapping
+        The other arguments that the result depends on.
+    encoding : Encoding
+        How columns become numbers.
+    """
+
+    m: int
+    prior_indices: Array
+    classes: Classes
+    seed: int
+    settings: Mapping[str, Any]
+    encoding: Encoding
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", Settings(self.settings))
+        freeze(self)
+
+    @property
+    def prior_rows(self) -> int:
+        """The number of rows that went to the prior and do not count towards m."""
+        return len(self.prior_indices)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a netCDF file that `gibbsbound.load` reads. A failure leaves `path` as it was."""
+        storage.save(self, path)
+
+    def _shared(self) -> dict[str, Any]:
+        """Return the fields that a result derived from this one inherits."""
+        return {name: getattr(self, name) for name in Result.__dataclass_fields__}
+
+    def _rows(self) -> str:
+        rest = f" ({self.prior_rows:,} more went to the prior)" if self.prior_rows else ""
+        return f"{self.m:,} rows{rest}"

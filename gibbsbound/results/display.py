@@ -1,0 +1,75 @@
+"""One summary of a result, shown as plain text or as HTML."""
+
+import html
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A title, an opening sentence, a table whose first row is its header, and notes."""
+
+    title: str
+    lead: str
+    table: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+    def text(self) -> str:
+        """Lay the summary out for a terminal."""
+        rows = [[printable(cell) for cell in row] for row in self.table]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        parts = [_wrap(self.title) + "\n" + _wrap(self.lead), "\n".join(lines)]
+        return "\n\n".join(filter(None, [*parts, "\n".join(map(_wrap, self.notes))]))
+
+    def html(self) -> str:
+        """Lay the summary out for a notebook."""
+
+        def element(tag: str, content: str) -> str:
+            return f'<{tag} style="text-align:left">{html.escape(printable(content))}</{tag}>'
+
+        rows = (
+            "<tr>" + "".join(element("td" if number else "th", cell) for cell in row) + "</tr>"
+            for number, row in enumerate(self.table)
+        )
+        notes = "".join(element("p", note) for note in self.notes)
+        # The classes stop MathJax from reading a name with dollar signs as a formula.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore" style="max-width:48em">'
+            f"{element('strong', self.title)}{element('p', self.lead)}"
+            f"<table>{''.join(rows)}</table>{notes}</div>"
+        )
+
+
+class Summarised:
+    """Gives `print` and notebooks the object's summary."""
+
+    def _summary(self) -> Summary:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def upward(bound: float) -> str:
+    """Show a bound rounded up, so that what is printed is still true."""
+    return f"{math.ceil(bound * 1e4) / 1e4:.4f}"
+
+
+def confidence(delta: float) -> str:
+    """Show 1 − δ as a percentage, without rounding it up to certainty."""
+    return f"{100 * (1 - delta):.12g}%" if delta > 1e-9 else f"1 - {delta:g}"
+
+
+def _wrap(text: str) -> str:
+    return textwrap.fill(printable(text), 88, break_on_hyphens=False)

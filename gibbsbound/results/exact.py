@@ -1,0 +1,59 @@
+"""The result of a sweep over a finite class, by enumeration."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from gibbsbound import arguments
+from gibbsbound.arrays import Array, normalized
+from gibbsbound.bounds.reweighting import DensityOfStates
+from gibbsbound.results.curve import Curve
+from gibbsbound.results.display import Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExactPath(Curve):
+    """The exact trade-off curve of a finite class. Every standard error is 0.
+
+    Attributes
+    ----------
+    log_priors, risks : ndarray
+        The log weight and the empirical risk of each hypothesis, shortest description first.
+    names : tuple of str
+        Their descriptions, or nothing for a class too large to list.
+    """
+
+    log_priors: Array
+    risks: Array
+    names: tuple[str, ...]
+    coldest: float
+
+    @property
+    def converged(self) -> bool:
+        """True: nothing was sampled."""
+        return True
+
+    @cached_property
+    def density(self) -> DensityOfStates:
+        """The prior's mass at each empirical risk."""
+        return DensityOfStates.exact(self.risks, self.log_priors, self.coldest)
+
+    def posterior(self, beta: float | None = None) -> "pd.Series":
+        """Return each hypothesis's probability at `beta`, by default the best."""
+        import pandas as pd
+
+        beta = self.best.beta if beta is None else arguments.beta("beta", beta)
+        probabilities = normalized(self.log_priors - beta * self.risks)
+        return pd.Series(probabilities, index=list(self.names) or None, name="probability")
+
+    def _summary(self) -> Summary:
+        return Summary(
+            f"Exact sweep of {len(self.risks):,} hypotheses up to beta = {self.beta_max:.4g}",
+            f"On {self._rows()}, with the {self.settings['bound']} bound at delta = "
+            f"{self.delta:g}.",
+            [row[:2] for row in self._best_table()],
+            [*self._edge_note(), "Every hypothesis was counted, so there is no sampling error."],
+        )

@@ -1,0 +1,169 @@
+"""The result of a sweep by parallel tempering."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gibbsbound import arguments, plots
+from gibbsbound.arrays import Array, log_sum_exp, normalized
+from gibbsbound.bounds.reweighting import DensityOfStates, mix
+from gibbsbound.models.features import FeatureMap
+from gibbsbound.results import diagnostics
+from gibbsbound.results.curve import Curve
+from gibbsbound.results.display import Summary
+from gibbsbound.results.draws import Draws, resample, split_r_hat
+from gibbsbound.results.posterior import Posterior, verdict
+from gibbsbound.streams import Purpose, stream
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+DIAGNOSED_COEFFICIENTS = 8  # on each rung: the worst by a quick R-hat go to ArviZ
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Path(Curve):
+    """Estimates of the Gibbs posterior at every β up to `beta_max`, as `sweep` returns them."""
+
+    parts: tuple[Draws, ...]
+    densities: tuple[DensityOfStates, ...]
+
+    @cached_property
+    def density(self) -> DensityOfStates:
+        """The prior's mass at each empirical risk, over all classes."""
+        return mix(self.densities, [part.log_weight for part in self.parts])
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Why the estimates cannot be trusted, if they cannot."""
+        return tuple(fault for _, fault in self._faults)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every check passed on every rung. That is evidence of mixing, not proof."""
+        return not self._faults
+
+    @property
+    def swap_rates(self) -> Array:
+        """The swap rate between each rung and the next, class after class."""
+        return np.concatenate([part.swap_rates for part in self.parts])
+
+    @property
+    def round_trips(self) -> int:
+        """Journeys from the prior to the coldest rung and back, in the class with fewest."""
+        return min(part.round_trips for part in self.parts)
+
+    def reliable(self, beta: float) -> bool:
+        """Whether `beta` was reached, and all the rungs needed for it passed every check."""
+        needed = max(part.betas[part.betas >= min(beta, self.beta_max)][0] for part in self.parts)
+        return beta <= self.beta_max and all(needed < failed for failed, _ in self._faults)
+
+    def class_masses(self, betas: ArrayLike | None = None) -> "pd.DataFrame":
+        """Return the posterior mass of each class of a mixture, with a row for each β."""
+        import pandas as pd
+
+        chosen = self._grid(60) if betas is None else np.ravel(betas)
+        masses = [normalized(self._class_log_z(beta)) for beta in chosen]
+        names = [part.name for part in self.parts]
+        return pd.DataFrame(masses, index=pd.Index(chosen, name="beta"), columns=names)
+
+    def posterior(self, beta: float | None = None, *, draws: int | None = None) -> Posterior:
+        """Return draws at `beta` (by default the best), resampled from those of all the rungs.
+
+        A mixture's draws are given as coefficients of its highest-degree monomials. `draws`, for
+        each chain, defaults to the number that the sweep kept on each rung.
+        """
+        beta = self.best.beta if beta is None else beta
+        log_weights = []
+        shares = self._class_log_z(beta)
+        for part, density, share in zip(self.parts, self.densities, shares, strict=True):
+            own = part.log_weights(density, beta)
+            log_weights.append(own - log_sum_exp(own.ravel()) + share)
+        maps = [part.features for part in self.parts]
+        top = max(maps, key=lambda features: features.degree)
+        features = FeatureMap(top.inputs, top.degree, any(f.intercept for f in maps), top.weighted)
+        size = self.parts[0].risks.shape[1] if draws is None else arguments.count("draws", draws)
+        rng = stream(self.seed, Purpose.RESAMPLING)
+        coefficients, risks = resample(self.parts, log_weights, features, size, rng)
+        return Posterior(
+            **self._shared(), beta=float(beta), features=features,
+            problems=() if self.reliable(min(beta, self.beta_max)) else self.problems,
+            coefficient_draws=coefficients, risk_draws=risks, swap_rates=self.swap_rates,
+            round_trips=self.round_trips,
+        )  # fmt: skip
+
+    def diagnostics(self) -> "pd.DataFrame":
+        """Return a row for each rung of each class.
+
+        It has the acceptance rate, the swap rate with the next rung, the round trips, and
+        ArviZ's R-hat, ESS and MCSE of the risk and of the worst coefficient.
+        """
+        import pandas as pd
+
+        return pd.concat([pd.DataFrame(_rung_table(p)) for p in self.parts], ignore_index=True)
+
+    def to_arviz(self, beta: float | None = None) -> Any:
+        """Return `posterior(beta)` in the form that the installed ArviZ takes."""
+        return self.posterior(beta).to_arviz()
+
+    def plot_swaps(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot the swap rates along each ladder, with its number of round trips."""
+        ladders = {p.name: (p.betas[1:], p.swap_rates, p.round_trips) for p in self.parts}
+        return plots.swap_rates(ladders, ax=ax)
+
+    def plot_class_masses(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot the posterior mass of each class along β."""
+        masses = self.class_masses(self._plotted()["beta"])
+        return plots.class_masses(masses.index, list(masses), masses.to_numpy().T, ax=ax)
+
+    @cached_property
+    def _faults(self) -> list[tuple[float, str]]:
+        return [
+            (beta, f"in {part.name}, {fault}" if len(self.parts) > 1 else fault)
+            for part in self.parts
+            for beta, fault in part.faults()
+        ]
+
+    def _class_log_z(self, beta: float) -> Array:
+        own = [density.replicates(beta, rows=1)[0][0] for density in self.densities]
+        return np.array(own) + [part.log_weight for part in self.parts]
+
+    def _summary(self) -> Summary:
+        notes = self._edge_note()
+        if len(self.parts) > 1:
+            masses = normalized(self._class_log_z(self.best.beta))
+            name = self.parts[masses.argmax()].name
+            notes.append(f"{name} has {masses.max():.0%} of the posterior mass there.")
+        return Summary(
+            f"Sweep of {self.settings['model']} up to beta = {self.beta_max:.4g}",
+            f"On {self._rows()}, with the {self.settings['bound']} bound at delta = "
+            f"{self.delta:g} and seed {self.seed}.",
+            self._best_table(),
+            [
+                *notes,
+                verdict(self.problems),
+                "These are estimates, right only if the chains mixed. For a proof, use certify.",
+            ],
+        )
+
+
+def _rung_table(part: Draws) -> dict[str, Any]:
+    suspects = np.argsort(-split_r_hat(part.coefficients))[:, :DIAGNOSED_COEFFICIENTS]
+    traces = np.take_along_axis(part.coefficients, suspects[None, None], axis=3)
+    worst = diagnostics.statistics(traces.reshape(*traces.shape[:2], -1))
+    r_hat, ess, mcse = (worst[name].reshape(suspects.shape) for name in ("r_hat", "ess", "mcse"))
+    return {
+        "class": part.name,
+        "beta": part.betas,
+        "acceptance": part.acceptance,
+        "swap_rate": np.append(part.swap_rates, np.nan),
+        "round_trips": part.round_trips,
+        **{f"risk_{name}": value for name, value in diagnostics.statistics(part.risks).items()},
+        "coefficient_r_hat": np.fmax.reduce(r_hat, axis=1),
+        "coefficient_ess": np.fmin.reduce(ess, axis=1),
+        "coefficient_mcse": np.fmax.reduce(mcse, axis=1),
+    }

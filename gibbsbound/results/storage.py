@@ -1,0 +1,128 @@
+"""The saved-file format: a tree of dataclasses as netCDF, with no pickles.
+
+Arrays are variables with names of our own making. Everything else, users' text included, is
+JSON in the variable `manifest`. docs/files.md describes the format.
+"""
+
+import dataclasses
+import hashlib
+import io
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gibbsbound import output
+from gibbsbound.arrays import Array, digest
+from gibbsbound.version import __version__
+
+FORMAT = "gibbsbound"
+FORMAT_VERSION = 1
+SIGNATURE = b"\x89HDF\r\n\x1a\n"
+# HDF5 can hang or crash on damaged bytes, so a digest after its end is checked before it runs.
+SEAL = b"gibbsbound-sha256:"
+SEAL_SIZE = len(SEAL) + 32
+
+
+def save(result: Any, path: str | os.PathLike[str]) -> None:
+    """Write a result atomically."""
+    import h5netcdf
+
+    arrays: dict[str, Array] = {}
+    manifest = json.dumps(_encode(result, arrays, "result"))
+    arrays["manifest"] = np.frombuffer(manifest.encode(), np.uint8)
+    buffer = io.BytesIO()
+    with h5netcdf.File(buffer, "w") as file:
+        file.attrs.update(
+            format=FORMAT, format_version=FORMAT_VERSION, written_by=__version__,
+            kind=type(result).__name__, seed=str(result.seed),
+            settings=json.dumps(dict(result.settings)), checksum=_checksum(arrays),
+        )  # fmt: skip
+        for name, array in arrays.items():
+            axes = tuple(f"{name}_axis_{axis}" for axis in range(array.ndim))
+            file.dimensions.update(dict(zip(axes, array.shape, strict=True)))
+            file.create_variable(name, axes, array.dtype, data=array if array.size else None)
+    content = buffer.getvalue()
+    output.write(path, content + SEAL + hashlib.sha256(content).digest())
+
+
+def load(path: str | os.PathLike[str], types: Iterable[type]) -> Any:
+    """Read a result, building none but the given types."""
+    content = Path(path).read_bytes()
+    foreign = ValueError(f"{path} is not a gibbsbound result. Name a file that `save` wrote.")
+    damaged = ValueError(f"{path} is truncated or damaged. Restore it, or run the study again.")
+    body, seal = content[:-SEAL_SIZE], content[-SEAL_SIZE:]
+    if seal.startswith(SEAL) and seal[len(SEAL) :] != hashlib.sha256(body).digest():
+        raise damaged
+    if not content.startswith(SIGNATURE):
+        raise damaged if SIGNATURE.startswith(content) else foreign
+    try:
+        attributes, arrays = _read(content)
+        ours = attributes.get("format") == FORMAT
+        version = int(attributes["format_version"]) if ours else 0
+    except Exception as error:  # HDF5 reports damage through many types of exception
+        raise damaged from error
+    if not ours:
+        raise foreign
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, newer than the {FORMAT_VERSION} that "
+            f"gibbsbound {__version__} reads. Upgrade gibbsbound."
+        )
+    if attributes.get("checksum") != _checksum(arrays):
+        raise damaged
+    try:
+        manifest = json.loads(arrays["manifest"].tobytes())
+        return _decode(manifest, arrays, {kind.__name__: kind for kind in types})
+    except (KeyError, TypeError, ValueError) as error:
+        raise damaged from error
+
+
+def _read(content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
+    import h5py
+
+    with h5py.File(io.BytesIO(content), "r") as file:
+        attributes = {
+            key: value.decode() if isinstance(value, bytes) else np.asarray(value).item()
+            for key, value in file.attrs.items()
+            if np.size(value) == 1
+        }
+        names = list(file) if attributes.get("format") == FORMAT else []
+        return attributes, {name: file[name][...] for name in names if "_axis_" not in name}
+
+
+def _checksum(arrays: dict[str, Array]) -> str:
+    return digest(*(part for name in sorted(arrays) for part in (name, arrays[name])))
+
+
+def _encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
+    if isinstance(value, np.ndarray):
+        key = f"{name}_{len(arrays)}"
+        arrays[key] = value
+        return {"array": key}
+    if dataclasses.is_dataclass(value):
+        names = [f.name for f in dataclasses.fields(value) if f.metadata.get("saved", True)]
+        fields = {key: _encode(getattr(value, key), arrays, key) for key in names}
+        return {"type": type(value).__name__, "fields": fields}
+    if isinstance(value, Mapping):
+        return {"mapping": {key: _encode(item, arrays, key) for key, item in value.items()}}
+    if isinstance(value, tuple | list):
+        return [_encode(item, arrays, name) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    # A label of some other type, such as a date, is kept as its text.
+    return value if value is None or isinstance(value, int | float | str) else str(value)
+
+
+def _decode(node: Any, arrays: dict[str, Array], types: dict[str, type]) -> Any:
+    if isinstance(node, list):
+        return tuple(_decode(item, arrays, types) for item in node)
+    if not isinstance(node, dict):
+        return node
+    if "array" in node:
+        return arrays[node["array"]]
+    items = node["mapping" if "mapping" in node else "fields"].items()
+    decoded = {key: _decode(item, arrays, types) for key, item in items}
+    return decoded if "mapping" in node else types[node["type"]](**decoded)

@@ -1,0 +1,1 @@
+"""The studies, which put tables, models, samplers and bounds together."""

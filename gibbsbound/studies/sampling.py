@@ -1,0 +1,85 @@
+"""`sample`: draws from the Gibbs posterior at one β."""
+
+import os
+from typing import Any
+
+from gibbsbound import arguments, notices
+from gibbsbound.models.classes import Model, as_mixture
+from gibbsbound.results.posterior import Posterior, verdict
+from gibbsbound.samplers import schedules
+from gibbsbound.studies.chains import run, trace_path
+from gibbsbound.studies.study import Options, Study, start
+
+
+def sample(
+    X: Any,
+    y: Any,
+    model: Model | None = None,
+    *,
+    beta: float,
+    method: str = "tempering",
+    chains: int = 4,
+    draws: int = 1000,
+    seed: int | None = None,
+    effort: float = 1.0,
+    prior_rows: int | str = "auto",
+    n_jobs: int | None = None,
+    executor: Any = None,
+    progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Posterior:
+    """Draw from q(h) ∝ p(h)·exp(−β·L_S(h)).
+
+    Parameters
+    ----------
+    X, y, model
+        As for `sweep`.
+    beta : float
+        The inverse temperature. It multiplies the mean loss, so an error costs β/m nats.
+    method : {"tempering", "metropolis"}
+        Tempering crosses between modes. Plain Metropolis is faster where there is only one.
+    chains, draws : int
+        The number of independent chains, and of draws that each keeps after its warm-up.
+    seed, effort, prior_rows, n_jobs, executor, progress, checkpoint
+        As for `sweep`. `effort` multiplies the steps between draws.
+
+    Returns
+    -------
+    Posterior
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the run cannot be trusted. The result's `converged` is then false.
+    """
+    options = Options(seed, effort, prior_rows, n_jobs, executor, progress, checkpoint)
+    beta = arguments.beta("beta", beta)
+    chains, draws = arguments.count("chains", chains), arguments.count("draws", draws)
+    tempering = arguments.choice("method", method, ("tempering", "metropolis")) == "tempering"
+    if len(as_mixture(model).classes) > 1 and not tempering:
+        raise ValueError("Only tempering can weigh a Mixture's classes; use method='tempering'.")
+    settings = {"beta": beta, "method": method, "chains": chains, "draws": draws}
+    with start(X, y, model, options, chains * draws, study="sample", **settings) as study:
+        if len(study.candidates) > 1:
+            posterior = trace_path(study, beta, 0.05, chains).posterior(beta, draws=draws)
+        else:
+            posterior = _one_class(study, beta, chains, draws, tempering)
+    if not posterior.converged:
+        notices.warn(verdict(posterior.problems), notices.ConvergenceWarning)
+    return posterior
+
+
+def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bool) -> Posterior:
+    survey = study.survey(0, beta)
+    ladder = schedules.sample_ladder(survey, beta, study.effort, chains, draws, tempering)
+    part, _ = run(study, 0, survey, ladder, chains)
+    return Posterior(
+        **study.shared(),
+        beta=beta,
+        problems=tuple(fault for _, fault in part.faults()),
+        swap_rates=part.swap_rates,
+        round_trips=part.round_trips,
+        features=part.features,
+        coefficient_draws=part.coefficients[:, :, -1],
+        risk_draws=part.risks[:, :, -1],
+    )
