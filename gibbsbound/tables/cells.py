@@ -1,6 +1,7 @@
 """What a cell means: a number, a category or nothing. Files and arrays share these rules."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from numbers import Integral, Real
 
@@ -27,7 +28,7 @@ def text(value: object) -> str:
         return repr(float(value) + 0.0).removesuffix(".0")
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace").strip()
-    return str(value).strip()
+    return unicodedata.normalize("NFC", str(value)).strip()
 
 
 def is_missing(cell: str) -> bool:

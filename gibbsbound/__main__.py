@@ -1,0 +1,6 @@
+"""`python -m gibbsbound`."""
+
+from gibbsbound.cli import run
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,55 @@
+"""The `gibbsbound` command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from gibbsbound.cli.parser import build_parser
+from gibbsbound.results.display import printable
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        options = build_parser().parse_args(arguments)
+        from gibbsbound.cli import commands  # slow, so --help does without it
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            getattr(commands, options.command)(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _say("error", f"{error.filename}: {error.strerror}." if error.filename else error)
+        return BAD_INPUT
+    except ValueError as error:
+        _say("error", error)
+        return BAD_INPUT
+    except MemoryError:
+        _say("error", "Out of memory. Use fewer rows or columns, or a lower degree.")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        _say("interrupted", "there is no result. With --checkpoint, a run can be resumed.")
+        return INTERRUPTED
+    return 0
+
+
+def run() -> None:
+    """Run the command line's command, and exit."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    status = main()
+    if status == INTERRUPTED:
+        os._exit(status)  # a normal exit would wait for threads that are still computing
+    sys.exit(status)
+
+
+def _say(kind: str, message: object) -> None:
+    line = printable(" ".join(str(message).split()))
+    print(f"gibbsbound: {kind}: {line}", file=sys.stderr, flush=True)

@@ -1,0 +1,49 @@
+"""Deciding whether a file's first row is a header."""
+
+import re
+from collections import Counter
+
+from gibbsbound.arrays import Array
+from gibbsbound.tables import cells
+
+SAMPLE_ROWS = 5000
+NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,\s']*(e[-+]?\d+)?|true|false", re.IGNORECASE)
+
+
+def has_header(grid: Array, line: int) -> bool:
+    """Let each column vote on whether its first cell is like the rest, and refuse a close call."""
+    firsts = [cell.strip() for cell in grid[0]]
+    if len(grid) == 1:
+        return not any(NUMERIC.fullmatch(cell) for cell in firsts)
+    votes = [_vote(first, grid[1:SAMPLE_ROWS, place]) for place, first in enumerate(firsts)]
+    tally = Counter(votes)
+    titles, like_data = tally["title"] + tally["new word"], tally["number"] + tally["known word"]
+    # pandas heads unnamed columns 0, 1, 2, ..., and years make headings too.
+    numbers = [cell for cell, vote in zip(firsts, votes, strict=True) if vote == "number"]
+    counting = all(cell.isascii() and cell.isdigit() and len(cell) < 9 for cell in numbers) and all(
+        int(after) == int(before) + 1 for before, after in zip(numbers, numbers[1:], strict=False)
+    )
+    if titles > like_data or (counting and len(numbers) > 1 and titles and not tally["known word"]):
+        return True
+    suspicious = tally["title"] or votes[-1] == "new word" or (counting and len(numbers) > 3)
+    if like_data and not suspicious:
+        return False
+    odd = next((place for place, vote in enumerate(votes) if vote in ("title", "new word")), 0)
+    raise ValueError(
+        f"Row {line} could be a header or data: see {firsts[odd]!r} in column {odd + 1}. "
+        "Say which with --header or --no-header."
+    )
+
+
+def _vote(first: str, below: Array) -> str | None:
+    values = [cell for cell in map(str.strip, below) if not cells.is_missing(cell)]
+    if cells.is_missing(first) or not values:
+        return None
+    if NUMERIC.fullmatch(first):
+        return "number"
+    if sum(bool(NUMERIC.fullmatch(cell)) for cell in values[:200]) > len(values[:200]) / 2:
+        return "title"
+    levels = {cell.casefold() for cell in values}
+    if first.casefold() in levels:
+        return "known word"
+    return "new word" if len(levels) <= max(2, len(values) / 4) else None
