@@ -115,7 +115,7 @@ def boundaries(
         if member.min() < 0 < member.max():
             ax.contour(across, up, member.reshape(up.shape), [0], colors="0.25", linewidths=0.5)
     marks = [
-        ax.scatter(*points[positive == side].T, s=9, color=COLORS[side], marker="o^"[side], lw=0)
+        ax.plot(*points[positive == side].T, "o^"[side], color=COLORS[side], ms=3.5, mew=0)[0]
         for side in (0, 1)
     ]
     ax.legend(marks, [literal(label) for label in classes], loc="upper right", framealpha=0.9)

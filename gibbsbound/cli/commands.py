@@ -20,6 +20,10 @@ from gibbsbound.results.base import Result
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.tables.writing import as_csv
 
+CERTIFIED = (
+    "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
+    "baseline",
+)  # fmt: skip
 PREDICTORS = ("gibbs", "single", "vote")
 
 
@@ -40,8 +44,7 @@ def certify(options: Namespace) -> None:
     if options.save is not None:
         _check_output(options, Path(options.save))
     certificate = gb.certify(data.X, data.y, _model(options), **_shared(options))
-    names = "bound empirical_risk kl log_z beta bound_name c chosen degree baseline".split()
-    facts = {name: getattr(certificate, name) for name in names}
+    facts = {name: getattr(certificate, name) for name in CERTIFIED}
     for name in PREDICTORS:
         predictor = getattr(certificate, name)
         facts[name] = {"bound": predictor.bound}
@@ -63,7 +66,9 @@ def compare(options: Namespace) -> None:
     result = gb.compare(
         data.X, data.y, _model(options), noise=options.noise, test=test, **_shared(options)
     )
-    facts = {name: getattr(result, name) for name in ("noise", "best_noise", "forecast", "converged")}
+    facts = {
+        name: getattr(result, name) for name in ("noise", "best_noise", "forecast", "converged")
+    }
     sides = {"bayes": asdict(result.bayes), "pac_bayes": asdict(result.pac_bayes)}
     _show(options, data, result, facts | sides)
     _write(files[0], lambda: result.table().reset_index())

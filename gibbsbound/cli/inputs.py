@@ -39,7 +39,9 @@ def training(options: Namespace) -> Dataset:
     dropped = {sheet.find(name, "--drop") for name in options.drop}
     categorical = {sheet.find(name, "--categorical") for name in options.categorical}
     if label in dropped:
-        raise ValueError(f"{label!r} is the label, so cannot be dropped. Name another with --label.")
+        raise ValueError(
+            f"{label!r} is the label, so cannot be dropped. Name another with --label."
+        )
     if not (names := [name for name in sheet.columns if name != label and name not in dropped]):
         raise ValueError(f"There is no column besides the label {label!r}. Check the separator.")
     sheet, y, unlabelled = _labelled(sheet, label, options.positive)
@@ -55,7 +57,9 @@ def training(options: Namespace) -> Dataset:
         )  # fmt: skip
     X = sheet.frame(names, categorical, MARKS[options.decimal])
     text = [name for name in names if X[name].dtype == "category"]
-    classes = " and ".join(f"{name!r} ({counts[name]:,})" for name in sorted(counts, key=labels.key))
+    classes = " and ".join(
+        f"{name!r} ({counts[name]:,})" for name in sorted(counts, key=labels.key)
+    )
     report = (
         f"Read {len(y):,} rows ({sheet.description}): {len(names) - len(text)} numeric and "
         f"{len(text)} categorical columns{f' ({notices.listing(text, 4)})' if text else ''}, "
@@ -101,7 +105,9 @@ def _locate(sheet: Sheet, names: list[str], named: bool) -> list[str]:
     found = [sheet.named_like(name) for name in names]
     if absent := [name for name, column in zip(names, found, strict=True) if column is None]:
         if not (sheet.named and named) and len(sheet.columns) == len(names):
-            notices.warn("Columns are matched by their order, for lack of names.", notices.DataWarning)
+            notices.warn(
+                "Columns are matched by their order, for lack of names.", notices.DataWarning
+            )
             return list(sheet.columns)
         raise ValueError(
             f"The model needs the column {notices.listing(absent)}, but the file has "
@@ -131,7 +137,7 @@ def _labelled(
         classes = {labels.key(value): value for value in dict.fromkeys(y.tolist())}
         if check and labels.key(positive) not in classes:
             raise ValueError(
-                f"--positive: {positive!r} is not among the classes {notices.listing(classes.values())}."
+                f"--positive: {positive!r} is not among {notices.listing(classes.values())}."
             )
         name = classes.get(labels.key(positive), positive)
         y = np.where(y == name, str(name), f"not {name}").astype(object)

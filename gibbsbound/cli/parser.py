@@ -24,7 +24,7 @@ def degrees(text: str) -> range:
     match = re.fullmatch(r"(\d+)(?:\.\.(\d+))?", text)
     if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= limits.DEGREE:
         raise argparse.ArgumentTypeError(
-            f"{text!r} is not a degree from 1 to {limits.DEGREE}, such as 3, or a range, such as 1..6"
+            f"{text!r} is not a degree from 1 to {limits.DEGREE}, or a range such as 1..6"
         )
     return range(int(match[1]), int(match[2] or match[1]) + 1)
 

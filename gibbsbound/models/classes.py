@@ -19,7 +19,9 @@ class _Halfspaces:
 
     def __post_init__(self) -> None:
         if not isinstance(self.prior, Prior):
-            raise ValueError(f"prior must be Gaussian(), Sparse() or Learned(), not {self.prior!r}.")
+            raise ValueError(
+                f"prior must be Gaussian(), Sparse() or Learned(), not {self.prior!r}."
+            )
         for name in ("intercept", "standardize"):
             if getattr(self, name) not in (True, False):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
@@ -73,7 +75,9 @@ class Polynomial(_Halfspaces):
     def __post_init__(self) -> None:
         super().__post_init__()
         if arguments.count("degree", self.degree) > limits.DEGREE:
-            raise ValueError(f"Degree {self.degree} is over the limit of {limits.DEGREE}; lower it.")
+            raise ValueError(
+                f"Degree {self.degree} is over the limit of {limits.DEGREE}; lower it."
+            )
 
     def __repr__(self) -> str:
         return self._describe(str(self.degree))

@@ -159,8 +159,8 @@ class Countable(CountableClass):
             self._mass += 2.0**-bits
             if self._mass > 1 + KRAFT_SLACK + number * 1e-16:
                 raise ValueError(
-                    f"The first {number} weights sum to {self._mass:.6g}, more than 1, which breaks "
-                    "Kraft's inequality. Scale the weights down, or lengthen the codes."
+                    f"The first {number} weights sum to {self._mass:.6g}, more than 1, which "
+                    "breaks Kraft's inequality. Scale the weights down, or lengthen the codes."
                 )
             if not self._size and self._members and bits < self._members[-1][0] - 1e-9:
                 raise ValueError(

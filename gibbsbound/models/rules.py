@@ -116,11 +116,17 @@ class Rules(CountableClass):
                 yield bits, errors, partial(Conjunction, encoding, conditions, True)
                 # With one condition, the other class is the opposite condition over again.
                 if len(conditions) != 1:
-                    yield bits, len(rows) - errors, partial(Conjunction, encoding, conditions, False)
+                    yield (
+                        bits,
+                        len(rows) - errors,
+                        partial(Conjunction, encoding, conditions, False),
+                    )
 
     def _conditions(self, encoding: Encoding, prior_values: Array) -> Iterator[Condition]:
         index = 0
-        for column, (name, levels) in enumerate(zip(encoding.names, encoding.categories, strict=True)):
+        for column, (name, levels) in enumerate(
+            zip(encoding.names, encoding.categories, strict=True)
+        ):
             start = _binary(column, len(encoding.names))
             if levels is None:
                 for threshold, code in self._thresholds(prior_values[:, index]).items():

@@ -43,7 +43,7 @@ def is_reliable(path: Path, point: Point) -> bool:
 
 @dataclass(frozen=True)
 class Contender(Point):
-    """A `Point` with the `test_error` of its randomised classifier, and whether it is `reliable`."""
+    """A `Point`, its randomised classifier's `test_error`, and whether it is `reliable`."""
 
     test_error: float | None
     reliable: bool
@@ -106,7 +106,9 @@ class Comparison(Result):
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot the trade-off, with the Bayesian posterior and its own forecast marked."""
         ax = self.path.plot(ax=ax)
-        return plots.bayes_on_trade_off(ax, self.bayes.beta, self.bayes.bound_estimate, self.forecast)
+        return plots.bayes_on_trade_off(
+            ax, self.bayes.beta, self.bayes.bound_estimate, self.forecast
+        )
 
     def plot_evidence(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot the log evidence against the noise rate."""

@@ -108,7 +108,9 @@ class Posterior(Result):
             "empirical_risk": (("chain", "draw"), self.risk_draws),
         }
         names = self._ensemble.design.names
-        return xr.Dataset(variables, {"chain": range(chains), "draw": range(draws), "feature": names})
+        return xr.Dataset(
+            variables, {"chain": range(chains), "draw": range(draws), "feature": names}
+        )
 
     def _summary(self) -> Summary:
         chains, draws = self.risk_draws.shape

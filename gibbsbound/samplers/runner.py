@@ -6,8 +6,9 @@ Long work never runs on the calling thread, which therefore answers Ctrl-C at on
 import math
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
 
 from gibbsbound.samplers import remote
@@ -40,7 +41,7 @@ class Runner:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="gibbsbound")
-        self._executor, self._checkpoint = executor, checkpoint
+        self._threads, self._executor, self._checkpoint = threads, executor, checkpoint
         self._progress = Progress(progress)
         self.report = self._progress.report
 
@@ -51,7 +52,9 @@ class Runner:
         self._pool.shutdown(wait=kind is None, cancel_futures=True)
         self._progress.close()
 
-    def each(self, function: Callable[[Any], Result], items: Iterable, cells: float) -> list[Result]:
+    def each(
+        self, function: Callable[[Any], Result], items: Iterable, cells: float
+    ) -> list[Result]:
         """Map a function over items, on the threads if it reads enough `cells`."""
         if cells < INLINE_CELLS:
             return [function(item) for item in items]
@@ -89,11 +92,18 @@ class Runner:
         self, jobs: Sequence[Job], target: Target, deadline: float, report: Callable[[], None]
     ) -> None:
         """Advance the jobs in turn, a chunk at a time, and leave them all at rest."""
-        running = {self._pool.submit(job.advance, target): job for job in jobs if not job.finished}
-        while running:
+        unfinished = [job for job in jobs if not job.finished]
+        waiting = deque(sorted(unfinished, key=lambda job: job.done / job.units))
+        running: dict[Future, Job] = {}
+        while running or waiting:
+            # One chunk in the queue keeps the threads busy; more would delay a checkpoint.
+            while waiting and len(running) <= self._threads:
+                job = waiting.popleft()
+                running[self._pool.submit(job.advance, target)] = job
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                 future.result()
-                job = running.pop(future)
-                if not job.finished and time.monotonic() < deadline:
-                    running[self._pool.submit(job.advance, target)] = job
+                if not (job := running.pop(future)).finished:
+                    waiting.append(job)
+            if time.monotonic() >= deadline:
+                waiting.clear()
             report()

@@ -17,7 +17,7 @@ from gibbsbound.samplers.pilot import Survey
 from gibbsbound.samplers.space import Space
 from gibbsbound.samplers.tempering import Ladder
 
-RUNS = 4
+RUNS, MOST_RUNS = 4, 64
 PARTICLES = 256
 RUNG_SPACING = 1.0  # in thermodynamic length, which accepts about half of the swaps
 VISIT_SWEEPS = 4  # enough to pay for computing the margins afresh
@@ -42,7 +42,7 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
     stages = max(1, round(lifetime / sweeps))
 
     particles = particles or usual
-    runs = min(RUNS * math.ceil(effort / 8), max(1, particles // 4))
+    runs = min(RUNS * math.ceil(effort / 8), MOST_RUNS, max(1, particles // 4))
     betas = survey.ladder(beta, stages)
     return Plan(
         costs=betas / survey.m,

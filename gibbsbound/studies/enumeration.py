@@ -1,14 +1,14 @@
 """Going through a countable class, shortest description first."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from gibbsbound import limits
 from gibbsbound.bounds import classical
-from gibbsbound.models.countable import Countable, CountableClass, Entry
+from gibbsbound.models.countable import Countable, CountableClass, Entry, Hypothesis
 from gibbsbound.models.rules import Rules
 from gibbsbound.results.exact import ExactPath
 from gibbsbound.results.selection import Rule
@@ -54,7 +54,8 @@ def exact_sweep(
     if not model.finite:
         raise ValueError("sweep needs a finite class: give a list, or search with mdl or srm.")
     found, shared = entries(X, y, model, seed, prior_rows, **settings)
-    lengths, errors, makers = [], [], []
+    lengths, errors = [], []
+    makers: list[Callable[[], Hypothesis]] = []
     for bits, mistakes, make in found:
         lengths.append(bits)
         errors.append(mistakes)

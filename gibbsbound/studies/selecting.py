@@ -56,7 +56,9 @@ def mdl(
         If no hypothesis within the budget is consistent with the rows.
     """
     if not isinstance(model, CountableClass):
-        raise ValueError(f"mdl needs a Countable or Rules class, not {model!r}; try srm or certify.")
+        raise ValueError(
+            f"mdl needs a Countable or Rules class, not {model!r}; try srm or certify."
+        )
     selection = _search(X, y, model, "mdl", delta, budget, None, seed, prior_rows)
     if selection.empirical_risk:
         raise ValueError(

@@ -58,7 +58,9 @@ class Study:
         space = self.runner.call(lambda: problem.space(candidate), cells)
         walkers = schedules.pilot_walkers(space, self.effort)
         purpose = Purpose.PILOT if self.settings["study"] == "certify" else Purpose.WARM_UP
-        return pilot.explore(space, goal, walkers, stream(problem.seed, purpose, index), self.runner)
+        return pilot.explore(
+            space, goal, walkers, stream(problem.seed, purpose, index), self.runner
+        )
 
     def scout(
         self, score: pilot.Score, beta: float | None = None
@@ -119,7 +121,8 @@ def start(
                 prior = member.prior.latent(features)
                 candidates.append(Candidate(repr(member), math.log(weight), features, prior))
         if learned:
-            candidates, c = learning.learn(problem, mixture, maps, runner)
+            chosen, c = learning.learn(problem, mixture, maps, settings.get("delta", 0.05), runner)
+            candidates = [chosen]
         yield Study(problem, candidates, c, effort, runner, settings)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from gibbsbound.arrays import Array
 from gibbsbound.tables import cells
@@ -21,7 +22,7 @@ def has_header(grid: Array, line: int) -> bool:
     # pandas heads unnamed columns 0, 1, 2, ..., and years make headings too.
     numbers = [cell for cell, vote in zip(firsts, votes, strict=True) if vote == "number"]
     counting = all(cell.isascii() and cell.isdigit() and len(cell) < 9 for cell in numbers) and all(
-        int(after) == int(before) + 1 for before, after in zip(numbers, numbers[1:], strict=False)
+        int(after) == int(before) + 1 for before, after in pairwise(numbers)
     )
     if titles > like_data or (counting and len(numbers) > 1 and titles and not tally["known word"]):
         return True

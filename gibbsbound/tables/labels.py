@@ -19,7 +19,11 @@ def key(label: object) -> tuple[int, float, str]:
         return 0, cells.TRUTH[spelling], ""
     if cells.NUMBER.fullmatch(spelling):
         # Python compares integers with floats exactly, so long codes stay apart.
-        return 0, int(spelling) if spelling.isdigit() and len(spelling) < 99 else float(spelling), ""
+        return (
+            0,
+            int(spelling) if spelling.isdigit() and len(spelling) < 99 else float(spelling),
+            "",
+        )
     return 1, 0.0, spelling
 
 

@@ -31,7 +31,9 @@ def read(text: str, least_width: int) -> tuple[Array, Array, list[str]]:
     first = 0 if (sparse.indices == 0).any() else 1
     rows, width = sparse.shape[0], max(sparse.shape[1], least_width + 1)
     limits.check_shape(rows, width - first)
-    limits.check_memory(24.0 * rows * width, "This file, made dense,", "Use fewer rows or features.")
+    limits.check_memory(
+        24.0 * rows * width, "This file, made dense,", "Use fewer rows or features."
+    )
     sparse.resize(rows, width)
     names = [f"x{index}" for index in range(first, width)]
     return sparse[:, first:].toarray(), np.asarray(labels), names

@@ -64,7 +64,7 @@ class Sheet:
         *,
         required: bool = False,
     ) -> pd.DataFrame:
-        """Turn columns into numbers or categories. If `required`, only `categorical` may be text."""
+        """Turn columns into numbers or categories. If `required`, none is text by guess."""
         free = [name for name in names if name not in categorical]
         # Most files are plain numbers, which need no look at each cell.
         numbers = {name: None if decimal == "," else _plain(self.columns[name]) for name in free}

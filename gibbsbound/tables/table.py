@@ -63,7 +63,7 @@ class Source:
     def column(self, index: int, *, categorical: bool | None = None) -> Column:
         """Return one column, as categories, as numbers, or (None) as its values suggest."""
         name, data = self.names[index], self._data
-        values = data[:, index] if isinstance(data, np.ndarray) else data.iloc[:, index]
+        values: Any = data[:, index] if isinstance(data, np.ndarray) else data.iloc[:, index]
         if values.dtype.kind == "c":
             raise ValueError(f"Column {name!r} is complex. Pass its real and imaginary parts.")
         declared = values.dtype.name == "category"
@@ -126,7 +126,7 @@ def _matrix(X: Any) -> Any:
     elif hasattr(X, "to_pandas") and hasattr(X, "columns"):
         return X.to_pandas()
     elif np.ma.isMaskedArray(X):
-        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     try:
         array = np.asarray(X)
     except ValueError as error:

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint notebooks bench
+
+demo: $(VENV)/.has-core
+	$(BIN)/gibbsbound sweep data/wdbc.csv --seed 0 --out out
+	@echo
+	$(BIN)/gibbsbound certify data/wdbc.csv --seed 0 --save out/wdbc.nc
+
+test: $(VENV)/.has-test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The notebooks are rewritten with fresh outputs.
+notebooks: $(VENV)/.has-notebooks
+	$(BIN)/python notebooks/run.py
+
+# Rewrites the figures in docs/performance.md. TABLES is a folder of further CSV files.
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks.efficiency
+	$(BIN)/python -m benchmarks.steps
+	$(BIN)/python -m benchmarks.scale $(TABLES)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter core,$*),,[$*])"
+	@touch $@

@@ -1,0 +1,74 @@
+"""The cost of a Metropolis step, beside its bare counting pass and beside batched NumPy."""
+
+import numpy as np
+from numba import njit
+
+from benchmarks.common import ROOT, fastest, load, markdown, publish, standardised
+from gibbsbound.models.latent import LatentPrior
+from gibbsbound.samplers import kernels, pilot, population
+from gibbsbound.samplers.runner import Runner
+from gibbsbound.samplers.space import Space, aligned
+from tests.exact import line
+
+WALKERS, SWEEPS = 64, 16  # as in a stage of a certified run
+
+
+@njit(fastmath={"contract"})
+def bare_passes(margins, columns, sweeps):
+    total = 0
+    for sweep in range(sweeps):
+        for axis in range(len(columns)):
+            total += kernels.count_errors(margins, columns, axis, np.float32(1e-3 * sweep))
+    return total
+
+
+def nanoseconds(signed):
+    """Return the time of a tuned step at β = m, of a bare pass, and of a NumPy proposal."""
+    (m, size), rng = signed.shape, np.random.Generator(np.random.SFC64(0))
+    space = Space(signed.copy(), LatentPrior(np.zeros(size), np.ones(size), np.zeros(size)))
+    with Runner() as runner:
+        survey = pilot.explore(space, float(m), WALKERS, rng, runner)
+    target, steps, margins = (
+        survey.target,
+        survey.steps[-1].copy(),
+        aligned(len(survey.target.offsets)),
+    )
+    walkers = population.from_prior(WALKERS, size, rng)
+    walkers.positions[:] = survey.positions
+    rows, batch = np.ascontiguousarray(signed.T, np.float32), np.zeros((256, size), np.float32)
+
+    def metropolis():
+        weights, accepted = np.zeros(WALKERS), np.zeros(size, np.int64)
+        kernels.anneal(target, walkers, weights, steps, 1.0, 1.0, SWEEPS, rng, margins, accepted)
+
+    def numpy_proposals():
+        proposals = batch + rng.standard_normal(batch.shape, np.float32)
+        return np.count_nonzero(proposals @ rows <= 0, axis=1)
+
+    times = fastest(
+        metropolis,
+        lambda: bare_passes(margins, target.columns, WALKERS * SWEEPS),
+        numpy_proposals,
+        repeats=max(8, 200_000 // m),
+    )
+    return 1e9 * times / [WALKERS * SWEEPS * size, WALKERS * SWEEPS * size, len(batch)]
+
+
+def main():
+    X, y = load(ROOT / "data/wdbc.csv")
+    problems = {
+        "wdbc, m = 569": (np.c_[np.ones(569), standardised(X)], np.where(y == "benign", -1, 1))
+    }
+    problems |= {f"Gaussian, m = {m}": line(m, 31) for m in (576, 4608, 32768)}
+    rows = []
+    for name, (X, y) in problems.items():
+        step, bare, batched = nanoseconds(X * y[:, None])
+        rows.append(
+            (name, f"{step:.0f}", f"{bare:.0f}", f"{step / bare:.2f}", f"{batched / step:.1f}")
+        )
+    header = ["rows", "step, ns", "bare pass, ns", "step ÷ pass", "NumPy proposal ÷ step"]
+    publish("performance.md", "steps", markdown(header, rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""Two other ways to a guarantee, to set beside a certificate."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gibbsbound import arguments, bounds
+from gibbsbound.arrays import Array
+from gibbsbound.models.classes import Linear, Polynomial, as_mixture
+from gibbsbound.models.design import Design
+from gibbsbound.models.priors import Gaussian
+from gibbsbound.results.display import Summarised, Summary, confidence, upward
+from gibbsbound.studies.problem import prepare, settle_seed
+from gibbsbound.tables import labels, split
+from gibbsbound.tables.table import Table
+
+__all__ = ["gaussian_posterior", "holdout"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Baseline(Summarised):
+    bound: float
+    empirical_risk: float
+    m: int
+    delta: float
+    seed: int
+
+    def _summary(self) -> Summary:
+        lead = (
+            f"With {confidence(self.delta)} confidence the error is at most {upward(self.bound)}, "
+            f"from an empirical risk of {self.empirical_risk:.4f} on {self.m:,} rows."
+        )
+        return Summary(f"{type(self).__name__} baseline", lead, [])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Holdout(_Baseline):
+    """A fitted `estimator`, with its `bound` from its `empirical_risk` on `m` held-out rows."""
+
+    estimator: Any
+
+    def error(self, X: Any, y: Any) -> float:
+        """Return the share of the rows that are predicted wrongly."""
+        return float(np.mean(self.estimator.predict(X) != np.ravel(y)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GaussianPosterior(_Baseline):
+    """The randomised classifier N(`mean`, I), with its `bound`, `empirical_risk` and `kl`."""
+
+    kl: float
+    mean: Array
+    design: Design
+    classes: labels.Classes
+
+    def error(self, X: Any, y: Any) -> float:
+        """Return the expected share of errors, exactly."""
+        table = self.design.encoding.match(X)
+        signs = labels.signs(y, len(table), self.classes)
+        return _risk(_unit_rows(self.design, table, signs, np.arange(len(table))), self.mean)
+
+
+def holdout(
+    X: Any,
+    y: Any,
+    estimator: Any,
+    *,
+    share: float = 0.5,
+    delta: float = 0.05,
+    seed: int | None = None,
+) -> Holdout:
+    """Fit a classifier on some rows, and bound its error by the binomial tail on the others.
+
+    Parameters
+    ----------
+    X, y
+        As the estimator takes them.
+    estimator : scikit-learn classifier
+        It is cloned. Put all preprocessing in it, as a pipeline.
+    share : float
+        The share of the rows that is held out.
+    delta, seed
+        As for `certify`.
+    """
+    from sklearn.base import clone
+    from sklearn.utils import _safe_indexing, indexable
+
+    delta, seed = arguments.fraction("delta", delta), settle_seed(seed)
+    X, y = indexable(X, np.ravel(y))
+    m = round(arguments.fraction("share", share) * len(y))
+    if not 0 < m < len(y):
+        raise ValueError(f"share={share:g} of {len(y)} rows leaves none to fit on or to test on.")
+    fitting = split.prior_indices(len(y), len(y) - m, seed)
+    held = split.others(len(y), fitting)
+    fitted = clone(estimator).fit(_safe_indexing(X, fitting), y[fitting])
+    errors = int(np.sum(fitted.predict(_safe_indexing(X, held)) != y[held]))
+    return Holdout(bounds.test_set(errors, m, delta), errors / m, m, delta, seed, fitted)
+
+
+def gaussian_posterior(
+    X: Any,
+    y: Any,
+    model: Linear | Polynomial | None = None,
+    *,
+    delta: float = 0.05,
+    seed: int | None = None,
+    prior_rows: int | str = "auto",
+) -> GaussianPosterior:
+    """Minimise Maurer's bound over the posteriors N(w, I), under the prior N(0, I).
+
+    Such a posterior errs on a row with probability Φ(−y·w·x/‖x‖), and its KL is ‖w‖²/2, so
+    nothing is sampled. The parameters are those of `certify`, and one seed gives both the same
+    rows.
+    """
+    from scipy.optimize import minimize
+
+    mixture, delta = as_mixture(model), arguments.fraction("delta", delta)
+    member = mixture.classes[0]
+    if len(mixture.classes) > 1 or repr(member.prior) != repr(Gaussian()):
+        raise ValueError("This baseline takes one class with the default prior, Gaussian().")
+    problem = prepare(X, y, standardize=member.standardize, seed=seed, prior_rows=prior_rows)
+    design, m = problem.design(member.features(len(problem.encoding.centers))), problem.m
+    problem.check_memory(design.features, 0)
+    rows = _unit_rows(design, problem.table, problem.signs, problem.bound_indices)
+
+    def objective(mean: Array) -> tuple[float, Array]:
+        risk = min(max(_risk(rows, mean), 1e-12), 1 - 1e-9)
+        bound = min(bounds.maurer(risk, float(mean @ mean) / 2, m, delta), 1 - 1e-12)
+        slope = -np.exp(-((rows @ mean) ** 2) / 2) @ rows / (m * math.sqrt(2 * math.pi))
+        # Differentiate kl(risk‖bound) = budget implicitly.
+        odds = math.log(bound * (1 - risk) / (risk * (1 - bound)))
+        return bound, (mean / m + odds * slope) * bound * (1 - bound) / (bound - risk)
+
+    # The bound is not convex, so start both from the origin and from least squares.
+    fitted = np.linalg.solve(rows.T @ rows + np.eye(rows.shape[1]), rows.sum(axis=0))
+    options = {"ftol": 1e-12, "gtol": 1e-9, "maxiter": 3000}
+    found = [
+        minimize(objective, scale * fitted, jac=True, method="L-BFGS-B", options=options)
+        for scale in (0.0, 1.0, 4.0)
+    ]
+    mean = min(found, key=lambda result: result.fun).x
+    risk, kl = _risk(rows, mean), float(mean @ mean) / 2
+    bound = bounds.maurer(risk, kl, m, delta)
+    return GaussianPosterior(bound, risk, m, delta, problem.seed, kl, mean, design, problem.classes)
+
+
+def _unit_rows(design: Design, table: Table, signs: Array, rows: Array) -> Array:
+    signed = design.signed(table, signs, rows)
+    lengths = np.hypot.reduce(signed, axis=1, keepdims=True, initial=0.0)
+    return np.divide(signed, lengths, out=signed, where=lengths > 0)
+
+
+def _risk(rows: Array, mean: Array) -> float:
+    from scipy.special import ndtr
+
+    # A row of zeros is a tie under every classifier, and a tie is an error.
+    return float(np.where(rows.any(axis=1), ndtr(-(rows @ mean)), 1.0).mean())

@@ -1,0 +1,81 @@
+"""Ridge logistic regression on signed rows, with what a learned prior needs from it.
+
+scikit-learn's has no penalty for each feature, no posterior variances and no leave-one-out.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The mode under the prior N(0, widths²), and Laplace's approximation around it."""
+
+    widths: Array
+    coefficients: Array
+    variances: Array
+    left_out_margins: Array  # roughly each row's margin, had it not been fitted
+    freedom: float  # the effective number of parameters
+
+    @property
+    def loss(self) -> float:
+        """The mean logistic loss of rows left out."""
+        return float(np.logaddexp(0, -self.left_out_margins).mean())
+
+
+def fit(signed: Array, widths: Array) -> Fit:
+    """Fit by damped Newton steps, in the rows' span if that is the smaller space."""
+    rows = signed * widths
+    span = np.linalg.qr(rows.T)[0] if rows.shape[1] > len(rows) else np.eye(rows.shape[1])
+    rows = rows @ span
+
+    def objective(point: Array) -> float:
+        return float(np.logaddexp(0, -rows @ point).sum() + point @ point / 2)
+
+    point = np.zeros(rows.shape[1])
+    for _ in range(50):
+        wrong = np.exp(-np.logaddexp(0, rows @ point))
+        curvature = wrong * (1 - wrong)
+        scaled = rows * np.sqrt(curvature)[:, None]
+        hessian = scaled.T @ scaled + np.eye(len(point))
+        gradient = rows.T @ wrong - point
+        step, present = np.linalg.solve(hessian, gradient), objective(point)
+        if step @ gradient < 1e-4:
+            break
+        while objective(point + step) > present:
+            step /= 2
+        point += step
+
+    covariance = np.linalg.inv(hessian)
+    leverage = np.einsum("ij,ij->i", rows @ covariance, rows)
+    learnt = np.einsum("ij,ij->i", span @ (np.eye(len(point)) - covariance), span)
+    return Fit(
+        widths=widths,
+        coefficients=widths * (span @ point),
+        variances=widths**2 * (1 - learnt),
+        left_out_margins=rows @ point - wrong * leverage / (1 - curvature * leverage),
+        freedom=float(learnt.sum()),
+    )
+
+
+def best_ridge(signed: Array) -> Fit:
+    """Widen a common prior until rows left out stop gaining from it."""
+    best = None
+    for width in np.geomspace(0.1, 10, 9):
+        trial = fit(signed, np.full(signed.shape[1], width))
+        if best is not None and trial.loss > best.loss:
+            break
+        best = trial
+    assert best is not None
+    return best
+
+
+def by_relevance(signed: Array, start: Fit, rounds: int) -> Fit:
+    """Give each feature a width that suits its coefficient, which favours a few strong ones."""
+    for _ in range(rounds):
+        squares = start.coefficients**2 + start.variances
+        start = fit(signed, np.sqrt(0.9 * squares + 0.1 * squares.mean()))
+    return start

@@ -1,0 +1,62 @@
+import os
+
+# The matrices here are small, so idle BLAS threads would only take cores from the samplers.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ["MPLBACKEND"] = "Agg"
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gibbsbound.cli import main
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).parent.parent / "data"
+
+
+@pytest.fixture(scope="session")
+def wdbc():
+    table = pd.read_csv(DATA / "wdbc.csv")
+    return table.iloc[:, :-1], table.iloc[:, -1]
+
+
+@pytest.fixture(scope="session")
+def moons():
+    table = pd.read_csv(DATA / "moons.csv")
+    return table.iloc[:, :-1], table.iloc[:, -1]
+
+
+@pytest.fixture(scope="session")
+def mixed():
+    """Numbers, text and missing cells, with a text label last."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "größe": rng.normal(170, 10, 160).round(2),
+            "town": rng.choice(["Köln", "New York", "Oslo, east"], 160),
+            "age": rng.integers(18, 80, 160).astype(float),
+            "smoker": rng.choice(["yes", "no"], 160),
+        }
+    )
+    score = (table["größe"] - 170) / 10 + (table["smoker"] == "yes") + rng.normal(0, 0.5, 160)
+    table.loc[5::17, "age"] = np.nan
+    table.loc[3::23, "town"] = None
+    return table.assign(outcome=np.where(score > 0.5, "ill", "well"))
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command in this process, and return its status, stdout and stderr."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,17 @@
+import numpy as np
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import gibbsbound as gb
+
+
+@parametrize_with_checks([gb.GibbsClassifier(effort=0.05)])
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_it_is_certify_with_the_same_defaults(mixed):
+    X, y = mixed.iloc[:, :-1], mixed.iloc[:, -1]
+    fitted, certificate = gb.GibbsClassifier(seed=3).fit(X, y), gb.certify(X, y, seed=3)
+    assert fitted.certificate_.bound == certificate.bound
+    assert np.array_equal(fitted.predict(X), certificate.vote.predict(X))
+    assert list(fitted.feature_names_in_) == list(X) and list(fitted.classes_) == ["ill", "well"]

@@ -1,0 +1,48 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import gibbsbound as gb
+
+NASTY = ["$\\oops{$ <script>", "_under"]
+
+
+@pytest.fixture(scope="module")
+def rows(moons):
+    names = dict(zip(("lower", "upper"), NASTY, strict=True))
+    return moons[0][:150].set_axis(NASTY, axis=1), moons[1][:150].map(names)
+
+
+@pytest.fixture(scope="module")
+def comparison(rows):
+    return gb.compare(*rows, gb.Mixture([gb.Linear(), gb.Polynomial(2)]), seed=0)
+
+
+def test_every_plot_draws_on_the_given_axes(rows, comparison):
+    path, posterior = comparison.path, comparison.path.posterior()
+    for plot in (
+        path.plot, path.plot_risk_against_kl, path.plot_density, path.plot_swaps,
+        path.plot_class_masses, comparison.plot, comparison.plot_evidence, posterior.plot,
+        lambda ax: posterior.plot_boundaries(*rows, ax=ax), gb.srm(*rows, gb.Rules(), seed=0).plot,
+    ):  # fmt: skip
+        figure, ax = plt.subplots()
+        assert plot(ax=ax) is ax and ax.has_data() and ax.get_xlabel() and ax.get_ylabel()
+        figure.canvas.draw()
+        plt.close(figure)
+
+
+def test_the_trade_off_shows_the_table(comparison):
+    path = comparison.path
+    bound, _, best = path.plot().lines
+    assert np.array_equal(bound.get_ydata(), path.table()["bound_estimate"][1:])
+    assert best.get_xdata() == [path.best.beta]
+    plt.close()
+
+
+def test_names_stay_text(rows):
+    made = gb.certify(*rows, effort=0.02, seed=0)
+    legend = made.plot_boundaries(*rows).get_legend()
+    assert [text.get_text().replace("\\$", "$") for text in legend.get_texts()] == NASTY
+    plt.close()
+    for shown in (made, made.single, gb.srm(*rows, gb.Rules(), seed=0)):
+        assert "&lt;script&gt;" in shown._repr_html_() and "<script>" not in shown._repr_html_()

@@ -1,0 +1,159 @@
+import dataclasses
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from broken import break_kernels
+from exact import PLAIN, Planes, arcs, line, quadrature, z_score
+from scipy.special import logsumexp
+
+import gibbsbound as gb
+
+
+def agrees(point, states):
+    beta = point.beta
+    return (
+        abs(point.log_z - states.log_z(beta)) <= 4 * point.log_z_se + 1e-9
+        and abs(point.kl - states.kl(beta)) <= 4 * point.kl_se + 1e-9
+        and abs(point.empirical_risk - states.risk(beta)) <= 4 * point.empirical_risk_se + 1e-9
+    )
+
+
+@pytest.fixture(scope="module")
+def path(wdbc):
+    return gb.sweep(*wdbc, seed=0)
+
+
+@pytest.mark.parametrize(("planes", "rows_each"), [(1, 200), (10, 100)])
+def test_exact_problems(planes, rows_each):
+    problem = Planes(planes, rows_each)
+    path = gb.sweep(problem.X, problem.y, PLAIN, beta_max=3000, seed=0)
+    assert path.converged and path.m == len(problem.y)
+    for beta in (0, 10, 50, 200, 700, 1500, 3000):
+        point = path.at(beta)
+        assert abs(point.log_z - problem.log_z(beta)) < 0.3
+        assert abs(point.kl - problem.kl(beta)) < 0.3
+        assert abs(point.empirical_risk - problem.risk(beta)) < 0.002 or beta < 50
+        assert agrees(point, problem) or (planes, beta) == (1, 3000)  # there the risk never moves
+
+
+@pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
+def test_a_broken_kernel_disagrees(monkeypatch):
+    break_kernels(monkeypatch, "no accept step")
+    X, y = line(100)
+    assert not agrees(gb.sweep(X, y, PLAIN, beta_max=100, seed=0).at(100), arcs(X, y))
+
+
+@pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
+def test_standard_errors_cover():
+    problem = Planes(3, 60)
+    paths = (gb.sweep(problem.X, problem.y, PLAIN, beta_max=400, seed=s) for s in range(50))
+    points = [path.at(400) for path in paths]
+    misses = np.array([abs(p.log_z - problem.log_z(400)) / p.log_z_se for p in points])
+    assert np.mean(misses < 2) >= 0.85 > np.mean(2 * misses < 2)
+
+
+def test_separable_data():
+    X, y = line(50, noise=0)
+    path = gb.sweep(X, y, PLAIN, beta_max=1e7, seed=0)
+    assert path.converged and agrees(path.at(1e7), arcs(X, y))
+    assert path.at(1e7).empirical_risk == 0
+
+
+def test_constant_loss():
+    X, y = line(10)
+    path = gb.sweep(np.r_[X, X], np.r_[y, -y], PLAIN, seed=0)
+    point = path.at(path.beta_max)
+    assert path.converged
+    assert (point.empirical_risk, point.kl) == pytest.approx((0.5, 0), abs=1e-9)
+    assert point.log_z == pytest.approx(-path.beta_max / 2)
+    assert gb.sweep(np.zeros((9, 3)), np.arange(9) % 2, PLAIN, seed=0).best.empirical_risk == 1
+
+
+def test_duplicate_columns():
+    X, y = line(80)
+    path = gb.sweep(X[:, [0, 0, 0, 1]], y, PLAIN, beta_max=200, seed=0)
+    assert agrees(path.at(200), arcs(X * [3**0.5, 1], y))
+    assert not agrees(path.at(200), arcs(X, y))
+
+
+def test_more_features_than_rows():
+    problem = Planes(2, 15)
+    basis = np.linalg.qr(np.random.default_rng(0).standard_normal((300, 4)))[0]
+    path = gb.sweep(problem.X @ basis.T, problem.y, PLAIN, beta_max=60, seed=0)
+    assert path.converged and agrees(path.at(60), problem)
+
+
+def test_the_default_sweep_passes_the_minimum(path):
+    table = path.table()
+    assert path.converged and path.best.beta < path.beta_max / 1.2
+    assert path.best.bound_estimate == table["bound_estimate"].min()
+    expected = gb.bounds.maurer(path.best.empirical_risk, path.best.kl, path.m)
+    assert path.best.bound_estimate == expected
+    assert table["empirical_risk"].is_monotonic_decreasing and table["kl"].is_monotonic_increasing
+    with pytest.raises(ValueError, match="coldest rung"):
+        path.table([2 * path.beta_max])
+
+
+def test_posterior_between_rungs():
+    X, y = line(60)
+    path = gb.sweep(X, y, PLAIN, beta_max=200, seed=0)
+    risks = path.posterior(17.0).empirical_risks.values.reshape(20, -1).mean(axis=1)
+    assert z_score(risks, arcs(X, y).risk(17.0)) < 4 < z_score(risks, arcs(X, y).risk(25.0))
+
+
+def test_diagnostics(path):
+    table = path.diagnostics()
+    assert table["beta"].iloc[[0, -1]].tolist() == [0, path.beta_max]
+    assert table["swap_rate"].dropna().between(0.3, 0.8).all() and path.round_trips > 10
+    assert (table[["risk_r_hat", "coefficient_r_hat"]] < 1.1).all().all()
+    assert path.to_arviz().posterior.sizes["chain"] == 4
+
+
+def test_a_starved_run_warns(wdbc):
+    with pytest.warns(gb.ConvergenceWarning, match="more effort"):
+        assert not gb.sweep(*wdbc, effort=0.01, seed=0).converged
+
+
+@pytest.mark.parametrize(
+    ("field", "cause"), [("swap_rates", "do not overlap"), ("acceptance", "stuck")]
+)
+def test_each_fault_is_named(path, field, cause):
+    values = getattr(path.parts[0], field).copy()
+    values[-2] = 0
+    faulty = dataclasses.replace(
+        path, parts=(dataclasses.replace(path.parts[0], **{field: values}),)
+    )
+    assert not faulty.converged and cause in faulty.problems[0]
+    assert faulty.reliable(10) and not faulty.reliable(path.beta_max)
+
+
+def test_mixture_against_quadrature():
+    X, y = line(40, 1)
+    y = np.where(np.abs(X[:, 0]) > 1.5, -y, y)
+    model = gb.Mixture([gb.Polynomial(r, standardize=False) for r in (1, 2)])
+    path = gb.sweep(X, y, model, beta_max=25, seed=0)
+    parts = [quadrature(np.c_[X**0, X], y), quadrature(np.c_[X**0, 2**0.5 * X, X**2], y)]
+    log_z = np.array([part.log_z(20) for part in parts]) + np.log([0.5, 0.25])
+    masses, point = np.exp(log_z - logsumexp(log_z)), path.at(20)
+    risk = masses @ [part.risk(20) for part in parts]
+    assert abs(point.log_z - logsumexp(log_z)) < 4 * point.log_z_se < np.log(4 / 3)
+    assert abs(point.empirical_risk - risk) < 4 * point.empirical_risk_se
+    assert path.class_masses([20]).values[0] == pytest.approx(masses, abs=4 * point.log_z_se)
+    posterior = gb.sample(X, y, model, beta=20, chains=30, draws=100, seed=0)
+    assert z_score(posterior.empirical_risks.mean("draw"), risk) < 4
+    assert posterior.gibbs.error(X, y) == pytest.approx(float(posterior.empirical_risks.mean()))
+
+
+def test_a_second_process_compiles_nothing():
+    program = """
+import numpy as np, gibbsbound as gb
+from gibbsbound.samplers import kernels
+X = np.random.default_rng(0).normal(size=(40, 2))
+for study in (gb.sweep, gb.certify):
+    study(X, X.sum(axis=1) > 0, seed=0)
+print(sum(len(k.stats.cache_misses) for k in vars(kernels).values() if hasattr(k, "py_func")))
+"""
+    runs = [subprocess.check_output([sys.executable, "-c", program]) for _ in range(2)]
+    assert int(runs[1]) == 0
