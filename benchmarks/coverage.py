@@ -22,9 +22,7 @@ def margins(prior, rows, effort, delta, seed):
     model = gb.Linear(intercept=False, standardize=False, prior=prior)
     sample = line(rows, DIMENSION, NOISE, seed)
     made = gb.certify(*sample, model, delta=delta, effort=effort, seed=seed, n_jobs=1)
-    # A sparse prior can give all zeros, which ties on every row.
-    with np.errstate(invalid="ignore"):
-        risks = np.nan_to_num(line_risk(made.particles, NOISE), nan=1.0)
+    risks = line_risk(made.particles, NOISE)
     vote = NOISE + (1 - 2 * NOISE) * made.vote.error(*FRESH)
     single = risks[made.guarantees.single_index]
     return made.bound - made.weights @ risks, made.single.bound - single, made.vote.bound - vote

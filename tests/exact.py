@@ -60,8 +60,9 @@ def line(rows, dimension=2, noise=0.1, seed=0):
 
 def line_risk(coefficients, noise):
     """The true risks of classifiers through the origin, on the source of `line`."""
-    cosines = coefficients[..., 0] / np.linalg.norm(coefficients, axis=-1)
-    return noise + (1 - 2 * noise) * np.arccos(np.clip(cosines, -1, 1)) / np.pi
+    angles = np.arctan2(np.linalg.norm(coefficients[..., 1:], axis=-1), coefficients[..., 0])
+    # All zeros, which a sparse prior can give, tie on every row.
+    return np.where(coefficients.any(axis=-1), noise + (1 - 2 * noise) * angles / np.pi, 1.0)
 
 
 class Planes:

@@ -123,6 +123,16 @@ def test_divergences():
     assert z_score(logs[0] - logs[1], bounds.kl_gaussian(*p, *q)) > 4
 
 
+@given(st.lists(st.floats(1, 1e9), min_size=1, max_size=6), st.integers(0, 5))
+def test_reweighting_solves_any_ladder(betas, least):
+    # With two risks, each of half the prior's mass, draws can be given in exact proportion.
+    betas = np.array([0, 5, 15, 40, *betas])
+    worse = np.rint(4000 / (1 + np.exp(np.minimum(betas / 10, 50))))
+    density = bounds.estimate([(least + (np.arange(4000) < n)) / 10 for n in worse], betas, 10)
+    exact = np.logaddexp(0, -betas.max() / 10) - math.log(2) - betas.max() * least / 10
+    assert density.at(betas.max()).log_z == pytest.approx(exact, abs=2e-3, rel=0)
+
+
 def test_majority_label():
     rule = bounds.majority_label([[0], [0], [0], [1], [2], [2]], list("abbacc")[::-1])
     assert rule(np.array([[0], [1], [7]])) == ["c", "b", "c"]

@@ -114,7 +114,7 @@ def test_known_risk_is_covered_by_a_starved_run(prior):
     model, violations, naive = gb.Linear(intercept=False, standardize=False, prior=prior), 0, 0
     for seed in range(100):
         made = gb.certify(*line(50, 5, seed=seed), model, effort=1e-3, seed=seed)
-        risk = made.weights @ line_risk(made.particles + 1e-300, 0.1)
+        risk = made.weights @ line_risk(made.particles, 0.1)
         violations, naive = violations + (risk > made.bound), naive + (risk > made.empirical_risk)
     assert violations <= stats.binom.isf(1e-4, 100, 0.05) < naive
 

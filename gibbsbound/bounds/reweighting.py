@@ -154,19 +154,25 @@ def reweight(histograms: Array, totals: Array, betas: Array) -> DensityOfStates:
     counts, sizes = histograms.sum(axis=0), totals.sum(axis=0)
     energies = betas[:, None] * (risks - risks[0])
 
-    # The first guess pretends that the rungs took turns, hottest first, at the sorted risks.
-    order = np.argsort(betas)
-    middles = np.cumsum(sizes[order]) - sizes[order] / 2
-    typical = np.interp(middles, np.cumsum(counts[::-1]), risks[::-1]) - risks[0]
-    free = np.zeros(len(betas))
-    free[order[1:]] = np.cumsum(np.diff(betas[order]) * (typical[1:] + typical[:-1]) / 2)
-
-    free, log_masses = _solve(counts, sizes, energies, free)
+    guess = _first_guess(counts, sizes, risks - risks[0], betas)
+    free, log_masses = _solve(counts, sizes, energies, guess)
     rows = [log_masses] + [
         _solve(counts - histogram, sizes - total, energies, free, tolerance=1e-3)[1]
         for histogram, total in zip(histograms, totals, strict=True)
     ]
     return DensityOfStates(risks, np.array(rows), float(betas.max()))
+
+
+def _first_guess(counts: Array, sizes: Array, risks: Array, betas: Array) -> Array:
+    """Guess free energies as if the rungs had taken turns, coldest first, at the sorted draws."""
+    order = np.argsort(-betas)
+    edges, ends = np.append(0, np.cumsum(counts)), np.cumsum(sizes[order])
+    free = np.zeros(len(betas))
+    for hot, cold, end in zip(order[:0:-1], order[-2::-1], ends[:0:-1], strict=True):
+        shares = np.diff(np.clip(edges, end - sizes[hot], end)) / sizes[hot]
+        exponents = np.log(shares[shares > 0]) - (betas[cold] - betas[hot]) * risks[shares > 0]
+        free[cold] = free[hot] - log_sum_exp(exponents)
+    return free
 
 
 def _solve(
@@ -183,12 +189,13 @@ def _solve(
         return float(counts @ log_mixture - sizes @ free), log_mixture, shares / total
 
     objective, log_mixture, shares = evaluate(free)
-    for _ in range(200):
+    for iteration in range(200):
         expected = shares @ counts
         hessian = np.diag(expected + 1e-10 * sizes) - (shares * counts) @ shares.T
         step = np.linalg.solve(hessian, sizes - expected)
         step -= step[0]
-        step /= max(1.0, np.abs(step).max() / 20)
+        # Far from the solution the Hessian is nearly singular, so steps get longer only slowly.
+        step /= max(1.0, np.abs(step).max() / (20 * 1.3**iteration))
         while (trial := evaluate(free + step))[0] > objective and np.abs(step).max() > tolerance:
             step /= 2
         free, (objective, log_mixture, shares) = free + step, trial

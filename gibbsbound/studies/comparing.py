@@ -13,11 +13,12 @@ from gibbsbound.models.classes import Model
 from gibbsbound.results import comparison
 from gibbsbound.results.comparison import Comparison, Contender
 from gibbsbound.results.path import Path
+from gibbsbound.samplers.pilot import FROZEN_COST
 from gibbsbound.studies import chains
 from gibbsbound.studies.problem import Problem
 from gibbsbound.studies.study import Options, start
 
-MARGIN = 1.3  # how far beyond the pilot's best β to sweep
+MARGIN = 1.5  # how far beyond the pilot's best β to sweep
 FORECAST_ROWS = 20_000
 
 
@@ -83,9 +84,11 @@ def compare(
     best_noise = comparison.noise_of(favourite, m)
     bayes = _contender(path, comparison.beta_of(noise, m) if noise else favourite, test)
     least_bound = _contender(path, path.best.beta, test)
+    # On separable rows the evidence rises for ever, and the coldest rate stands for no noise.
+    peaked = favourite < beta_max or beta_max >= FROZEN_COST * m
     doubts = {
         f"The noise rate {noise or best_noise:.3g}": bayes.reliable,
-        f"The noise rate {best_noise:.3g}": comparison.is_reliable(path, path.at(favourite)),
+        f"The noise rate {best_noise:.3g}": peaked and comparison.is_reliable(path, path.at(favourite)),
         "The least bound": least_bound.reliable,
     }
     problems = tuple(

@@ -1,0 +1,50 @@
+"""The docs' examples run, and the package keeps its shape."""
+
+import ast
+import re
+import shlex
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import gibbsbound as gb
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAYERS = ["bounds", "tables", "models", "samplers", "plots", "results", "studies"]
+FACES = ["baselines", "estimator", "cli", "__init__", "__main__"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_lead_somewhere(page, command, tmp_path, monkeypatch):
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text("utf-8"), {}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(code, namespace)
+        for line in re.findall(r"^gibbsbound (.*)", code, re.MULTILINE):
+            assert command(*shlex.split(line, comments=True))[0] == 0
+    plt.close("all")
+    for link in re.findall(r"\]\(([^):#]+)[)#]", text):
+        assert (page.parent / link).exists()
+
+
+def test_every_public_name_exists_and_is_in_the_reference():
+    reference = (ROOT / "docs/reference.md").read_text("utf-8") + (ROOT / "docs/diagnostics.md").read_text("utf-8")
+    for module in (gb, gb.bounds, gb.baselines):
+        for name in set(module.__all__) - {"__version__"}:
+            assert getattr(module, name).__doc__ and re.search(rf"[`.]{name}\b", reference), name
+
+
+def test_imports_point_one_way():
+    def rank(name):
+        return (LAYERS + FACES).index(name) if name in LAYERS + FACES else -1
+
+    for path in (ROOT / "gibbsbound").rglob("*.py"):
+        own = path.relative_to(ROOT / "gibbsbound").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("gibbsbound"):
+                for part in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    assert rank(part) <= rank(own), f"{path} imports {part}"
