@@ -15,7 +15,7 @@ from tests.exact import PLAIN, Planes
 
 SEEDS = 40
 # (particles, steps in a stage, step scale)
-BLACKJAX = {20: [(1024, 200, 1.2), (512, 200, 0.8)], 100: [(512, 400, 0.8)]}
+BLACKJAX = {20: [(1024, 200, 1.2), (512, 200, 0.8)], 100: [(384, 400, 0.8)]}
 
 
 def measure(samplers, seeds):

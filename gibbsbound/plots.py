@@ -118,7 +118,14 @@ def boundaries(
         ax.plot(*points[positive == side].T, "o^"[side], color=COLORS[side], ms=3.5, mew=0)[0]
         for side in (0, 1)
     ]
-    ax.legend(marks, [literal(label) for label in classes], loc="upper right", ncols=2, fontsize="x-small", borderaxespad=0.1)
+    ax.legend(
+        marks,
+        [literal(label) for label in classes],
+        loc="upper right",
+        ncols=2,
+        fontsize="x-small",
+        borderaxespad=0.1,
+    )
     return ax
 
 

@@ -32,7 +32,9 @@ def test_examples_run_and_links_lead_somewhere(page, command, tmp_path, monkeypa
 
 
 def test_every_public_name_exists_and_is_in_the_reference():
-    reference = (ROOT / "docs/reference.md").read_text("utf-8") + (ROOT / "docs/diagnostics.md").read_text("utf-8")
+    reference = (ROOT / "docs/reference.md").read_text("utf-8") + (
+        ROOT / "docs/diagnostics.md"
+    ).read_text("utf-8")
     for module in (gb, gb.bounds, gb.baselines):
         for name in set(module.__all__) - {"__version__"}:
             assert getattr(module, name).__doc__ and re.search(rf"[`.]{name}\b", reference), name

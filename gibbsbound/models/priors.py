@@ -74,7 +74,7 @@ class Gaussian:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Sparse:
     """A data-free spike-and-slab prior, for tables where few features matter.
 
@@ -92,6 +92,9 @@ class Sparse:
     def __post_init__(self) -> None:
         if self.active is not None:
             arguments.positive("active", self.active)
+
+    def __repr__(self) -> str:
+        return "Sparse()" if self.active is None else f"Sparse(active={float(self.active)!r})"
 
     def latent(self, features: FeatureMap) -> LatentPrior:
         """Return this prior in the form that the samplers take."""

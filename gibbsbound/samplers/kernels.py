@@ -135,7 +135,7 @@ def walk(
     rise = (last_cost - first_cost) / (trace.size - 1)
     owed_axis, owed = 0, np.float32(0)
     for first in range(1, trace.size, size):
-        jitter = 0.5 + rng.random()
+        jitter = 0.65 + 0.7 * rng.random()
         for axis in range(size):
             old = position[axis]
             new = old + jitter * steps[axis] * heading[axis]

@@ -14,7 +14,7 @@ from gibbsbound.samplers import kernels, population
 from gibbsbound.samplers.runner import Runner
 from gibbsbound.samplers.space import Frame, Space, aligned
 
-ACCEPTANCE = 0.3  # the risk decorrelated fastest near this rate
+ACCEPTANCE = 0.38  # log Z is most accurate for its cost near this rate
 LONGEST_STEP = 1.5  # about the best for a coordinate that only the prior holds
 SWEEPS = 4  # in each stage
 GROUPS = 4  # of walkers, each with its own stream, so that threads change nothing
@@ -50,9 +50,12 @@ class Survey:
         """Return the thermodynamic length from the prior to `beta`."""
         return float(np.interp(beta, self.betas, self.lengths))
 
-    def ladder(self, beta: float, intervals: int) -> Array:
-        """Return temperatures from 0 to `beta`, evenly spaced in thermodynamic length."""
-        lengths = np.linspace(0, self.length(beta), intervals + 1)
+    def ladder(self, beta: float, intervals: int, power: float = 1.0) -> Array:
+        """Return temperatures from 0 to `beta`, evenly spaced in thermodynamic length.
+
+        A `power` below 1 crowds them towards the cold end.
+        """
+        lengths = self.length(beta) * np.linspace(0, 1, intervals + 1) ** power
         betas = np.interp(lengths, self.lengths, self.betas)
         betas[-1] = beta
         return np.minimum(betas, beta)
@@ -139,6 +142,9 @@ class _Pilot:
         """Freeze the record."""
         record = (self.betas, self.lengths, self.log_z, self.risks, self.noise, self.steps)
         betas, lengths, log_z, risks, noise, steps = (np.array(values) for values in record)
+        # Each stage tuned its steps on few proposals, so neighbours pool what they found.
+        for _ in range(3):
+            steps[1:-1] = np.sqrt(steps[1:-1] * np.sqrt(steps[2:] * steps[:-2]))
         return Survey(
             self.space.m, betas, lengths, log_z, risks, noise, steps,
             self.frame, self.target, self.walkers.positions,

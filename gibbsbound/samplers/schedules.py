@@ -43,7 +43,7 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
 
     particles = particles or usual
     runs = min(RUNS * math.ceil(effort / 8), MOST_RUNS, max(1, particles // 4))
-    betas = survey.ladder(beta, stages)
+    betas = survey.ladder(beta, stages, power=0.8)  # cold stages mix more slowly
     return Plan(
         costs=betas / survey.m,
         steps=survey.steps_at((betas[1:] + betas[:-1]) / 2),
@@ -63,14 +63,15 @@ def expected_shortfall(survey: Survey, plan: Plan) -> float:
 
 
 def sweep_ladder(survey: Survey, beta: float, effort: float, chains: int) -> Ladder:
-    """Fix chains that treat all rungs alike, for estimates at every β."""
+    """Fix chains that give estimates at every β."""
     betas = _rungs(survey, beta)
-    wanted = max(1000, 100 * len(betas))
-    affordable = 1e11 / (sweep_cost(survey.target) * len(betas) * VISIT_SWEEPS * RUNS)
-    rounds = max(BATCHES, round(effort * min(max(affordable, 400), wanted)))
+    round_cost = sweep_cost(survey.target) * len(betas) * VISIT_SWEEPS * RUNS
+    wanted = max(1000, 100 * len(betas), min(2e9 / round_cost, 5000))
+    rounds = max(BATCHES, round(effort * min(max(2.5e11 / round_cost, 400), wanted)))
     room = KEPT_NUMBERS / (chains * len(betas) * len(survey.frame.prior.mean))
     thinning = math.ceil(rounds / _clip(room, 50, 500))
-    sweeps = np.full(len(betas), VISIT_SWEEPS)
+    # Cold rungs mix more slowly, and the prior needs no mixing at all.
+    sweeps = np.rint(VISIT_SWEEPS * np.linspace(0.6, 1.5, len(betas))).astype(np.int64)
     return _ladder(survey, betas, sweeps, rounds // thinning, thinning, chains, len(betas))
 
 

@@ -88,7 +88,8 @@ def compare(
     peaked = favourite < beta_max or beta_max >= FROZEN_COST * m
     doubts = {
         f"The noise rate {noise or best_noise:.3g}": bayes.reliable,
-        f"The noise rate {best_noise:.3g}": peaked and comparison.is_reliable(path, path.at(favourite)),
+        f"The noise rate {best_noise:.3g}": peaked
+        and comparison.is_reliable(path, path.at(favourite)),
         "The least bound": least_bound.reliable,
     }
     problems = tuple(

@@ -10,6 +10,7 @@ from gibbsbound.models.countable import CountableClass
 from gibbsbound.results.exact import ExactPath
 from gibbsbound.results.path import Path
 from gibbsbound.results.posterior import verdict
+from gibbsbound.samplers.pilot import OVERSHOOT
 from gibbsbound.studies import chains, enumeration
 from gibbsbound.studies.study import Options, start
 
@@ -87,8 +88,8 @@ def sweep(
     with start(X, y, model, options, 0, **settings) as study:
         survey = None
         if beta_max is None:
-            _, _, survey = study.scout(pac_bayes.by_name(bound, study.problem.m, delta, c))
-            beta_max = float(survey.betas[-1])
+            _, best, survey = study.scout(pac_bayes.by_name(bound, study.problem.m, delta, c))
+            beta_max = min(float(survey.betas[-1]), OVERSHOOT * max(best, study.problem.m**0.5))
         path = chains.trace_path(study, beta_max, delta, survey=survey)
     if not path.converged:
         notices.warn(verdict(path.problems), notices.ConvergenceWarning)
