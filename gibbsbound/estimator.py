@@ -85,18 +85,21 @@ class GibbsClassifier(ClassifierMixin, BaseEstimator):
             exact = isinstance(state, Integral)
             options["seed"] = state if exact else check_random_state(state).randint(2**31)
         self.certificate_ = certify(X, y, **options)
-        self.classes_ = np.array(self.certificate_.classes, dtype=y.dtype)
+        self.classes_ = np.sort(np.array(self.certificate_.classes, dtype=y.dtype))
         return self
 
     def predict(self, X: Any) -> Array:
         """Return the majority vote's label for each row."""
-        positive = self.decision_function(X) > 0
-        return self.classes_[positive.astype(int)]
+        check_is_fitted(self)
+        labels = self.certificate_.vote.predict(self._checked(X, reset=False))
+        return labels.astype(self.classes_.dtype)
 
     def decision_function(self, X: Any) -> Array:
         """Return the vote's margin for the second class, from −1 to 1."""
         check_is_fitted(self)
-        return 2 * self.certificate_.vote.shares(self._checked(X, reset=False)) - 1
+        margins = 2 * self.certificate_.vote.shares(self._checked(X, reset=False)) - 1
+        # scikit-learn sorts "B" before "a", and the certificate does not.
+        return margins if self.classes_[1] == self.certificate_.classes[1] else -margins
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -53,6 +53,16 @@ def test_predictions_stay_text_in_a_spreadsheet(command, mixed, tmp_path):
     assert set(pd.read_csv(io.StringIO(out))["prediction"]) == {"'=1+1", "-"}
 
 
+def test_a_short_file_without_a_header_loses_no_row(command, mixed, tmp_path):
+    table, model = tmp_path / "table.csv", tmp_path / "model.nc"
+    rows = mixed[["town", "smoker", "größe", "outcome"]]
+    rows.to_csv(table, index=False, header=False)
+    command("certify", table, "--save", model, "--effort=0.05", "--seed=0")
+    table.write_text("Köln,yes,190\nNew York,no,150\n", "utf-8")
+    _, out, err = command("predict", model, table)
+    assert out.split() == ["prediction", "ill", "well"] and "columns 1, 2, 3" in err
+
+
 def test_compare(command, table, tmp_path):
     flags = ["--noise=0.2", "--test", table, "--out", tmp_path, "--seed=0", "--json"]
     facts = json.loads(command("compare", table, *flags)[1])

@@ -1,4 +1,5 @@
 import numpy as np
+from sklearn.metrics import get_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gibbsbound as gb
@@ -15,3 +16,10 @@ def test_it_is_certify_with_the_same_defaults(mixed):
     assert fitted.certificate_.bound == certificate.bound
     assert np.array_equal(fitted.predict(X), certificate.vote.predict(X))
     assert list(fitted.feature_names_in_) == list(X) and list(fitted.classes_) == ["ill", "well"]
+
+
+def test_scores_follow_scikit_learns_order_of_classes(wdbc):
+    X, y = wdbc[0], wdbc[1].replace({"malignant": "Malignant"})
+    fitted = gb.GibbsClassifier(effort=0.05, seed=0).fit(X, y)
+    assert list(fitted.classes_) == ["Malignant", "benign"]
+    assert get_scorer("roc_auc")(fitted, X, y) > 0.95 and fitted.score(X, y) > 0.95

@@ -182,6 +182,11 @@ def test_prediction_matches_columns_by_name(mixed):
         made.vote.error(mixed, mixed["smoker"])
 
 
+def test_a_model_without_names_matches_by_order():
+    made, frame = quick(X, y), pd.DataFrame(X, columns=["x3", "x2", "x1"])
+    assert np.array_equal(made.vote.shares(frame), made.vote.shares(X))
+
+
 @settings(max_examples=150)
 @given(
     arrays(

@@ -40,7 +40,7 @@ FORMS = {
     "padded titles": lambda t: f"Survey{',' * (t.shape[1] - 1)}\n{csv(t)}".encode(),
     "empty rows": lambda t: csv(t).replace("\n", "\n\n,,,,\n  \n", 9).encode(),
     "stray spaces": lambda t: csv(t, sep=";").replace(";", " ; ").replace("\n", " \n ").encode(),
-    "trailing separators": lambda t: csv(t, lineterminator=",\n").encode(),
+    "trailing separators": lambda t: csv(t).replace("\n", ",\n").encode(),
     "all quoted": lambda t: csv(t, quoting=1).encode(),
     **{
         mark: lambda t, mark=mark: csv(t, na_rep=mark).encode() for mark in ("?", " ?", "NA", "N/A")

@@ -78,6 +78,13 @@ def test_duplicate_columns():
     assert not agrees(path.at(200), arcs(X, y))
 
 
+@pytest.mark.parametrize("scale", [1e3, 1e8])
+def test_columns_of_very_different_sizes(scale):
+    X, y = line(80)
+    X = X * [1, scale]
+    assert agrees(gb.sweep(X, y, PLAIN, beta_max=200, seed=0).at(200), arcs(X, y))
+
+
 def test_more_features_than_rows():
     problem = Planes(2, 15)
     basis = np.linalg.qr(np.random.default_rng(0).standard_normal((300, 4)))[0]

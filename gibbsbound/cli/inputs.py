@@ -46,15 +46,18 @@ def training(options: Namespace) -> Dataset:
         raise ValueError(f"There is no column besides the label {label!r}. Check the separator.")
     sheet, y, unlabelled = _labelled(sheet, label, options.positive)
     counts = Counter(y.tolist())
-    if len(counts) != 2:
-        rare = min(counts, key=counts.__getitem__)
-        cure = "Name another column with --label"
+    if len(counts) == 1:
         raise ValueError(
-            f"The label {label!r} has {len(counts)} class{'es' * (len(counts) > 1)}, not two: "
-            f"{notices.listing(sorted(counts, key=labels.key))}"
-            + (f" ({rare!r} is first in row {sheet.lines[(y == rare).argmax()]}). {cure}, or take "
-               "one against the rest with --positive CLASS." if len(counts) > 2 else f". {cure}.")
-        )  # fmt: skip
+            f"The label {label!r} has only one class, {y[0]!r}. Name another column with --label."
+        )
+    if len(counts) > 2:
+        rare = min(counts, key=counts.__getitem__)
+        raise ValueError(
+            f"The label {label!r} has {len(counts)} classes, not two: "
+            f"{notices.listing(sorted(counts, key=labels.key))} ({rare!r} is first in row "
+            f"{sheet.lines[(y == rare).argmax()]}). Name another column with --label, or take "
+            "one against the rest with --positive CLASS."
+        )
     X = sheet.frame(names, categorical, MARKS[options.decimal])
     text = [name for name in names if X[name].dtype == "category"]
     classes = " and ".join(
@@ -103,17 +106,21 @@ def unlabelled(options: Namespace, encoding: Encoding) -> pd.DataFrame:
 def _locate(sheet: Sheet, names: list[str], named: bool) -> list[str]:
     """Return the sheet's column for each name: by name, or by order if one side has no names."""
     found = [sheet.named_like(name) for name in names]
-    if absent := [name for name, column in zip(names, found, strict=True) if column is None]:
-        if not (sheet.named and named) and len(sheet.columns) == len(names):
-            notices.warn(
-                "Columns are matched by their order, for lack of names.", notices.DataWarning
+    columns = [column for column in found if column is not None]
+    if len(columns) < len(names):
+        strangers = sheet.named and (named or columns)
+        if strangers or len(sheet.columns) != len(names):
+            absent = [name for name, column in zip(names, found, strict=True) if column is None]
+            raise ValueError(
+                f"The model needs the column {notices.listing(absent)}, but the file has "
+                f"{notices.listing(sheet.columns)}. Give it a header with the model's names."
             )
-            return list(sheet.columns)
-        raise ValueError(
-            f"The model needs the column {notices.listing(absent)}, but the file has "
-            f"{notices.listing(sheet.columns)}. Give it a header with the model's names."
-        )
-    return [column for column in found if column is not None]
+        columns = list(sheet.columns)
+    if not sheet.named or columns != found:
+        places = [list(sheet.columns).index(column) + 1 for column in columns[:8]]
+        rest = ", ..." if len(columns) > 8 else ""
+        print(f"With no names to match, taking columns {str(places)[1:-1]}{rest}.", file=sys.stderr)
+    return columns
 
 
 def _matched(

@@ -80,9 +80,9 @@ class Countable(CountableClass):
     Parameters
     ----------
     hypotheses : iterable of callable, or mapping from names to callables
-        Each takes all of X and returns a prediction for each row: a label, or a boolean that is
-        true for the second class in sorted order. An iterator may be endless, and must then
-        come in order of falling weight.
+        Each takes all of X and returns a prediction for each row, from that row alone: a label,
+        or a boolean that is true for the second class in sorted order. An iterator may be
+        endless, and must come in order of falling weight.
     weights, code_lengths : iterable of float, optional
         Prior weights, or lengths in bits, whose 2^−length are the weights. Their sum is checked
         against 1 (Kraft's inequality) as they are consumed. The default is equal weights for

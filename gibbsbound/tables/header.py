@@ -24,7 +24,11 @@ def has_header(grid: Array, line: int) -> bool:
     counting = all(cell.isascii() and cell.isdigit() and len(cell) < 9 for cell in numbers) and all(
         int(after) == int(before) + 1 for before, after in pairwise(numbers)
     )
-    if titles > like_data or (counting and len(numbers) > 1 and titles and not tally["known word"]):
+    # In a short file any word can be new, so new words alone do not outvote a number.
+    if titles > like_data and (tally["title"] or not numbers):
+        return True
+    headed = tally["title"] or (votes[-1] == "new word" and len(grid) > 10)
+    if counting and len(numbers) > 1 and headed and not tally["known word"]:
         return True
     suspicious = tally["title"] or votes[-1] == "new word" or (counting and len(numbers) > 3)
     if like_data and not suspicious:

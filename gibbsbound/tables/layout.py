@@ -68,10 +68,13 @@ def read_grid(text: str) -> Grid:
     if not filled.any():
         raise ValueError("The file has separators, but nothing between them.")
     try:
-        grid = pd.read_csv(
+        # Chunks let Ctrl-C through.
+        chunks = pd.read_csv(
             io.BytesIO(text.encode()), sep=separator, header=None, names=range(widths.max()),
             dtype=object, na_filter=False, skip_blank_lines=False, skipinitialspace=True,
-        ).to_numpy()  # fmt: skip
+            chunksize=max(100, 10**6 // int(widths.max())),
+        )  # fmt: skip
+        grid = np.vstack([chunk.to_numpy() for chunk in chunks])
     except ValueError as error:
         raise ValueError(f"The file cannot be split into cells: {error}") from error
     if len(grid) != len(lines):

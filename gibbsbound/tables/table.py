@@ -96,7 +96,7 @@ class Source:
     def positions(self, names: Sequence[str], named: bool) -> Iterator[int]:
         """Find a model's columns: by name if both sides have names, and otherwise by order."""
         places = {name: place for place, name in enumerate(self.names)}
-        if self.named and (named or all(name in places for name in names)):
+        if self.named and named:
             if absent := [name for name in names if name not in places]:
                 raise ValueError(
                     f"The model needs the column {notices.listing(absent)}, but X has only "
