@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def blackjax_log_z(signed, beta, particles, steps, scale):
+def blackjax_log_z(signed, beta, particles, steps, scale, diagonal=False):
     """Return a function from a seed to log Z, by BlackJAX's adaptive tempered SMC in float32."""
     import blackjax
     import jax
@@ -21,6 +21,7 @@ def blackjax_log_z(signed, beta, particles, steps, scale):
     @jax.jit
     def stage(key, state):
         covariance = jnp.cov(state.particles.T) + 1e-6 * jnp.eye(size)
+        covariance = jnp.diag(jnp.diag(covariance)) if diagonal else covariance
         factor = scale / size**0.5 * jnp.linalg.cholesky(covariance)
         sampler = blackjax.adaptive_tempered_smc(
             lambda w: -0.5 * w @ w,

@@ -80,15 +80,12 @@ def sample_ladder(
 ) -> Ladder:
     """Fix chains that spend their work on the one β whose draws are wanted."""
     betas = _rungs(survey, beta)
-    if tempering:
-        sweeps = np.full(len(betas), 2)
-        sweeps[-1] = max(VISIT_SWEEPS, 2 * len(betas))
-    else:
-        sweeps = np.array([32])
-    affordable = 1e11 / (sweep_cost(survey.target) * sweeps.sum() * RUNS * 1000)
-    thinning = effort * _clip(affordable, 1, 2)
+    # The autocorrelation time grows with the thermodynamic length, and so does the ladder.
+    sweeps = np.ones(len(betas) if tempering else 1, np.int64)
+    sweeps[-1] = max(VISIT_SWEEPS, round(0.7 * len(betas)))
+    thinning = effort * _clip(1e6 / (sweep_cost(survey.target) * sweeps.sum()), 1, 8)
     if thinning < 1:
-        sweeps = np.maximum(1, np.rint(sweeps * thinning)).astype(np.int64)
+        sweeps = np.ceil(sweeps * thinning).astype(np.int64)
     return _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains, 1)
 
 
