@@ -92,13 +92,17 @@ def test_risks_belong_to_the_coefficients_and_arviz_reads_them(wdbc):
 
 
 def test_stuck_metropolis_is_flagged_where_tempering_mixes():
-    problem = Planes(1, 60)
-    X, y = np.r_[problem.X, -problem.X[:59]], np.r_[problem.y, problem.y[:59]]
-    X += np.random.default_rng(0).normal(0, 0.2, X.shape)
+    # Three narrow modes of equal mass, a third of a turn apart.
+    modes, sides = np.arange(3) * 2 * np.pi / 3, np.array([-1, 1]) * (np.pi / 2 - 0.03)
+    angles = np.add.outer(modes, sides).ravel()
+    y = np.array([1, -1] * 3)
+    X = np.c_[np.cos(angles), np.sin(angles)] * y[:, None]
     with pytest.warns(gb.ConvergenceWarning, match="not mixed.*Try"):
-        stuck = gb.sample(X, y, PLAIN, beta=3000, method="metropolis", chains=8, seed=0)
-    assert not stuck.converged
-    assert gb.sample(X, y, PLAIN, beta=3000, chains=8, seed=0).converged
+        stuck = gb.sample(X, y, PLAIN, beta=300, method="metropolis", chains=8, seed=0)
+    mixed = gb.sample(X, y, PLAIN, beta=300, chains=8, seed=0)
+    assert mixed.converged and not stuck.converged
+    w = mixed.coefficients.values
+    assert z_score((w[..., 0] > 0).mean(axis=1), 1 / 3) < 4
 
 
 def test_a_constant_risk_gets_no_ess():

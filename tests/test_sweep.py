@@ -78,11 +78,26 @@ def test_duplicate_columns():
     assert not agrees(path.at(200), arcs(X, y))
 
 
-@pytest.mark.parametrize("scale", [1e3, 1e8])
-def test_columns_of_very_different_sizes(scale):
+@pytest.mark.parametrize("scale", [1e-3, 1e-8, 1e-200])
+def test_a_tiny_column_that_does_not_matter(scale):
     X, y = line(80)
     X = X * [1, scale]
-    assert agrees(gb.sweep(X, y, PLAIN, beta_max=200, seed=0).at(200), arcs(X, y))
+    path = gb.sweep(X, y, PLAIN, beta_max=20, seed=0)
+    assert path.converged and abs(path.at(20).log_z - arcs(X, y).log_z(20)) < 0.3
+
+
+@pytest.mark.parametrize("scale", [1e6, 1e8, 1e12])
+def test_missing_a_tiny_column_that_matters_is_flagged(scale):
+    X, y = line(80)
+    X = X * [1, scale]
+    with pytest.warns(gb.ConvergenceWarning, match="better classifiers were missed.*standardize"):
+        path = gb.sweep(X, y, PLAIN, beta_max=200, seed=0)
+    with pytest.warns(gb.ConvergenceWarning, match="better classifiers were missed"):
+        gb.sample(X, y, PLAIN, beta=200, method="metropolis", seed=0)
+    part, exact = path.parts[0], arcs(X, y)
+    assert not path.converged and path.at(200).log_z < exact.log_z(200) - 10
+    for beta, ceiling in zip(part.betas[1:], part.risk_ceilings[1:], strict=True):
+        assert exact.risk(beta) + exact.kl(beta) / beta <= ceiling
 
 
 def test_more_features_than_rows():

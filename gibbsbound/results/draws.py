@@ -30,6 +30,7 @@ class Draws:
     acceptance: Array  # on each rung
     swap_rates: Array  # between each rung and the next
     round_trips: int
+    risk_ceilings: Array | None = None  # on each rung, what the true mean risk cannot exceed
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -48,6 +49,13 @@ class Draws:
             (recorded, directions, directions > DIRECTION_R_HAT,
              "the coefficients have not mixed (R-hat"),
         ]  # fmt: skip
+        if self.risk_ceilings is not None:
+            excess = self.risks.mean(axis=(0, 1)) - self.risk_ceilings
+            fault = (
+                "better classifiers were missed, as the features differ hugely in size: "
+                "rescale them or use standardize=True (excess risk"
+            )
+            checks.append((self.betas, excess, excess > 0, fault))
         return [
             (float(betas[rung]), f"{fault} {values[rung]:.2f} at beta = {betas[rung]:.4g})")
             for betas, values, failed, fault in checks

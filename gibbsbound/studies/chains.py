@@ -11,6 +11,7 @@ from gibbsbound.samplers import pilot, schedules
 from gibbsbound.samplers.kernels import Record
 from gibbsbound.samplers.tempering import Chain, Ladder
 from gibbsbound.streams import Purpose, stream
+from gibbsbound.studies.ceiling import risk_ceilings
 from gibbsbound.studies.study import Study
 
 
@@ -44,6 +45,10 @@ def run(
         acceptance=accepted / (ladder.rounds * ladder.sweeps),
         swap_rates=np.mean([record.swaps for record in records], axis=0) / np.maximum(offers, 1),
         round_trips=sum(int(record.trips[0]) for record in records),
+        risk_ceilings=study.runner.call(
+            lambda: risk_ceilings(study.problem, candidate, ladder.rungs),
+            survey.target.columns.size,
+        ),
     )
     return draws, records
 
