@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pytest
 from broken import break_kernels
-from exact import PLAIN, Planes, arcs, line, quadrature, z_score
+from exact import PLAIN, arcs, line, quadrature, z_score
 from scipy import stats
 
 import gibbsbound as gb
