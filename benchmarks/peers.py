@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def blackjax_log_z(signed, beta, particles, steps, scale, diagonal=False):
+def blackjax_log_z(signed, beta, particles, steps, scale):
     """Return a function from a seed to log Z, by BlackJAX's adaptive tempered SMC in float32."""
     import blackjax
     import jax
@@ -21,7 +21,6 @@ def blackjax_log_z(signed, beta, particles, steps, scale, diagonal=False):
     @jax.jit
     def stage(key, state):
         covariance = jnp.cov(state.particles.T) + 1e-6 * jnp.eye(size)
-        covariance = jnp.diag(jnp.diag(covariance)) if diagonal else covariance
         factor = scale / size**0.5 * jnp.linalg.cholesky(covariance)
         sampler = blackjax.adaptive_tempered_smc(
             lambda w: -0.5 * w @ w,
@@ -48,7 +47,7 @@ def blackjax_log_z(signed, beta, particles, steps, scale, diagonal=False):
     return run
 
 
-def emcee_draws(signed, beta, seed, walkers=128, steps=8000):
+def emcee_draws(signed, beta, seed, tuned=True, walkers=128, steps=8000):
     """Return (walker, draw, feature) by differential evolution, less a quarter as warm-up."""
     import emcee
 
@@ -62,7 +61,7 @@ def emcee_draws(signed, beta, seed, walkers=128, steps=8000):
     centre = np.linalg.solve(signed.T @ signed + 100 * np.eye(size), signed.sum(axis=0))
     noise = np.random.default_rng(seed).standard_normal((walkers, size))
     start = centre * size**0.5 / np.linalg.norm(centre) + 0.5 * noise
-    moves = emcee.moves.DEMove(gamma0=0.6 * 2.38 / (2 * size) ** 0.5)
+    moves = emcee.moves.DEMove(gamma0=0.6 * 2.38 / (2 * size) ** 0.5 if tuned else None)
     sampler = emcee.EnsembleSampler(walkers, size, log_density, moves=moves, vectorize=True)
     sampler.random_state = np.random.RandomState(seed).get_state()
     sampler.run_mcmc(start, steps // 10, thin_by=10)

@@ -83,7 +83,9 @@ def sample_ladder(
     # The autocorrelation time grows with the thermodynamic length, and so does the ladder.
     sweeps = np.ones(len(betas) if tempering else 1, np.int64)
     sweeps[-1] = max(VISIT_SWEEPS, round(0.7 * len(betas)))
-    thinning = effort * _clip(1e6 / (sweep_cost(survey.target) * sweeps.sum()), 1, 8)
+    # Thinning lengthens a chain that is short and cheap. Many draws make it long enough anyway.
+    unthinned = sweep_cost(survey.target) * sweeps.sum() * max(draws, 1000)
+    thinning = effort * _clip(1e9 / unthinned, 1, 8)
     if thinning < 1:
         sweeps = np.ceil(sweeps * thinning).astype(np.int64)
     return _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains, 1)
