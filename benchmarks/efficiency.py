@@ -63,13 +63,11 @@ def draw_rows(seeds=30):
     def summarise(draws):
         return draws.mean(axis=(0, 1)), draws.var(axis=(0, 1)), statistics(draws)["ess"]
 
-    emcee = partial(peers.emcee_draws, X * y[:, None], beta)
     samplers = {
         "`sample`, tempering": ours,
         "`sample`, Metropolis": partial(ours, method="metropolis"),
         "`sample`, long Metropolis": partial(ours, method="metropolis", draws=20_000, effort=0.4),
-        "emcee, untuned": partial(emcee, tuned=False),
-        "emcee, tuned": emcee,
+        "emcee": partial(peers.emcee_draws, X * y[:, None], beta),
     }
     rows = []
     for name, (runs, seconds) in measure(samplers, seeds, summarise).items():
@@ -110,9 +108,9 @@ def publish_log_z(problem, seeds):
 def publish_draws():
     """Publish the table of effective draws, and return their rates by the seeds."""
     rows = draw_rows()
-    best_claimed, best_seen = np.max([row[2:] for row in rows if "emcee" in row[0]], axis=0)
+    peer_claimed, peer_seen = rows[-1][2:]
     table = [
-        (name, *map(rounded, (seconds, claimed, claimed / best_claimed, seen, seen / best_seen)))
+        (name, *map(rounded, (seconds, claimed, claimed / peer_claimed, seen, seen / peer_seen)))
         for name, seconds, claimed, seen in rows
     ]
     header = ["sampler", "CPU s", "ESS/s by ArviZ", "× emcee", "ESS/s by seeds", "× emcee"]

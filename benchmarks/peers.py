@@ -47,7 +47,7 @@ def blackjax_log_z(signed, beta, particles, steps, scale):
     return run
 
 
-def emcee_draws(signed, beta, seed, tuned=True, walkers=128, steps=8000):
+def emcee_draws(signed, beta, seed, walkers=128, steps=8000):
     """Return (walker, draw, feature) by differential evolution, less a quarter as warm-up."""
     import emcee
 
@@ -61,7 +61,7 @@ def emcee_draws(signed, beta, seed, tuned=True, walkers=128, steps=8000):
     centre = np.linalg.solve(signed.T @ signed + 100 * np.eye(size), signed.sum(axis=0))
     noise = np.random.default_rng(seed).standard_normal((walkers, size))
     start = centre * size**0.5 / np.linalg.norm(centre) + 0.5 * noise
-    moves = emcee.moves.DEMove(gamma0=0.6 * 2.38 / (2 * size) ** 0.5 if tuned else None)
+    moves = emcee.moves.DEMove()
     sampler = emcee.EnsembleSampler(walkers, size, log_density, moves=moves, vectorize=True)
     sampler.random_state = np.random.RandomState(seed).get_state()
     sampler.run_mcmc(start, steps // 10, thin_by=10)

@@ -6,6 +6,7 @@ are cheap, and fewer on a large table, where a nat moves the bound less.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -88,7 +89,10 @@ def sample_ladder(
     thinning = effort * _clip(1e9 / unthinned, 1, 8)
     if thinning < 1:
         sweeps = np.ceil(sweeps * thinning).astype(np.int64)
-    return _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains, 1)
+    ladder = _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains, 1)
+    # The pilot's steps suit the risk. Coefficients are forgotten sooner with longer ones.
+    longer = np.minimum(1.6 * ladder.steps[-1], 2.0)
+    return replace(ladder, steps=np.vstack([ladder.steps[:-1], longer]))
 
 
 def _rungs(survey: Survey, beta: float) -> np.ndarray:
