@@ -66,7 +66,7 @@ def draw_rows(seeds=30):
     samplers = {
         "`sample`, tempering": ours,
         "`sample`, Metropolis": partial(ours, method="metropolis"),
-        "`sample`, long Metropolis": partial(ours, method="metropolis", draws=20_000, effort=0.4),
+        "`sample`, long Metropolis": partial(ours, method="metropolis", draws=20_000, effort=0.3),
         "emcee": partial(peers.emcee_draws, X * y[:, None], beta),
     }
     rows = []
