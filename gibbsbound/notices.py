@@ -1,5 +1,6 @@
 """The package's warnings, and the wording that its messages share."""
 
+import contextlib
 import inspect
 import os
 import warnings
@@ -16,9 +17,10 @@ class DataWarning(UserWarning):
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn, pointing at the first caller outside the package."""
-    package = os.path.dirname(__file__) + os.sep
+    # The package's own context managers put frames of contextlib among its own.
+    inside = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and frame.f_code.co_filename.startswith(inside):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

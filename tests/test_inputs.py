@@ -157,6 +157,14 @@ def test_suspicious_columns(column, cause):
         quick(pd.DataFrame(X).assign(extra=column), y)
 
 
+@pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
+@pytest.mark.parametrize("study", [gb.certify, gb.sweep, gb.compare, gb.GibbsClassifier().fit])
+def test_warnings_point_at_the_caller(study):
+    with pytest.warns(gb.DataWarning, match="Each of the columns 'a', 'b' looks like") as caught:
+        study(pd.DataFrame(X).add_prefix("x").assign(a=range(60), b=range(1, 61)), y)
+    assert {warning.filename for warning in caught} == {__file__}
+
+
 def test_repeated_rows_and_prestandardised_columns():
     with pytest.warns(gb.DataWarning, match="60 of the 120 rows repeat"):
         quick(np.r_[X, X], np.r_[y, y])

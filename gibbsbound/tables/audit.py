@@ -25,7 +25,7 @@ def audit(table: Table, signs: Array, standardize: bool) -> None:
     """Warn of each suspicious pattern."""
     if not standardize and (fitted := [c.name for c in table.columns if _is_standardised(c)]):
         notices.warn(
-            f"Column {notices.listing(fitted)} looks standardised on these very rows. The prior "
+            f"{_subject(fitted)} looks standardised on these very rows. The prior "
             "has then seen them, which voids the bound. Pass raw values with standardize=True.",
             notices.DataWarning,
         )
@@ -45,7 +45,11 @@ def _findings(table: Table, signs: Array) -> Iterator[str]:
         if fault := _fault(column, signs):
             found.setdefault(fault, []).append(column.name)
     for fault, names in found.items():
-        yield f"Column {notices.listing(names)} {fault}"
+        yield f"{_subject(names)} {fault}"
+
+
+def _subject(names: list[str]) -> str:
+    return f"{'Column' if len(names) == 1 else 'Each of the columns'} {notices.listing(names)}"
 
 
 def _fault(column: Column, signs: Array) -> str | None:
