@@ -56,6 +56,15 @@ def test_files_of_format_1_still_open(name):
         assert found == pytest.approx(value)
 
 
+def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
+    path = shutil.copy(FIXTURES / "format_1.checkpoint", tmp_path)
+    rows = [[row % 7, row % 11] for row in range(60)]
+    labels = [first > second for first, second in rows]
+    resumed = gb.certify(rows, labels, particles=8, effort=0.01, checkpoint=path)
+    fresh = gb.certify(rows, labels, particles=8, effort=0.01, seed=7)
+    assert resumed.seed == 7 and resumed.bound == pytest.approx(fresh.bound)
+
+
 def test_a_loaded_certificate_predicts_exactly(mixed, tmp_path):
     X = mixed.iloc[:, :-1].set_axis(["a/b", "=1+1", "<b>$x_$", "manifest\0"], axis=1)
     y = mixed["outcome"].map({"ill": "ü/\n", "well": "<i>"})
