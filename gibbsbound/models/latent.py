@@ -22,6 +22,11 @@ class LatentPrior:
     def __post_init__(self) -> None:
         freeze(self)
 
+    @property
+    def conic(self) -> bool:
+        """Whether the length of z only scales the coefficients, which changes no prediction."""
+        return not (self.mean.any() or self.thresholds.any())
+
     def whiten(self, features: Array) -> Array:
         """Return what each latent coordinate adds to the score of each row."""
         return features * self.factor if self.factor.ndim == 1 else features @ self.factor

@@ -36,7 +36,6 @@ class Space:
             self.rows[block], self.offsets[block] = rows / lengths[:, None], offsets / lengths
         self.m, self.dimension = signed.shape
         self.rotates = not prior.thresholds.any()
-        self.conic = self.rotates and not prior.mean.any()
         # With more features than rows, all that the rows can see lies in their span.
         wide = self.rotates and self.dimension > self.m
         self._span = np.linalg.qr(self.rows.T)[0] if wide else None
@@ -52,7 +51,7 @@ class Space:
         stride = -(-self.m // FITTED_ROWS)
         rows = self.rows[::stride]
         if latent is not None:
-            if self.conic:
+            if self.prior.conic:
                 latent = latent / np.linalg.norm(latent, axis=1, keepdims=True)
             margins = rows @ latent.T + self.offsets[::stride, None]
             spread = margins.std(axis=1)
@@ -80,7 +79,7 @@ class Space:
             if not seen.all():
                 basis, columns = basis[:, seen], realigned(columns[seen])
         thresholds = self.prior.thresholds[: len(columns)].copy()
-        return Frame(self.prior, basis), Target(columns, offsets, thresholds, self.conic)
+        return Frame(self.prior, basis), Target(columns, offsets, thresholds, self.prior.conic)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ SPREADS = np.geomspace(0.03, 3, 9)
 def risk_ceilings(problem: Problem, candidate: Candidate, betas: Array) -> Array | None:
     """Return a ceiling for each β, or None unless a centred Gaussian prior has uneven features."""
     prior, design = candidate.prior, problem.design(candidate.features)
-    if prior.mean.any() or prior.thresholds.any():
+    if not prior.conic:
         return None
     indices = problem.bound_indices
     some = prior.whiten(
