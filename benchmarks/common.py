@@ -11,6 +11,7 @@ import pandas as pd
 import gibbsbound as gb
 
 ROOT = Path(__file__).parent.parent
+PRIORS = {"Gaussian": gb.Gaussian(), "Sparse": gb.Sparse(), "Learned": gb.Learned()}
 warnings.simplefilter("ignore", gb.DataWarning)
 
 
@@ -29,6 +30,12 @@ def standardised(X):
     """Return one-hot coded, imputed and standardised columns, for timing only."""
     X = pd.get_dummies(X).astype(float)
     return ((X - X.mean()) / X.std().replace(0, 1)).fillna(0).to_numpy()
+
+
+def wdbc():
+    """Return wdbc's standardised columns after an intercept, and its labels as signs."""
+    X, y = load(ROOT / "data/wdbc.csv")
+    return np.c_[np.ones(len(X)), standardised(X)], np.where(y == "benign", -1, 1)
 
 
 def timed(function, clock=time.perf_counter):

@@ -8,11 +8,10 @@ import numpy as np
 from scipy import stats
 
 import gibbsbound as gb
-from benchmarks.common import markdown, publish
+from benchmarks.common import PRIORS, markdown, publish
 from tests.exact import line, line_risk
 
 SAMPLES, DIMENSION, NOISE = 1000, 5, 0.1
-PRIORS = {"Gaussian": gb.Gaussian(), "Sparse": gb.Sparse(), "Learned": gb.Learned()}
 EFFORTS = {"healthy": 0.1, "starved": 0.001}
 FRESH = line(20_000, DIMENSION, 0.0, seed=SAMPLES)
 
@@ -29,13 +28,10 @@ def margins(prior, rows, effort, delta, seed):
 
 
 def random_labels(seed):
-    return [
-        min(made.bound, made.single.bound)
-        for prior in PRIORS.values()
-        for made in [
-            gb.certify(*line(500, 20, 0.5, seed), gb.Linear(prior=prior), effort=0.1, seed=seed)
-        ]
-    ]
+    X, y = line(500, 20, 0.5, seed)
+    models = (gb.Linear(prior=prior) for prior in PRIORS.values())
+    certificates = (gb.certify(X, y, model, effort=0.1, seed=seed) for model in models)
+    return [min(made.bound, made.single.bound) for made in certificates]
 
 
 def main():

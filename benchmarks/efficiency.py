@@ -9,7 +9,7 @@ import numpy as np
 
 import gibbsbound as gb
 from benchmarks import peers
-from benchmarks.common import ROOT, load, markdown, publish, standardised, timed
+from benchmarks.common import ROOT, markdown, publish, timed, wdbc
 from gibbsbound.plots import COLORS
 from gibbsbound.results.diagnostics import statistics
 from tests.exact import PLAIN, Planes
@@ -53,8 +53,7 @@ def log_z_rows(X, y, exact, beta=1500.0, seeds=SEEDS):
 
 def draw_rows(seeds=30):
     """Return (sampler, CPU seconds, effective draws a second by ArviZ, and by the seeds)."""
-    X, y = load(ROOT / "data/wdbc.csv")
-    X, y = np.c_[np.ones(len(X)), standardised(X)], np.where(y == "benign", -1, 1)
+    X, y = wdbc()
     beta = 1.5 * len(y)
 
     def ours(seed, **options):

@@ -81,9 +81,8 @@ def start_up():
     calls = (partial(python, *command) for command in commands.values())
     times = dict(zip(commands, fastest(*calls), strict=True))
     with tempfile.TemporaryDirectory() as empty:
-        times["the same, with a cold cache"] = timed(lambda: python(*first, NUMBA_CACHE_DIR=empty))[
-            1
-        ]
+        _, cold = timed(partial(python, *first, NUMBA_CACHE_DIR=empty))
+    times["the same, with a cold cache"] = cold
     rows = [(name, f"{t:.2f}", f"{t / times['`import numba`']:.2f}") for name, t in times.items()]
     return markdown(["command", "seconds", "× `import numba`"], rows)
 

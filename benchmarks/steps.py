@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from benchmarks.common import ROOT, fastest, load, markdown, publish, standardised
+from benchmarks.common import fastest, markdown, publish, wdbc
 from gibbsbound.models.latent import LatentPrior
 from gibbsbound.samplers import kernels, pilot, population
 from gibbsbound.samplers.runner import Runner
@@ -55,10 +55,7 @@ def nanoseconds(signed):
 
 
 def main():
-    X, y = load(ROOT / "data/wdbc.csv")
-    problems = {
-        "wdbc, m = 569": (np.c_[np.ones(569), standardised(X)], np.where(y == "benign", -1, 1))
-    }
+    problems = {"wdbc, m = 569": wdbc()}
     problems |= {f"Gaussian, m = {m}": line(m, 31) for m in (576, 4608, 32768)}
     rows = []
     for name, (X, y) in problems.items():

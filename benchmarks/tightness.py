@@ -18,14 +18,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 import gibbsbound as gb
-from benchmarks.common import load, markdown, publish, tables
+from benchmarks.common import PRIORS, load, markdown, publish, tables
 
 # Biggs and Guedj, AISTATS 2023, appendix table 2: the best of their bounds on the Gibbs risk.
 PUBLISHED = {
     "haberman": 0.414, "breast_cancer_wisconsin": 0.139, "tic_tac_toe": 0.215, "banknote": 0.129,
     "kr_vs_kp": 0.163, "spambase": 0.305, "mushroom": 0.055, "adult": 0.211,
 }  # fmt: skip
-PRIORS = {"Gaussian": gb.Gaussian(), "Sparse": gb.Sparse(), "Learned": gb.Learned()}
 MOST_MONOMIALS = 1000
 
 
