@@ -77,6 +77,15 @@ def die_in_mid_run(marker):
     jobs.Job.advance = fatal
 
 
+def test_processes_when_one_is_killed_in_mid_run(expected, tmp_path):
+    with (
+        ProcessPoolExecutor(2, SPAWN, die_in_mid_run, (str(tmp_path / "died"),)) as pool,
+        pytest.warns(RuntimeWarning, match="worker died"),
+    ):
+        assert outcomes(executor=pool) == expected
+    assert (tmp_path / "died").exists()
+
+
 @pytest.mark.filterwarnings("ignore:The executor lost")
 def test_dask_even_when_a_worker_is_killed(expected, tmp_path):
     from distributed import Client
