@@ -115,7 +115,15 @@ def test_resuming_after_interrupts(name, expected, tmp_path, monkeypatch):
             with pytest.raises(KeyboardInterrupt):
                 STUDIES[name](seed=5, checkpoint=path)
     assert saves[0] < saves[1] < saves[2]
+    advance, starts = jobs.Job.advance, {}
+
+    def watched(job, target):
+        starts.setdefault(job, job.done)
+        advance(job, target)
+
+    monkeypatch.setattr(jobs.Job, "advance", watched)
     assert digest(STUDIES[name](checkpoint=path)) == expected[list(STUDIES).index(name)]
+    assert any(starts.values()), "it began again"
 
 
 def test_a_checkpoint_of_another_run_is_refused(tmp_path):
