@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint notebooks bench
+.PHONY: demo test test-lowest lint notebooks bench
 
 demo: $(VENV)/.has-core
 	$(BIN)/gibbsbound sweep data/wdbc.csv --seed 0 --out out
@@ -11,6 +11,13 @@ demo: $(VENV)/.has-core
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest
+
+# The oldest release of each dependency that pyproject.toml allows.
+test-lowest: $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[test]"
+	$(VENV)-lowest/bin/python -m pytest
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ from gibbsbound.models.priors import Gaussian
 from gibbsbound.results.display import Summarised, Summary, confidence, upward
 from gibbsbound.studies.problem import prepare, settle_seed
 from gibbsbound.tables import labels, split
-from gibbsbound.tables.table import Table
+from gibbsbound.tables.table import Table, check_paired
 
 __all__ = ["gaussian_posterior", "holdout"]
 
@@ -43,6 +43,7 @@ class Holdout(_Baseline):
 
     def error(self, X: Any, y: Any) -> float:
         """Return the share of the rows that are predicted wrongly."""
+        check_paired(X, y)
         return float(np.mean(self.estimator.predict(X) != np.ravel(y)))
 
 
@@ -57,6 +58,7 @@ class GaussianPosterior(_Baseline):
 
     def error(self, X: Any, y: Any) -> float:
         """Return the expected share of errors, exactly."""
+        check_paired(X, y)
         table = self.design.encoding.match(X)
         signs = labels.signs(y, len(table), self.classes)
         return _risk(_unit_rows(self.design, table, signs, np.arange(len(table))), self.mean)
@@ -88,6 +90,7 @@ def holdout(
     from sklearn.utils import _safe_indexing, indexable
 
     delta, seed = arguments.fraction("delta", delta), settle_seed(seed)
+    check_paired(X, y)
     X, y = indexable(X, np.ravel(y))
     m = round(arguments.fraction("share", share) * len(y))
     if not 0 < m < len(y):
@@ -118,7 +121,7 @@ def gaussian_posterior(
 
     mixture, delta = as_mixture(model), arguments.fraction("delta", delta)
     member = mixture.classes[0]
-    if len(mixture.classes) > 1 or repr(member.prior) != repr(Gaussian()):
+    if len(mixture.classes) > 1 or member.prior != Gaussian():
         raise ValueError("This baseline takes one class with the default prior, Gaussian().")
     problem = prepare(X, y, standardize=member.standardize, seed=seed, prior_rows=prior_rows)
     design, m = problem.design(member.features(len(problem.encoding.centers))), problem.m

@@ -1,7 +1,9 @@
 """Limits on the size of a problem, checked before anything large is allocated."""
 
-import os
+import math
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 ROWS = 50_000_000
@@ -9,6 +11,7 @@ FEATURES = 20_000
 CATEGORIES = 10_000
 DEGREE = 30
 MEMORY_SHARE = 0.8
+GROUPS, OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def check_shape(rows: int, columns: int) -> None:
@@ -33,18 +36,40 @@ def check_memory(needed: float, what: str, cure: str) -> None:
 
 
 def memory() -> float:
-    """Return the least of the machine's memory, the container's and the address space left."""
-    sizes = []
-    with suppress(AttributeError, ValueError, OSError):
-        sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            sizes.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    with suppress(ImportError, OSError):
-        import resource
+    """Return the least of the machine's memory, the control group's and the address space left."""
+    import psutil
 
-        cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-        if cap != resource.RLIM_INFINITY:
-            used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-            sizes.append(max(0, cap - used))
-    return min(sizes, default=16e9)
+    sizes = [psutil.virtual_memory().total]
+    sizes += [words[0] for words in _control_files("memory.max", "memory.limit_in_bytes")]
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            sizes.append(max(0, cap - process.memory_info().vms))
+    return min(sizes)
+
+
+def cores() -> int:
+    """Return the number of cores that this process may use."""
+    import joblib
+
+    quotas = [words[0] / words[1] for words in _control_files("cpu.max")]
+    old = zip(_control_files("cpu.cfs_quota_us"), _control_files("cpu.cfs_period_us"), strict=False)
+    quotas += [quota[0] / period[0] for quota, period in old]
+    return min([joblib.cpu_count(), *(math.ceil(quota) for quota in quotas if quota > 0)])
+
+
+def _control_files(*names: str) -> Iterator[list[int]]:
+    """Yield the numbers in these files of this process's control groups and of their ancestors.
+
+    joblib and psutil see only the root group, which is not a job's own under Slurm or systemd.
+    """
+    try:
+        memberships = OWN_GROUPS.read_text().splitlines()
+    except OSError:
+        return
+    for _, controllers, group in (line.split(":", 2) for line in memberships):
+        own = Path(group.lstrip("/"))
+        for folder, name in product((own, *own.parents), names):
+            # A limit of "max" is none.
+            with suppress(OSError, ValueError):
+                yield list(map(int, (GROUPS / controllers / folder / name).read_text().split()))

@@ -1,10 +1,12 @@
 """The package's warnings, and the wording that its messages share."""
 
 import contextlib
+import importlib
 import inspect
 import os
 import warnings
 from collections.abc import Iterable
+from types import ModuleType
 
 
 class ConvergenceWarning(UserWarning):
@@ -30,3 +32,14 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     shown = [repr(value) for value in values]
     rest = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(text if len(text) < 60 else text[:57] + "..." for text in shown[:most]) + rest
+
+
+def optional(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a library that only an extra installs, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"{purpose} needs {module.partition('.')[0]}, which could not be imported ({error}). "
+            f"Install the extra: pip install 'gibbsbound[{extra}]'."
+        ) from error

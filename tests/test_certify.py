@@ -109,6 +109,7 @@ def test_streams_are_disjoint():
     assert len({stream(0, *key).random() for key in keys}) == len(keys)
 
 
+@pytest.mark.filterwarnings("ignore:.*gives away")
 @pytest.mark.parametrize("prior", PRIORS, ids=repr)
 def test_known_risk_is_covered_by_a_starved_run(prior):
     model, violations, naive = gb.Linear(intercept=False, standardize=False, prior=prior), 0, 0

@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 from sklearn.metrics import get_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gibbsbound as gb
 
 
+@pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
 @parametrize_with_checks([gb.GibbsClassifier(effort=0.05)])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -149,6 +149,7 @@ import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
 from exact import line
 from gibbsbound.samplers import checkpoint
 import gibbsbound as gb
+import signal; signal.signal(signal.SIGINT, signal.default_int_handler)  # `&` would ignore it
 checkpoint.INTERVAL_SECONDS = 0.05
 gb.certify(*line(300, 6), seed=5, effort={effort}, checkpoint={str(path)!r})
 """

@@ -17,7 +17,9 @@ import gibbsbound as gb
 from gibbsbound import output
 
 FIXTURES = Path(__file__).parent / "fixtures"
-pytestmark = pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::gibbsbound.ConvergenceWarning", "ignore:.*repeat an earlier row"
+)
 
 SMALL = {"seed": 2**100, "effort": 0.016}
 STUDIES = {
@@ -40,7 +42,7 @@ def test_every_result_comes_back_whole(name, mixed, tmp_path):
     assert (loaded.seed, loaded.settings) == (result.seed, result.settings)
     loaded.save(tmp_path / "second.nc")
     with xr.open_dataset(tmp_path / "first.nc", engine="h5netcdf") as first:
-        assert first.attrs["format_version"] == 1 and first.attrs["seed"] == str(result.seed)
+        assert first.attrs["format_version"] == 2 and first.attrs["seed"] == str(result.seed)
         assert first.identical(xr.load_dataset(tmp_path / "second.nc", engine="h5netcdf"))
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
@@ -99,7 +101,7 @@ def test_foreign_newer_and_edited_files(tmp_path):
     with pytest.raises(ValueError, match="damaged"):
         gb.load(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 99
     with pytest.raises(ValueError, match=r"newer.*Upgrade"):
         gb.load(path)
 

@@ -147,7 +147,7 @@ for rows, columns, degree in (200, 100, 10), (50_000, 100, 2):
         ([f"P-{row}" for row in range(60)], "an ID"),
         (pd.date_range("2020-01-01", periods=60), "a date"),
         (["03/04/2021", "5/6/2021"] * 30, "a date"),
-        ([f"{row % 20}%" for row in range(60)], "a unit"),
+        ([f"{row % 20} kg" for row in range(60)], "a unit"),
         (y + X[:, 0] / 1000, "gives away"),
         (np.where(y > 0, "paid", "unpaid"), "gives away"),
     ],

@@ -11,12 +11,17 @@ from sklearn.datasets import dump_svmlight_file
 
 import gibbsbound as gb
 from gibbsbound.tables import reading
+from gibbsbound.tables.conventions import Conventions
 
 pytestmark = pytest.mark.filterwarnings("default::gibbsbound.DataWarning")
 
 
 def csv(table, **options):
     return table.to_csv(index=False, **{"lineterminator": "\n"} | options)
+
+
+def column(*arguments):
+    return reading.read(*arguments).table({"v": "v"}, {}, Conventions()).columns[0].values
 
 
 FORMS = {
@@ -98,6 +103,8 @@ def rows(template, number=12):
         ('v,c\n"1,234.5",a\n"2,000",b\n.5,a\n', [1234.5, 2000, 0.5]),
         ("v;c\n1 234,5;a\n−2;b\n1,5e2;a\n", [1234.5, -2, 150]),
         ("v;c\n1,234;a\n2,000;b\n7;a\n", [1.234, 2, 7]),
+        ('v,c\n"($1,234)",a\n-$2,b\n$ 7.5,a\n', [-1234, -2, 7.5]),
+        ("v;c\n12,5 %;a\n-2%;b\n;a\n", [12.5, -2, np.nan]),
         ("v,c\n00202,a\n+1,b\n?,a\n", [202, 1, np.nan]),
         ("v,c\nTRUE,a\nfalse,b\n,a\n", [1, 0, np.nan]),
         ("   v    c\n  1.5\ta\n -2     b\n", [1.5, -2]),
@@ -107,9 +114,7 @@ def rows(template, number=12):
 )
 def test_numbers_as_people_write_them(content, expected, tmp_path):
     (tmp_path / "table").write_text(content)
-    assert np.array_equal(
-        reading.read(tmp_path / "table").frame(["v"])["v"], expected, equal_nan=True
-    )
+    assert np.array_equal(column(tmp_path / "table"), expected, equal_nan=True)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +161,7 @@ def test_quirks(run, content, flags, facts):
         ("v,k\n", [], "no rows"),
         ("", [], "empty"),
         (gzip.compress(rows("{i},{c}").encode())[:-9], [], "gzip"),
-        (b"PK\x03\x04", [], "Save it as CSV"),
+        (b"PK\x03\x04", [], "damaged zip"),
         ("v,ü\n".encode() + b"1,\xe9\n", [], "Line 2 is not valid UTF-8"),
     ],
 )
@@ -210,5 +215,4 @@ def test_any_file_gives_a_result_or_one_line(run, table, separator, flags, junk)
 def test_numbers_survive_exactly(tmp_path, numbers, mark):
     table = pd.DataFrame({"v": [*numbers, 0.25], "k": "a"})
     (tmp_path / "table").write_text(csv(table, sep=";", decimal=mark))
-    found = reading.read(tmp_path / "table", True).frame(["v"])
-    assert np.array_equal(found["v"], table["v"], equal_nan=True)
+    assert np.array_equal(column(tmp_path / "table", True), table["v"], equal_nan=True)

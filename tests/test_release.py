@@ -135,8 +135,8 @@ def test_compare_and_selection_as_released(tmp_path):
     heavy = X["weight"] > 70
     assert gb.mdl(X, heavy, own, delta=0.1, budget=9, seed=0, prior_rows="auto").chosen == "heavy"
     for classes in ([gb.Linear()], gb.Countable(truth, code_lengths=[1, 1])):
-        options = SHARED if isinstance(classes, list) else {}
-        chosen = gb.srm(X, y, classes, delta=0.1, validation=(X, y), budget=9, **options)
+        options = SHARED if isinstance(classes, list) else {"budget": 9}
+        chosen = gb.srm(X, y, classes, delta=0.1, validation=(X, y), **options)
         has(chosen, "rule chosen bound empirical_risk validated candidates searched complete")
         has(chosen, "", "table path plot")
         is_result(chosen, tmp_path)

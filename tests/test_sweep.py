@@ -54,6 +54,7 @@ def test_standard_errors_cover():
     assert np.mean(misses < 2) >= 0.85 > np.mean(2 * misses < 2)
 
 
+@pytest.mark.filterwarnings("ignore:.*gives away")
 def test_separable_data():
     X, y = line(50, noise=0)
     path = gb.sweep(X, y, PLAIN, beta_max=1e7, seed=0)

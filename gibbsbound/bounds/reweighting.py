@@ -7,10 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gibbsbound import arguments
+from gibbsbound import arguments, notices
 from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized
 
 BATCHES = 16
+NEWTON_STEPS = 200
+LEAST_OVERLAP = 0.02  # of the smaller rung's draws...
+ENOUGH_SHARED = 100  # ...unless this many are shared anyway
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,15 @@ class DensityOfStates:
         Row 0 holds the log mass at each risk. Each later row repeats the estimate without one
         batch of draws, for the jackknife. Exact masses have no later rows.
     beta_max : float
-        The coldest β that the draws support.
+        The coldest rung.
+    faults : tuple
+        Each reason for distrust, after the hottest β that it affects.
     """
 
     risks: Array
     log_masses: Array
     beta_max: float
+    faults: tuple[tuple[float, str], ...] = ()
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -63,9 +69,14 @@ class DensityOfStates:
         return cls(levels, totals, beta_max)
 
     def at(self, beta: float) -> Estimate:
-        """Return the estimates at `beta`, which may be anywhere up to the coldest rung."""
-        log_z, risk, kl = self.replicates(beta)
-        return Estimate(float(beta), *jackknife(log_z), *jackknife(risk), *jackknife(kl))
+        """Return the estimates at any `beta` up to the coldest rung.
+
+        Beyond a fault no standard error is known, and each is infinite.
+        """
+        pairs = [jackknife(values) for values in self.replicates(beta)]
+        if any(beta > hottest for hottest, _ in self.faults):
+            pairs = [(value, math.inf) for value, _ in pairs]
+        return Estimate(float(beta), *pairs[0], *pairs[1], *pairs[2])
 
     def replicates(self, beta: float, *, rows: int | None = None) -> tuple[Array, Array, Array]:
         """Return log Z, the risk and the KL from each of the first `rows` of `log_masses`."""
@@ -115,6 +126,11 @@ def estimate(risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int) -> De
     DensityOfStates
         Its ``at(beta)`` gives the estimates, with standard errors from 16 long batches. They
         are right only if the sampler mixed.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If neighbouring rungs do not overlap, or the equations could not be solved.
     """
     m = arguments.count("m", m)
     ladder = np.array([arguments.beta("beta", beta) for beta in np.ravel(betas)])
@@ -139,7 +155,13 @@ def estimate(risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int) -> De
         for batch, part in enumerate(np.array_split(errors.astype(int), batches)):
             histograms[batch] += np.bincount(part, minlength=m + 1)
             totals[batch, rung] = len(part)
-    return reweight(histograms, totals, ladder)
+    density = reweight(histograms, totals, ladder)
+    for hottest, fault in density.faults:
+        notices.warn(
+            f"Estimates beyond beta = {hottest:g} cannot be trusted: {fault}. Add more rungs.",
+            notices.ConvergenceWarning,
+        )
+    return density
 
 
 def reweight(histograms: Array, totals: Array, betas: Array) -> DensityOfStates:
@@ -155,12 +177,34 @@ def reweight(histograms: Array, totals: Array, betas: Array) -> DensityOfStates:
     energies = betas[:, None] * (risks - risks[0])
 
     guess = _first_guess(counts, sizes, risks - risks[0], betas)
-    free, log_masses = _solve(counts, sizes, energies, guess)
+    free, log_masses, shares = _solve(counts, sizes, energies, guess)
     rows = [log_masses] + [
         _solve(counts - histogram, sizes - total, energies, free, tolerance=1e-3)[1]
         for histogram, total in zip(histograms, totals, strict=True)
     ]
-    return DensityOfStates(risks, np.array(rows), float(betas.max()))
+    return DensityOfStates(
+        risks, np.array(rows), float(betas.max()), _faults(shares, counts, sizes, betas)
+    )
+
+
+def _faults(
+    shares: Array, counts: Array, sizes: Array, betas: Array
+) -> tuple[tuple[float, str], ...]:
+    """Check the solution, in which `shares` (rung, risk) is each rung's claim on the draws."""
+    if not np.abs(shares @ counts / sizes - 1).max() < 1e-3:
+        return ((0.0, "the reweighting equations were not solved"),)
+    order = np.argsort(betas)
+    hotter = np.cumsum(shares[order], axis=0)[:-1]
+    # The variance of log Z across a gap is about 1 over the number of draws that both sides share.
+    shared = (hotter * (1 - hotter)) @ counts
+    needed = np.clip(
+        LEAST_OVERLAP * np.minimum(sizes[order][1:], sizes[order][:-1]), 1, ENOUGH_SHARED
+    )
+    return tuple(
+        (float(hot), f"the rungs at beta = {hot:.4g} and {cold:.4g} do not overlap")
+        for hot, cold, apart in zip(betas[order], betas[order][1:], shared < needed, strict=False)
+        if apart
+    )[:1]
 
 
 def _first_guess(counts: Array, sizes: Array, risks: Array, betas: Array) -> Array:
@@ -177,7 +221,7 @@ def _first_guess(counts: Array, sizes: Array, risks: Array, betas: Array) -> Arr
 
 def _solve(
     counts: Array, sizes: Array, energies: Array, free: Array, tolerance: float = 1e-7
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     """Find the rungs' free energies by damped Newton steps on a convex likelihood."""
 
     def evaluate(free: Array) -> tuple[float, Array, Array]:
@@ -189,7 +233,7 @@ def _solve(
         return float(counts @ log_mixture - sizes @ free), log_mixture, shares / total
 
     objective, log_mixture, shares = evaluate(free)
-    for iteration in range(200):
+    for iteration in range(NEWTON_STEPS):
         expected = shares @ counts
         hessian = np.diag(expected + 1e-10 * sizes) - (shares * counts) @ shares.T
         step = np.linalg.solve(hessian, sizes - expected)
@@ -204,4 +248,4 @@ def _solve(
             break
     with np.errstate(divide="ignore"):
         log_masses = np.log(counts) - log_mixture
-    return free, log_masses - log_sum_exp(log_masses)
+    return free, log_masses - log_sum_exp(log_masses), shares

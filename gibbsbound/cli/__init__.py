@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         _say("error", f"{error.filename}: {error.strerror}." if error.filename else error)
         return BAD_INPUT
-    except ValueError as error:
+    except (ImportError, ValueError) as error:
         _say("error", error)
         return BAD_INPUT
     except MemoryError:
@@ -44,6 +44,8 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    if sys.argv[1:2] == ["predict"] and hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = main()
     if status == INTERRUPTED:
         os._exit(status)  # a normal exit would wait for threads that are still computing

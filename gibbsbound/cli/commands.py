@@ -1,4 +1,7 @@
-"""The four commands. Results go to stdout, and all else to stderr."""
+"""The commands. Results go to stdout, and all else to stderr.
+
+Files are written before anything is printed, since the reader of a pipe may leave early.
+"""
 
 import io
 import json
@@ -6,6 +9,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -32,9 +36,9 @@ def sweep(options: Namespace) -> None:
     data = inputs.training(options)
     table, picture = _outputs(options, "sweep.csv", "sweep.png")
     path = gb.sweep(data.X, data.y, _model(options), beta_max=options.beta_max, **_shared(options))
-    _show(options, data, path, asdict(path.best) | {"converged": path.converged})
     _write(table, path.table)
     _draw(picture, path.plot)
+    _show(options, data, path, asdict(path.best) | {"converged": path.converged})
 
 
 def certify(options: Namespace) -> None:
@@ -44,6 +48,9 @@ def certify(options: Namespace) -> None:
     if options.save is not None:
         _check_output(options, Path(options.save))
     certificate = gb.certify(data.X, data.y, _model(options), **_shared(options))
+    if options.save is not None:
+        certificate.save(options.save)
+        _wrote(options.save)
     facts = {name: getattr(certificate, name) for name in CERTIFIED}
     for name in PREDICTORS:
         predictor = getattr(certificate, name)
@@ -53,9 +60,6 @@ def certify(options: Namespace) -> None:
     if test and not options.json:
         errors = ", ".join(f"{name} {facts[name]['test_error']:.4f}" for name in PREDICTORS)
         print(f"\nErrors on the {len(test[1]):,} test rows: {errors}.")
-    if options.save is not None:
-        certificate.save(options.save)
-        print(f"Wrote {options.save}", file=sys.stderr)
 
 
 def compare(options: Namespace) -> None:
@@ -70,11 +74,11 @@ def compare(options: Namespace) -> None:
         name: getattr(result, name) for name in ("noise", "best_noise", "forecast", "converged")
     }
     sides = {"bayes": asdict(result.bayes), "pac_bayes": asdict(result.pac_bayes)}
-    _show(options, data, result, facts | sides)
     _write(files[0], lambda: result.table().reset_index())
     _write(files[1], result.evidence)
     _draw(files[2], result.plot)
     _draw(files[3], result.plot_evidence)
+    _show(options, data, result, facts | sides)
 
 
 def predict(options: Namespace) -> None:
@@ -84,10 +88,13 @@ def predict(options: Namespace) -> None:
         kind = type(certificate).__name__
         raise ValueError(f"{options.model} holds a {kind}. Make a model with certify --save.")
     seed = None if options.seed is None else arguments.count("seed", options.seed, 0)
-    X = inputs.unlabelled(options, certificate.encoding)
+    X, kept = inputs.unlabelled(options, certificate.encoding)
     draws = {"seed": seed} if options.predictor == "gibbs" else {}
     predictions = getattr(certificate, options.predictor).predict(X, **draws)
-    sys.stdout.write(as_csv(pd.DataFrame({"prediction": predictions})))
+    columns = [
+        pd.Series(values, name=name) for name, values in (*kept, ("prediction", predictions))
+    ]
+    sys.stdout.write(as_csv(pd.concat(columns, axis=1)))
 
 
 def _model(options: Namespace) -> Model:
@@ -100,7 +107,9 @@ def _model(options: Namespace) -> Model:
 
 def _shared(options: Namespace) -> dict[str, Any]:
     names = ("delta", "effort", "seed", "checkpoint")
-    return {name: getattr(options, name) for name in names} | {"n_jobs": options.jobs}
+    prior_rows = "auto" if options.prior_rows is None else options.prior_rows
+    shared = {name: getattr(options, name) for name in names}
+    return shared | {"n_jobs": options.jobs, "prior_rows": prior_rows}
 
 
 def _show(options: Namespace, data: inputs.Dataset, result: Result, facts: dict[str, Any]) -> None:
@@ -109,7 +118,7 @@ def _show(options: Namespace, data: inputs.Dataset, result: Result, facts: dict[
         return
     print(data.report, file=sys.stderr)
     shared = {name: getattr(result, name) for name in ("m", "prior_rows", "classes", "seed")}
-    read = {"rows": len(data.y), "columns": data.X.shape[1], "unlabelled_rows": data.unlabelled}
+    read = {"rows": len(data.y), "columns": len(data.X.columns), "unlabelled_rows": data.unlabelled}
     print(json.dumps(facts | {"delta": options.delta} | shared | read))
 
 
@@ -132,7 +141,7 @@ def _check_output(options: Namespace, path: Path) -> Path:
 def _write(path: Path | None, table: Callable[[], pd.DataFrame]) -> None:
     if path is not None:
         output.write(path, as_csv(table()).encode())
-        print(f"Wrote {path}", file=sys.stderr)
+        _wrote(path)
 
 
 def _draw(path: Path | None, plot: Callable[..., object]) -> None:
@@ -143,4 +152,9 @@ def _draw(path: Path | None, plot: Callable[..., object]) -> None:
         plot(ax=figure.subplots())
         figure.savefig(buffer, format="png", dpi=130)
         output.write(path, buffer.getvalue())
+        _wrote(path)
+
+
+def _wrote(path: object) -> None:
+    with suppress(BrokenPipeError):  # other files may still be waiting
         print(f"Wrote {path}", file=sys.stderr)

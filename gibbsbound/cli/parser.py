@@ -55,16 +55,20 @@ def build_parser() -> Parser:
     _file(predict)
     add("--with", dest="predictor", choices=("vote", "single", "gibbs"), default="vote",
         help="the predictor (default: vote)")  # fmt: skip
+    add("--keep", action="append", default=[], metavar="COLUMN",
+        help="copy this column, such as an ID, to the output (repeatable)")  # fmt: skip
     add("--seed", type=int, metavar="N", help="repeats the draws of --with gibbs")
     return parser
 
 
 def _file(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="a delimited text table or a LIBSVM file, gzipped or not")
+    add("file", metavar="FILE", help="CSV or other text, xlsx, Parquet, ARFF, JSON Lines or LIBSVM")
     add("--header", action=argparse.BooleanOptionalAction,
         help="whether the first row has the names (default: detected)")  # fmt: skip
     add("--decimal", choices=("point", "comma"), help="the decimal mark (default: detected)")
+    add("--missing", action="append", default=[], metavar="TEXT",
+        help="stands for no value, in the place of NA and the like (repeatable)")  # fmt: skip
 
 
 def _study(commands: Any, name: str, summary: str) -> Any:
@@ -73,6 +77,7 @@ def _study(commands: Any, name: str, summary: str) -> Any:
     add = parser.add_argument
     add("--label", metavar="COLUMN", help="a name, or a position from 1 (default: the last)")
     add("--positive", metavar="CLASS", help="take this class against all the others")
+    add("--prior-rows", type=int, metavar="N", help="rows to fit the encoding and the prior on")
     for flag, purpose in (("--drop", "leave out"), ("--categorical", "take as categories")):
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{purpose} (repeatable)")
     add("--degree", type=degrees, metavar="R", help="3, or 1..6 for a mixture (default: linear)")

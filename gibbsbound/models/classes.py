@@ -28,7 +28,7 @@ class _Halfspaces:
 
     def _describe(self, *shown: str) -> str:
         options = [f"{key}=False" for key in ("intercept", "standardize") if not getattr(self, key)]
-        prior = [] if repr(self.prior) == "Gaussian()" else [f"prior={self.prior!r}"]
+        prior = [] if self.prior == Gaussian() else [f"prior={self.prior!r}"]
         return f"{type(self).__name__}({', '.join([*shown, *options, *prior])})"
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from gibbsbound import arguments
 from gibbsbound.arrays import Array
 from gibbsbound.models.classes import KRAFT_SLACK
-from gibbsbound.tables import labels
+from gibbsbound.tables import cells, labels
 
 
 class Hypothesis(Protocol):
@@ -24,6 +24,9 @@ class Hypothesis(Protocol):
 
     def describe(self, classes: labels.Classes) -> str:
         """Return the classifier in words."""
+
+    def notes(self) -> list[str]:
+        """Return what else a reader needs in order to apply it."""
 
 
 # Its code length in bits, its errors, and a way to build it, since most are never wanted.
@@ -62,8 +65,8 @@ class Function:
         if output.dtype == bool:
             return output
         # ±1 may stand for the classes, unless that contradicts the labels themselves.
-        first, second = map(labels.key, classes)
-        if output.dtype.kind in "if" and first != labels.key(1) and second != labels.key(-1):
+        first, second = map(cells.key, classes)
+        if output.dtype.kind in "if" and first != cells.key(1) and second != cells.key(-1):
             signed = np.abs(output) == 1
             if signed.all():
                 return output > 0
@@ -72,6 +75,10 @@ class Function:
     def describe(self, classes: labels.Classes) -> str:
         """Return the function's name."""
         return self.name
+
+    def notes(self) -> list[str]:
+        """Return nothing: the function is its own description."""
+        return []
 
 
 class Countable(CountableClass):
@@ -126,6 +133,14 @@ class Countable(CountableClass):
 
     def __repr__(self) -> str:
         return f"Countable({self._size or 'an iterator of'} hypotheses)"
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Countable) and self.finite and other.finite:
+            return self._members == other._members
+        return self is other
+
+    def __hash__(self) -> int:
+        return hash(self._size)
 
     @property
     def finite(self) -> bool:

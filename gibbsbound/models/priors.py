@@ -36,6 +36,12 @@ class Gaussian:
         freeze(self)
         self._factor()
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Gaussian) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
     def __repr__(self) -> str:
         shown = []
         for name, default in (("mean", 0), ("covariance", 1)):

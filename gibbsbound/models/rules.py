@@ -65,6 +65,16 @@ class Conjunction:
         test = " and ".join(condition.text for condition in self.conditions)
         return f"if {test} then {then!r} else {otherwise!r}"
 
+    def notes(self) -> list[str]:
+        """Return the value that stands in for a gap in each numeric column of the rule."""
+        names, centers = self.encoding.input_names, self.encoding.centers
+        used = dict.fromkeys(condition.index for condition in self.conditions)
+        return [
+            f"A missing {names[index]} stands at {cells.text(centers[index])}."
+            for index in used
+            if self.encoding.kinds.get(names[index]) is False
+        ]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rules(CountableClass):

@@ -12,11 +12,13 @@ from gibbsbound.bounds import pac_bayes
 from gibbsbound.bounds.particles import Guarantees, guarantees
 from gibbsbound.models.design import Design
 from gibbsbound.models.features import FeatureMap
+from gibbsbound.results import printing
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summary, confidence, upward
 from gibbsbound.results.predictors import Ensemble, Gibbs, Single, Vote
 from gibbsbound.results.verification import Verification
 from gibbsbound.tables import encoding, labels, split
+from gibbsbound.tables.table import check_paired
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,6 +66,7 @@ class Certificate(Result):
     shortfall: float
     fingerprint: str
     guarantees: Guarantees
+    digits: int = printing.EXACT
 
     @property
     def bound(self) -> float:
@@ -100,7 +103,7 @@ class Certificate(Result):
         """The one particle with the least bound: deterministic, with readable coefficients."""
         particle = self.particles[[self.guarantees.single_index]]
         ensemble = Ensemble(self._ensemble.design, particle, np.ones(1))
-        return Single(ensemble, self.classes, self.guarantees.single)
+        return Single(ensemble, self.classes, self.guarantees.single, self.digits)
 
     def verify(self, X: Any, y: Any) -> Verification:
         """Recompute the risks and bounds from the stored particles and the training data.
@@ -115,7 +118,8 @@ class Certificate(Result):
         Verification
             True if every check passed. It also lists what no recomputation can check.
         """
-        table = self.encoding.match(X)
+        check_paired(X, y)
+        table = self.encoding.match(X, warn=False)
         signs = labels.signs(y, len(table), self.classes)
         if len(table) != self.m + self.prior_rows:
             raise ValueError(
@@ -124,7 +128,8 @@ class Certificate(Result):
             )
         drawn = split.prior_indices(len(table), self.prior_rows, self.seed)
         refitted = encoding.fit(table, self.prior_indices, self.encoding.imputes)
-        risks = self._ensemble.risks(table, signs, split.others(len(table), self.prior_indices))
+        rows = split.others(len(table), self.prior_indices)
+        risks, doubts = self._ensemble.risks(table, signs, rows), self._ensemble.doubts(table, rows)
         bound = pac_bayes.by_name(self.bound_name, self.m, self.delta, self.c)
         again = guarantees(
             bound, self.log_z, self.beta, self.particles, self.weights, self.sampler_risks, risks
@@ -137,6 +142,9 @@ class Certificate(Result):
             "the weights are a distribution": self.weights.min() >= 0
             and math.isclose(self.weights.sum(), 1),
             "the particles have the stated risks": np.allclose(risks, self.risks, 0, 1e-12),
+            "the sampler counted the same risks": np.allclose(
+                self.sampler_risks, risks, 0, doubts + 1e-12
+            ),
             "the bounds follow from them": all(math.isclose(new, old) for new, old in numbers),
         }
         return Verification({name: bool(passed) for name, passed in checks.items()}, again.gibbs)

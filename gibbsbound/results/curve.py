@@ -71,6 +71,13 @@ class Curve(Result):
 
         return self.at(self.least(bound))
 
+    @property
+    def turned(self) -> bool:
+        """Whether the bound has clearly risen again by `beta_max`, so that `best` is its least."""
+        best, last = self.best, self.at(self.beta_max)
+        noise = 2 * math.hypot(best.bound_estimate_se, last.bound_estimate_se)
+        return last.bound_estimate - best.bound_estimate > max(noise, 1e-3 * best.bound_estimate)
+
     def least(self, function: Callable[[float], float]) -> float:
         """Return the β up to `beta_max` that minimises a function, by ever finer grids."""
         grid = self._grid(30)
@@ -139,5 +146,7 @@ class Curve(Result):
         ]
 
     def _edge_note(self) -> list[str]:
-        at_edge = self.best.beta >= self.beta_max * 0.999
-        return ["The bound is still falling at the coldest beta."] if at_edge else []
+        note = (
+            "The bound has not clearly turned by the coldest beta, so a colder one may be better."
+        )
+        return [] if self.turned else [note]

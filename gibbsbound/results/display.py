@@ -15,13 +15,12 @@ class Summary:
     lead: str
     table: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
+    more_tables: Sequence[Sequence[Sequence[str]]] = ()
 
     def text(self) -> str:
         """Lay the summary out for a terminal."""
-        rows = [[printable(cell) for cell in row] for row in self.table]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        parts = [_wrap(self.title) + "\n" + _wrap(self.lead), "\n".join(lines)]
+        tables = map(_aligned, (self.table, *self.more_tables))
+        parts = [_wrap(self.title) + "\n" + _wrap(self.lead), *tables]
         return "\n\n".join(filter(None, [*parts, "\n".join(map(_wrap, self.notes))]))
 
     def html(self) -> str:
@@ -30,16 +29,20 @@ class Summary:
         def element(tag: str, content: str) -> str:
             return f'<{tag} style="text-align:left">{html.escape(printable(content))}</{tag}>'
 
-        rows = (
-            "<tr>" + "".join(element("td" if number else "th", cell) for cell in row) + "</tr>"
-            for number, row in enumerate(self.table)
-        )
+        def table(rows: Sequence[Sequence[str]]) -> str:
+            lines = (
+                "<tr>" + "".join(element("td" if number else "th", cell) for cell in row) + "</tr>"
+                for number, row in enumerate(rows)
+            )
+            return f"<table>{''.join(lines)}</table>"
+
+        tables = "".join(map(table, (self.table, *self.more_tables)))
         notes = "".join(element("p", note) for note in self.notes)
         # The classes stop MathJax from reading a name with dollar signs as a formula.
         return (
             '<div class="tex2jax_ignore mathjax_ignore" style="max-width:48em">'
             f"{element('strong', self.title)}{element('p', self.lead)}"
-            f"<table>{''.join(rows)}</table>{notes}</div>"
+            f"{tables}{notes}</div>"
         )
 
 
@@ -69,6 +72,12 @@ def upward(bound: float) -> str:
 def confidence(delta: float) -> str:
     """Show 1 − δ as a percentage, without rounding it up to certainty."""
     return f"{100 * (1 - delta):.12g}%" if delta > 1e-9 else f"1 - {delta:g}"
+
+
+def _aligned(table: Sequence[Sequence[str]]) -> str:
+    rows = [[printable(cell) for cell in row] for row in table]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _wrap(text: str) -> str:

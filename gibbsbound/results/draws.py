@@ -73,15 +73,16 @@ class Draws:
 def split_r_hat(values: Array) -> Array:
     """Return the plain split R-hat of (chain, draw, ...) values, for all trailing axes at once.
 
-    Every run is judged by this, which ArviZ's import alone would outlast. Traces that all hold
-    one value get 1, and traces that are stuck at different values get a huge number.
+    It equals ArviZ's ``method="split"``, but importing ArviZ takes longer than most runs. Traces
+    that all hold one value get about 1, and traces stuck at different values get a huge number.
     """
     half = values.shape[1] // 2
     if half < 2:
         return np.full(values.shape[2:], np.inf)
-    halves = values[:, : 2 * half].reshape(-1, half, *values.shape[2:])
-    within, between = halves.var(axis=1).mean(axis=0), halves.mean(axis=1).var(axis=0, ddof=1)
-    return np.sqrt(1 + between / (within + 1e-20))
+    halves = np.concatenate([values[:, :half], values[:, -half:]])
+    within = halves.var(axis=1, ddof=1).mean(axis=0)
+    between = halves.mean(axis=1).var(axis=0, ddof=1)
+    return np.sqrt((half - 1) / half + between / (within + 1e-20))
 
 
 def resample(

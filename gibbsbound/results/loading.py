@@ -18,13 +18,15 @@ from gibbsbound.results.path import Path
 from gibbsbound.results.posterior import Posterior
 from gibbsbound.results.predictors import Ensemble, Single
 from gibbsbound.results.selection import Rule, Selection
+from gibbsbound.tables.conventions import Conventions
+from gibbsbound.tables.drift import Profile
 from gibbsbound.tables.encoding import Encoding
 
 # The names of these types and of their fields are part of the file format.
 SAVED_TYPES = (
     Certificate, Comparison, Condition, Conjunction, Contender, DensityOfStates, Design, Draws,
     Encoding, Ensemble, ExactPath, FeatureMap, Function, Guarantees, Path, Posterior, Rule,
-    Selection, Single,
+    Selection, Single, Conventions, Profile,
 )  # fmt: skip
 
 

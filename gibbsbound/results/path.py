@@ -124,8 +124,8 @@ class Path(Curve):
     def _faults(self) -> list[tuple[float, str]]:
         return [
             (beta, f"in {part.name}, {fault}" if len(self.parts) > 1 else fault)
-            for part in self.parts
-            for beta, fault in part.faults()
+            for part, density in zip(self.parts, self.densities, strict=True)
+            for beta, fault in (*part.faults(), *density.faults)
         ]
 
     def _class_log_z(self, beta: float) -> Array:

@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gibbsbound import plots
+from gibbsbound import notices, plots
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.models.design import Design
 from gibbsbound.models.features import monomial_names
+from gibbsbound.results import printing
 from gibbsbound.results.display import Summarised, Summary, upward
 from gibbsbound.tables import labels
-from gibbsbound.tables.table import Table
+from gibbsbound.tables.table import Table, check_paired
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+FLOAT32_DRIFT = 1e-4  # of a unit row's margin, over the sweeps between fresh computations
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,14 @@ class Ensemble:
             right += np.count_nonzero(scores > 0, axis=0)
         return (len(rows) - right) / len(rows)
 
+    def doubts(self, table: Table, rows: Array) -> Array:
+        """Return each classifier's share of `rows` whose sign float32 arithmetic could change."""
+        lengths, close = np.linalg.norm(self.coefficients, axis=1), np.zeros(len(self.weights))
+        for _, features in self.design.blocks(table, rows, len(self.weights)):
+            slack = FLOAT32_DRIFT * np.outer(np.hypot.reduce(features, axis=1), lengths)
+            close += np.count_nonzero(np.abs(features @ self.coefficients.T) <= slack, axis=0)
+        return close / len(rows)
+
     def support(self, table: Table, rows: Array | None = None) -> Array:
         """Return, for each row, the weight of the classifiers that predict the second class."""
         rows = np.arange(len(table)) if rows is None else rows
@@ -56,10 +67,11 @@ class Ensemble:
         encoding = self.design.encoding
         if encoding.categories != (None, None):
             raise ValueError("Boundaries can be drawn only for a model of two numeric columns.")
+        check_paired(X, y)
         table = encoding.match(X)
         points = np.column_stack([column.values for column in table.columns]).astype(float)
         across, up = plots.grid(points)
-        grid = encoding.match(np.column_stack([across.ravel(), up.ravel()]))
+        grid = encoding.match(np.column_stack([across.ravel(), up.ravel()]), warn=False)
         shown = np.searchsorted(np.cumsum(self.weights), (np.arange(12) + 0.5) / 12)
         scores = np.vstack([part[:, shown] for _, part in self.scores(grid, np.arange(len(grid)))])
         positive = labels.signs(y, len(table), classes) > 0
@@ -87,6 +99,7 @@ class _Predictor(Summarised):
         return self.ensemble.support(self.ensemble.design.encoding.match(X))
 
     def _labelled(self, X: Any, y: Any) -> tuple[Table, Array]:
+        check_paired(X, y)
         table = self.ensemble.design.encoding.match(X)
         if not len(table):
             raise ValueError("X has no rows to measure an error on.")
@@ -142,6 +155,7 @@ class Vote(_Predictor):
         return Summary(title, self._guarantee(), [])
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Single(_Predictor):
     """One deterministic classifier.
 
@@ -149,24 +163,45 @@ class Single(_Predictor):
     ----------
     bound : float
         The certified bound on its error.
+    digits : int
+        The significant digits that it is printed with, which were checked against the rows.
     """
+
+    digits: int = printing.EXACT
 
     @property
     def coefficients(self) -> "pd.Series":
         """The coefficients by feature name, in the columns' original units.
 
         A positive sum predicts the second class. A category's feature is 0 or 1, and a missing
-        number stands at its column's mean over the prior rows.
+        number stands at its column's mean over the prior rows. Do not round them: to
+        copy the rule, print it, which shows it in centred inputs.
+
+        Warns
+        -----
+        DataWarning
+            If the columns are so far from 0 that these numbers cannot hold the rule.
         """
         import pandas as pd
 
         encoding, features = self.ensemble.design.encoding, self.ensemble.design.features
+        if printing.cancellation(self.ensemble.design, self.ensemble.coefficients[0]) > 1e10:
+            notices.warn(
+                "These coefficients have lost precision, since the columns are far from 0 for "
+                "their spread, and the bound does not cover them. Use predict, or print the rule.",
+                notices.DataWarning,
+            )
         terms = features.unscale(self.ensemble.coefficients[0], encoding.centers, encoding.scales)
         names = monomial_names(list(terms), encoding.input_names)
         return pd.Series(list(terms.values()), index=names, name="coefficient")
 
     def _summary(self) -> Summary:
-        used = [(str(name), f"{value: .6g}") for name, value in self.coefficients.items() if value]
-        title = f"One classifier: {self.classes[1]!r} if the sum below is positive"
-        rest = [f"{len(used) - 40:,} more are in `.coefficients`."] if len(used) > 40 else []
-        return Summary(title, self._guarantee(), [("feature", "coefficient"), *used[:40]], rest)
+        design, coefficients = self.ensemble.design, self.ensemble.coefficients[0]
+        if (terms := np.count_nonzero(coefficients)) > printing.MOST_TERMS:
+            return Summary(f"One classifier of {terms:,} terms", self._guarantee(), [])
+        title = (
+            f"One classifier: {self.classes[1]!r} if the sum of each term times its coefficient "
+            f"is positive, and otherwise {self.classes[0]!r}"
+        )
+        inputs, *rest = printing.tables(design, coefficients, self.digits)
+        return Summary(title, self._guarantee(), inputs, [" ".join(printing.legend(design))], rest)

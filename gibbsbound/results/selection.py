@@ -13,6 +13,7 @@ from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summarised, Summary, confidence, upward
 from gibbsbound.results.predictors import Single
 from gibbsbound.tables import labels
+from gibbsbound.tables.table import check_paired
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,18 +34,24 @@ class Rule(Summarised):
     classes: labels.Classes
     bound: float
 
+    @property
+    def notes(self) -> list[str]:
+        """What the description leaves out."""
+        return self.hypothesis.notes()
+
     def predict(self, X: Any) -> Array:
         """Return a label for each row."""
         return labels.from_signs(self.hypothesis.positive(X, self.classes), self.classes)
 
     def error(self, X: Any, y: Any) -> float:
         """Return the share of the rows that are predicted wrongly."""
+        check_paired(X, y)
         positive = self.hypothesis.positive(X, self.classes)
         return float(np.mean(positive != (labels.signs(y, len(positive), self.classes) > 0)))
 
     def _summary(self) -> Summary:
         title = self.hypothesis.describe(self.classes)
-        return Summary(title, f"Its error is at most {upward(self.bound)}.", [])
+        return Summary(title, f"Its error is at most {upward(self.bound)}.", [], self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -149,5 +156,5 @@ class Selection(Result):
             f"With {confidence(self.delta)} confidence its error on new rows is at most "
             f"{upward(self.bound)}, if the {self._rows()} are independent draws from their source.",
             [("", self.unit, "risk", "bound", ""), *rows[max(0, self.index - 8) :][:16]],
-            [f"The search tried {self.searched:,} {kind}{end}."],
+            [f"The search tried {self.searched:,} {kind}{end}.", *getattr(self.rule, "notes", ())],
         )

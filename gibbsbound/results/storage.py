@@ -11,16 +11,18 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from gibbsbound import output
 from gibbsbound.arrays import Array, digest
+from gibbsbound.results import values
 from gibbsbound.version import __version__
 
 FORMAT = "gibbsbound"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # HDF5 can hang or crash on damaged bytes, so a digest after its end is checked before it runs.
 SEAL = b"gibbsbound-sha256:"
@@ -59,10 +61,14 @@ def load(path: str | os.PathLike[str], types: Iterable[type]) -> Any:
         raise damaged
     if not content.startswith(SIGNATURE):
         raise damaged if SIGNATURE.startswith(content) else foreign
+    import h5py  # outside the `try`: a broken installation is not a damaged file
+
     try:
-        attributes, arrays = _read(content)
+        attributes, arrays = _read(h5py, content)
         ours = attributes.get("format") == FORMAT
         version = int(attributes["format_version"]) if ours else 0
+    except (ImportError, MemoryError):
+        raise
     except Exception as error:  # HDF5 reports damage through many types of exception
         raise damaged from error
     if not ours:
@@ -81,9 +87,7 @@ def load(path: str | os.PathLike[str], types: Iterable[type]) -> Any:
         raise damaged from error
 
 
-def _read(content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
-    import h5py
-
+def _read(h5py: ModuleType, content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
     with h5py.File(io.BytesIO(content), "r") as file:
         attributes = {
             key: value.decode() if isinstance(value, bytes) else np.asarray(value).item()
@@ -111,9 +115,7 @@ def _encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
         return {"mapping": {key: _encode(item, arrays, key) for key, item in value.items()}}
     if isinstance(value, tuple | list):
         return [_encode(item, arrays, name) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    # A label of some other type, such as a date, is kept as its text.
-    return value if value is None or isinstance(value, int | float | str) else str(value)
+    return values.encode(value)
 
 
 def _decode(node: Any, arrays: dict[str, Array], types: dict[str, type]) -> Any:
@@ -121,6 +123,8 @@ def _decode(node: Any, arrays: dict[str, Array], types: dict[str, type]) -> Any:
         return tuple(_decode(item, arrays, types) for item in node)
     if not isinstance(node, dict):
         return node
+    if "value" in node:
+        return values.decode(node)
     if "array" in node:
         return arrays[node["array"]]
     items = node["mapping" if "mapping" in node else "fields"].items()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gibbsbound.results.display import Summarised, Summary, upward
 
 UNCHECKED = (
-    "that log Z, the weights and the sampler's risks came from a faithful run (repeat certify "
+    "that log Z and the weights came from a faithful run (repeat certify "
     "with the same seed and settings for that)",
     "that the rows are independent draws from the source of the new rows",
     "that the columns, the class and the prior were chosen without seeing the bound's rows",

@@ -85,6 +85,8 @@ class Checkpoint:
                 self._arrays = dict(archive)
             self._header = json.loads(str(self._arrays.pop("header")))
             newer = self._header["format"] != FORMAT_VERSION or self.seed is None
+        except (ImportError, MemoryError, PermissionError):
+            raise
         except Exception as error:  # a foreign file can fail in NumPy, zipfile, zlib or json
             raise ValueError(
                 f"{self.path} is not a gibbsbound checkpoint, or is damaged. It was left as it "

@@ -3,7 +3,9 @@
 A job's result depends on its stream alone, so doing a lost one again selects nothing.
 """
 
+import copy
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent import futures
 from typing import Any
@@ -28,7 +30,7 @@ def finish(jobs: Sequence[Job], target: Target, executor: Any) -> Iterator[bool]
     try:
         if hasattr(executor, "scatter"):
             # Dask keeps one copy of the data on each worker, for all of its jobs.
-            [shared] = executor.scatter([_Parcel(target)], broadcast=True, hash=False)
+            shared = _share(_Parcel(target), executor)
             for job in waiting:
                 running[executor.submit(_finish_parcel, [job], shared, pure=False)] = [job]
         else:
@@ -70,6 +72,16 @@ class _Parcel:
 
     def __init__(self, target: Target) -> None:
         self.target = target
+
+
+def _share(parcel: _Parcel, client: Any) -> Any:
+    """Put the data on a Dask cluster."""
+    if client.nthreads():
+        return client.scatter([parcel], broadcast=True, hash=False)[0]
+    # Scattering needs a worker, and an adaptive cluster starts none until it has a task.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(copy.copy, parcel, pure=False)
 
 
 def _finish_parcel(jobs: Sequence[Job], parcel: _Parcel) -> list[dict[str, Any]]:

@@ -4,7 +4,6 @@ Long work never runs on the calling thread, which therefore answers Ctrl-C at on
 """
 
 import math
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -21,13 +20,6 @@ Result = TypeVar("Result")
 
 POLL_SECONDS = 0.1  # on some systems an untimed wait cannot be interrupted
 INLINE_CELLS = 2e6  # less work than this is not worth handing to a thread
-
-
-def cores() -> int:
-    """Return the number of cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class Runner:

@@ -9,6 +9,7 @@ from gibbsbound import arguments
 from gibbsbound.bounds import pac_bayes
 from gibbsbound.bounds.particles import guarantees
 from gibbsbound.models.classes import Model
+from gibbsbound.results import printing
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.predictors import Ensemble
 from gibbsbound.samplers import annealing, schedules
@@ -85,6 +86,8 @@ def certify(
     log_z, sampler_risks = pool.log_z + candidate.log_weight, pool.errors / problem.m
     positive = float(np.mean(problem.signs[problem.bound_indices] > 0))
     scatter = float(pool.run_log_z.var()) / (2 * max(1, len(runs) - 1))
+    proven = guarantees(bound, log_z, beta, coefficients, pool.weights, sampler_risks, risks)
+    single = coefficients[proven.single_index]
     return Certificate(
         **study.shared(),
         beta=beta,
@@ -101,5 +104,6 @@ def certify(
         sampler_risks=sampler_risks,
         shortfall=max(schedules.expected_shortfall(survey, plan), scatter),
         fingerprint=problem.table.fingerprint(problem.signs),
-        guarantees=guarantees(bound, log_z, beta, coefficients, pool.weights, sampler_risks, risks),
+        guarantees=proven,
+        digits=printing.digits_needed(ensemble.design, single, problem.table),
     )

@@ -14,6 +14,8 @@ from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.ceiling import risk_ceilings
 from gibbsbound.studies.study import Study
 
+EXTENSION = 4.0  # how much further a sweep goes whose bound has not turned
+
 
 def run(
     study: Study, index: int, survey: pilot.Survey, ladder: Ladder, number: int
@@ -66,6 +68,20 @@ def trace_path(
         parts.append(draws)
         densities.append(_density(study, ladder, records))
     return Path(**study.shared(), delta=delta, parts=tuple(parts), densities=tuple(densities))
+
+
+def trace_past_the_least(
+    study: Study, score: pilot.Score, delta: float, least_beta_max: float = 0.0
+) -> Path:
+    """Temper until the bound has clearly turned, or until nothing colder could differ."""
+    m = study.problem.m
+    _, best, survey = study.scout(score)
+    beta_max = min(float(survey.betas[-1]), pilot.OVERSHOOT * max(best, m**0.5))
+    path = trace_path(study, max(beta_max, least_beta_max), delta, survey=survey)
+    # The pilot is too noisy to see the turn of a flat bound. Unmixed chains cannot see it either.
+    while path.converged and not path.turned and path.beta_max < pilot.FROZEN_COST * m:
+        path = trace_path(study, min(EXTENSION * path.beta_max, pilot.FROZEN_COST * m), delta)
+    return path
 
 
 def _density(study: Study, ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:

@@ -74,9 +74,10 @@ def compare(
         if test is not None:
             study.problem.check_test_set(*test)
         scores = pac_bayes.by_name("maurer", m, delta, None), partial(_surprise, m)
-        needed = [MARGIN * max(study.scout(score)[1], math.sqrt(m)) for score in scores]
-        beta_max = max(*needed, comparison.beta_of(noise, m) if noise else 0)
-        path = chains.trace_path(study, beta_max, delta)
+        likeliest = MARGIN * max(study.scout(scores[1])[1], math.sqrt(m))
+        needed = max(likeliest, comparison.beta_of(noise, m) if noise else 0)
+        path = chains.trace_past_the_least(study, scores[0], delta, needed)
+        beta_max = path.beta_max
 
     favourite = path.least(lambda beta: -comparison.log_evidence(path, beta))
     # No noise rate is exactly 1/2, though on random labels the evidence can peak there.

@@ -16,6 +16,7 @@ from gibbsbound.samplers.pilot import FROZEN_COST
 from gibbsbound.studies.problem import prepare, settle_seed
 from gibbsbound.tables import labels
 from gibbsbound.tables.encoding import Encoding
+from gibbsbound.tables.table import check_paired
 
 MOST_ENUMERATED = 20_000_000
 MOST_NAMED = 20_000
@@ -38,6 +39,7 @@ def entries(
     assert isinstance(model, Countable)
     if prior_rows not in ("auto", 0):
         raise ValueError("A Countable class fits nothing, so leave prior_rows at 'auto'.")
+    check_paired(X, y)
     X = np.asarray(X) if isinstance(X, list | tuple) else X
     classes, signs = labels.fit(y, X.shape[0])
     return model.entries(X, signs, classes), {

@@ -1,7 +1,7 @@
 """From a user's X and y to checked, split and encoded rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gibbsbound import arguments, limits
@@ -11,8 +11,8 @@ from gibbsbound.models.features import FeatureMap
 from gibbsbound.models.latent import LatentPrior
 from gibbsbound.samplers.space import Space
 from gibbsbound.streams import fresh_seed
-from gibbsbound.tables import audit, encoding, labels, split
-from gibbsbound.tables.table import Source, Table
+from gibbsbound.tables import audit, drift, encoding, labels, split
+from gibbsbound.tables.table import Table, as_table, check_paired
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,8 @@ class Problem:
 
     def check_test_set(self, X: Any, y: Any) -> None:
         """Raise now, before a long run, if other rows do not fit the columns or the classes."""
-        labels.signs(y, len(self.encoding.match(X)), self.classes)
+        check_paired(X, y)
+        labels.signs(y, len(self.encoding.match(X, warn=False)), self.classes)
 
     def shared(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Return the fields that every result has."""
@@ -86,13 +87,14 @@ def prepare(
 ) -> Problem:
     """Check, split and encode. `automatic` sizes the prior's share from the table's shape."""
     seed = settle_seed(seed)
-    source = Source(X)
-    rows = source.rows
+    check_paired(X, y)
+    table = as_table(X)
+    rows = len(table)
     classes, signs = labels.fit(y, rows)
-    table = source.table()
     usual = split.rows_for_scaling(rows) if standardize else 0
     usual = automatic(rows, len(table.columns)) if automatic else usual
     indices = split.prior_indices(rows, split.prior_row_count(prior_rows, usual, rows), seed)
     fitted = encoding.fit(table, indices, standardize)
-    audit.audit(table, signs, standardize)
+    audit.audit(table, signs, fitted)
+    fitted = replace(fitted, profile=drift.profile(table, fitted.categories))
     return Problem(table, signs, classes, fitted, indices, split.others(rows, indices), seed)

@@ -11,6 +11,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds import classical
 from gibbsbound.models.classes import Linear, Mixture, Model, Polynomial
 from gibbsbound.models.countable import CountableClass
+from gibbsbound.results import printing
 from gibbsbound.results.predictors import Ensemble, Single
 from gibbsbound.results.selection import Rule, Selection
 from gibbsbound.samplers import annealing, pilot, schedules
@@ -113,6 +114,7 @@ def srm(
     if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
         raise ValueError("validation must be a pair (X, y) of rows that are not in the sample.")
     if isinstance(classes, CountableClass):
+        options.refuse_unless_sampled(classes)
         selection = _search(X, y, classes, "srm", delta, budget, validation, seed, prior_rows)
         if not selection.complete:
             notices.warn(
@@ -123,6 +125,8 @@ def srm(
         return selection
 
     delta = arguments.fraction("delta", delta)
+    if budget is not None:
+        raise ValueError("budget counts the hypotheses of a Countable or Rules class; use effort.")
     model = Mixture(classes) if isinstance(classes, Iterable) else classes
     with start(X, y, model, options, schedules.PARTICLES, study="srm", delta=delta) as study:
         if validation is not None:
@@ -159,7 +163,8 @@ def _minimiser(study: Study, index: int, delta: float) -> tuple[Single, float]:
     risk = float(ensemble.risks(problem.table, problem.signs, problem.bound_indices)[0])
     share = delta * math.exp(candidate.log_weight)
     bound = classical.vc(risk, problem.m, share, dimension=candidate.features.size)
-    return Single(ensemble, problem.classes, bound), risk
+    digits = printing.digits_needed(ensemble.design, best[0], problem.table)
+    return Single(ensemble, problem.classes, bound, digits), risk
 
 
 def _search(

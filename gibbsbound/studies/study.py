@@ -5,14 +5,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
-from gibbsbound import arguments
+from gibbsbound import arguments, limits
 from gibbsbound.models.classes import Mixture, Model, as_mixture
 from gibbsbound.models.priors import Learned
 from gibbsbound.samplers import pilot, schedules
 from gibbsbound.samplers.checkpoint import Checkpoint
-from gibbsbound.samplers.runner import Runner, cores
+from gibbsbound.samplers.runner import Runner
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import learning
 from gibbsbound.studies.problem import Candidate, Problem, prepare
@@ -34,10 +35,24 @@ class Options:
 
     def __post_init__(self) -> None:
         arguments.positive("effort", self.effort, MOST_EFFORT)
-        if self.n_jobs not in (None, -1):
-            arguments.count("n_jobs, unless it is None or -1,", self.n_jobs)
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise ValueError(
+                f"n_jobs must be a number of threads, or -1 for every core, not {self.n_jobs!r}."
+            )
         if self.executor is not None and not hasattr(self.executor, "submit"):
             raise ValueError("executor must be a concurrent.futures.Executor or a Dask client.")
+
+    @property
+    def threads(self) -> int:
+        """The number of threads. As in scikit-learn, -1 is every core and -2 all but one."""
+        wanted = int(self.n_jobs or -1)
+        return wanted if wanted > 0 else max(1, limits.cores() + 1 + wanted)
+
+    def refuse_unless_sampled(self, model: object) -> None:
+        """Refuse the options that mean nothing for a class that is counted out."""
+        for name in ("checkpoint", "executor"):
+            if getattr(self, name) is not None:
+                raise ValueError(f"{model!r} is enumerated, not sampled, so leave out {name}=.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +128,7 @@ def start(
             data=problem.table.fingerprint(problem.signs), seed=problem.seed,
             prior_rows=len(problem.prior_indices), weights=list(mixture.weights), **settings,
         )  # fmt: skip
-    threads = cores() if options.n_jobs in (None, -1) else int(options.n_jobs or 1)
-    with Runner(threads, options.executor, options.progress, checkpoint) as runner:
+    with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
         candidates, c = [], None
         for member, weight, features in zip(mixture.classes, mixture.weights, maps, strict=True):
             if not isinstance(member.prior, Learned):

@@ -10,7 +10,6 @@ from gibbsbound.models.countable import CountableClass
 from gibbsbound.results.exact import ExactPath
 from gibbsbound.results.path import Path
 from gibbsbound.results.posterior import verdict
-from gibbsbound.samplers.pilot import OVERSHOOT
 from gibbsbound.studies import chains, enumeration
 from gibbsbound.studies.study import Options, start
 
@@ -43,7 +42,8 @@ def sweep(
     model : Linear, Polynomial, Mixture, Countable or Rules, optional
         The default is ``Linear()``. A finite `Countable` or `Rules` is enumerated exactly.
     beta_max : float, optional
-        The coldest β. By default it is about twice the β that minimises the bound.
+        The coldest β. By default the sweep goes on until the bound has clearly turned, and the
+        result's `turned` is false if it never does.
     delta : float
         The probability with which the bound may fail.
     bound : {"maurer", "seeger", "mcallester", "relaxed", "catoni"}
@@ -57,7 +57,7 @@ def sweep(
     prior_rows : int or "auto"
         How many random rows the encoding and the prior are fitted on. They do not count in m.
     n_jobs : int, optional
-        Threads. None and -1 use every core.
+        Threads. None and -1 use every core, and -2 all but one.
     executor : concurrent.futures.Executor or distributed.Client, optional
         Where to run whole chains.
     progress : bool, optional
@@ -81,16 +81,19 @@ def sweep(
     beta_max = None if beta_max is None else arguments.beta("beta_max", beta_max)
     c = None if c is None else arguments.positive("c", c)
     pac_bayes.by_name(bound, 1, delta, c)
+    if c is not None and bound != "catoni":
+        notices.warn(f"c is Catoni's constant, and bound={bound!r} does not use it.", UserWarning)
     settings = {"study": "sweep", "beta_max": beta_max, "delta": delta, "bound": bound, "c": c}
     if isinstance(model, CountableClass):
+        options.refuse_unless_sampled(model)
         return enumeration.exact_sweep(X, y, model, seed, prior_rows, **settings)
 
     with start(X, y, model, options, 0, **settings) as study:
-        survey = None
         if beta_max is None:
-            _, best, survey = study.scout(pac_bayes.by_name(bound, study.problem.m, delta, c))
-            beta_max = min(float(survey.betas[-1]), OVERSHOOT * max(best, study.problem.m**0.5))
-        path = chains.trace_path(study, beta_max, delta, survey=survey)
+            score = pac_bayes.by_name(bound, study.problem.m, delta, c)
+            path = chains.trace_past_the_least(study, score, delta)
+        else:
+            path = chains.trace_path(study, beta_max, delta)
     if not path.converged:
         notices.warn(verdict(path.problems), notices.ConvergenceWarning)
     return path

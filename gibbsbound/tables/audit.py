@@ -1,49 +1,81 @@
 """Warnings about tables that undermine a guarantee or waste it. They change nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables.table import Column, Table
+from gibbsbound.tables import cells, times
+from gibbsbound.tables.columns import Column
+from gibbsbound.tables.encoding import Encoding
+from gibbsbound.tables.table import Table
 
 FEWEST_ROWS = 30  # on fewer, these patterns arise by chance
+SAMPLED_ROWS = 20_000  # for the checks that sort a column
 REPEATED_SHARE = 0.2
+UNSEEN_SHARE = 0.1
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key|unnamed)($|[\W_]))|[a-z](Id|ID)$")
+UNIT_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|mrn)($|[\W_])"
+    r"|^(patient|subject|participant|person|customer|client|user|household)[\W_]?(id|no|number)?$)"
+    r"|[a-z](Id|ID)$"
+)
 DATE_NAME = re.compile(r"(^|[\W_])(date|datetime|timestamp)($|[\W_])", re.IGNORECASE)
 DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{2,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}"
     r"|[a-z]{3,9}\.? \d\d?,? \d{4})([ t].*)?",
     re.IGNORECASE,
 )
-QUANTITY = re.compile(r"[-+(]?[$€£¥]\s?[-+]?[\d.,]+\)?|[-+]?[\d.,]+\s?([%$€£¥]|[a-z]{1,3})")
+QUANTITY = re.compile(r"[-+(]?[$€£¥]?\s?[-+]?\d[\d.,]*\)?\s?([%$€£¥]|[a-z]{1,3})?")
+MISSING_CODE = re.compile(r"-[19]|-?(9{2,}[789]?(\.9+)?|7{3,}|8{3,})")
+GROUPING_CURE = "Keep one row for each of its values."
 
 
-def audit(table: Table, signs: Array, standardize: bool) -> None:
+def audit(table: Table, signs: Array, encoding: Encoding) -> None:
     """Warn of each suspicious pattern."""
-    if not standardize and (fitted := [c.name for c in table.columns if _is_standardised(c)]):
-        notices.warn(
-            f"{_subject(fitted)} looks standardised on these very rows. The prior "
-            "has then seen them, which voids the bound. Pass raw values with standardize=True.",
-            notices.DataWarning,
-        )
+    if not encoding.imputes:
+        warn_if_scaled(table, "Pass raw values with standardize=True.")
     if len(table) >= FEWEST_ROWS:
-        for message in _findings(table, signs):
+        for message in _findings(table, signs, encoding):
             notices.warn(message, notices.DataWarning)
 
 
-def _findings(table: Table, signs: Array) -> Iterator[str]:
+def warn_if_scaled(table: Table, cure: str) -> None:
+    """Warn of columns that bear the marks of a scaler fitted on these rows."""
+    if fitted := [column.name for column in table.columns if _is_scaled(column)]:
+        notices.warn(
+            f"{_subject(fitted)} looks scaled or standardised on these very rows. Whatever is "
+            f"fitted to them beforehand is part of the prior, and voids the bound. {cure}",
+            notices.DataWarning,
+        )
+
+
+def warn_if_repeating(column: Column, others: Sequence[Column]) -> None:
+    """Warn if a column that is not among the features names units that have several rows."""
+    if len(column.values) >= FEWEST_ROWS and (fault := _repeating_unit(column, others)):
+        notices.warn(f"{_subject([column.name])} {fault}", notices.DataWarning)
+
+
+def _findings(table: Table, signs: Array, encoding: Encoding) -> Iterator[str]:
     if (repeats := _repeats(table, signs)) > REPEATED_SHARE * len(table):
         yield (
             f"{repeats} of the {len(table)} rows repeat an earlier row. Copies or oversampling "
             "void the bound, which needs independent rows; chance repeats of coarse values do not."
         )
     found: dict[str, list[str]] = {}
-    for column in table.columns:
-        if fault := _fault(column, signs):
-            found.setdefault(fault, []).append(column.name)
+    for column, known in zip(table.columns, encoding.categories, strict=True):
+        fault = (
+            _date(column, table.conventions.units.get(column.name, ""))
+            or _repeating_unit(column, table.columns)
+            or _identifier(column)
+            or _quantity(column)
+            or _giveaway(column, signs)
+            or _unseen(column, known)
+        )
+        for each in filter(None, (fault, _missing_code(column), _spellings(column))):
+            found.setdefault(each, []).append(column.name)
     for fault, names in found.items():
         yield f"{_subject(names)} {fault}"
 
@@ -52,62 +84,165 @@ def _subject(names: list[str]) -> str:
     return f"{'Column' if len(names) == 1 else 'Each of the columns'} {notices.listing(names)}"
 
 
-def _fault(column: Column, signs: Array) -> str | None:
-    levels = [level for level in column.levels or () if level]
-    if (levels and all(map(DATE.fullmatch, levels))) or DATE_NAME.search(column.name):
-        return (
-            "looks like a date. The bound covers rows drawn like these, not later ones. "
-            "Drop it, or turn it into an age or a season."
-        )
-    if len(levels) > 10 and all(map(QUANTITY.fullmatch, levels)):
-        return "looks like numbers with a unit, and is taken as categories. Remove the unit."
-    if _is_identifier(column):
-        return "looks like an ID, which loosens the bound and may leak the rows' order. Drop it."
-    if _gives_away(column, signs):
-        return "gives away the label by itself. Drop it unless it is known at prediction time."
-    return None
-
-
 def _repeats(table: Table, signs: Array) -> int:
-    hashes = signs.astype(np.uint64)
+    hashes = signs.astype(np.float64).view(np.uint64)
     for column in table.columns:
-        hashes ^= column.values.astype(np.float64).view(np.uint64)
         hashes ^= hashes >> np.uint64(32)
         hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= column.values.astype(np.float64).view(np.uint64)
     hashes.sort()
     return int((hashes[1:] == hashes[:-1]).sum())
 
 
-def _is_identifier(column: Column) -> bool:
-    rows = len(column.values)
+def _date(column: Column, unit: str) -> str | None:
+    levels = [level for level in column.levels or () if level]
+    fault = "looks like a date. The bound covers rows drawn like these, not later ones."
+    if levels and all(map(DATE.fullmatch, levels)):
+        return f"{fault} It is taken as categories: write it as 2024-01-31 to make it a number."
+    if unit.startswith(times.DATE) or DATE_NAME.search(column.name):
+        return f"{fault} Drop it, or turn it into an age or a season."
+    return None
+
+
+def _is_whole(column: Column) -> bool:
+    values = column.values[:SAMPLED_ROWS]
+    return values.dtype.kind != "f" or not (np.any(values[:100] % 1) or np.any(values % 1))
+
+
+def _repeating_unit(column: Column, others: Sequence[Column]) -> str | None:
+    """Describe a column whose values each seem to name one unit, such as a patient."""
+    named = bool(UNIT_NAME.search(column.name))
+    if not _is_whole(column):
+        return None
+    values = column.values if named else column.values[:SAMPLED_ROWS]
+    _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    if not 10 <= len(sizes) <= len(values) * (0.95 if named else 0.6):
+        return None
+    if not named and (sizes.max() > len(values) / 4 or not _alike_within(groups, column, others)):
+        return None
+    return (
+        "looks like an ID that repeats. Several rows from one unit are not independent, which "
+        f"voids the bound. {GROUPING_CURE}"
+    )
+
+
+def _alike_within(groups: Array, column: Column, others: Sequence[Column]) -> bool:
+    """Whether rows of one group are near copies in other columns, though neighbours' are not."""
+    order = np.argsort(groups, kind="stable")
+    same = np.diff(groups[order]) == 0
+    numeric = [other for other in others if other is not column and other.levels is None]
+    verdicts = []
+    for other in numeric[:: max(1, len(numeric) // 6)]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            jumps = np.abs(np.diff(other.values[: len(groups)][order].astype(float)))
+        if between := np.median(np.nan_to_num(jumps[~same])):
+            verdicts.append(np.mean(jumps[same] < between / 4) > 0.8)
+    return sum(verdicts) > max(1, len(verdicts) / 2)
+
+
+def _identifier(column: Column) -> str | None:
+    fault = "looks like an ID, which loosens the bound and may leak the rows' order. Drop it."
     if column.levels is not None:
-        return len(column.levels) > 0.9 * rows
-    if np.any(column.values[:100] % 1):
-        return False
-    values = column.values.astype(float)
-    if np.any(values % 1):
-        return False
-    distinct = len(np.unique(values))
+        return fault if len(column.levels) > 0.9 * len(column.values) else None
+    if not _is_whole(column):
+        return None
+    values = column.values[:SAMPLED_ROWS].astype(float)
+    share = len(np.unique(values)) / len(values)
     if ID_NAME.search(column.name):
-        return distinct > rows / 2
-    in_order, dense = (np.diff(values) > 0).all(), values.max() < values.min() + 1.5 * rows
-    return distinct > 0.9 * rows and bool(in_order or dense or values.min() > 5e4)
+        return fault if share > 0.5 else None
+    in_order = (np.diff(values) > 0).all()
+    dense = values.max() < values.min() + 1.5 * len(column.values)
+    return fault if share > 0.9 and (in_order or dense or values.min() > 5e4) else None
 
 
-def _gives_away(column: Column, signs: Array) -> bool:
-    first, second = column.values[signs < 0], column.values[signs > 0]
+def _quantity(column: Column) -> str | None:
+    levels = [level for level in column.levels or () if level]
+    numeric = len(levels) > 10 and all(map(QUANTITY.fullmatch, levels))
+    if numeric and not all(map(cells.NUMBER.fullmatch, levels)):
+        return (
+            "looks like numbers with a unit or with commas, and is taken as categories. Write "
+            "them as plain numbers, in one unit."
+        )
+    return None
+
+
+def _giveaway(column: Column, signs: Array) -> str | None:
+    stride = max(1, len(signs) // SAMPLED_ROWS)
+    values, signs = column.values[::stride], signs[::stride]
+    first, second = values[signs < 0], values[signs > 0]
     if min(len(first), len(second)) < 5:
-        return False
+        return None
     if column.levels is not None:
-        return len(column.levels) <= len(signs) / 4 and not np.isin(first, second).any()
-    return bool(first.max() < second.min() or second.max() < first.min())
+        apart = len(column.levels) <= len(signs) / 4 and not np.isin(first, second).any()
+    else:
+        apart = first.max() < second.min() or second.max() < first.min()
+    fault = "gives away the label by itself. Drop it unless it is known at prediction time."
+    return fault if apart else None
 
 
-def _is_standardised(column: Column) -> bool:
-    values, rows = column.values.astype(float), len(column.values)
-    if column.levels is not None or np.abs(values).max() > rows or np.all(np.abs(values) == 1):
+def _unseen(column: Column, known: tuple[str, ...] | None) -> str | None:
+    if known is None:
+        return None
+    share = (cells.match(column.levels or (), known) == len(known))[column.values].mean()
+    if share <= UNSEEN_SHARE or len(column.levels or ()) - len(known) < 3:
+        return None
+    return (
+        f"has a category that the prior rows lack in {share:.0%} of the rows, and those all count "
+        'as "other", which may loosen the bound. Raise prior_rows (--prior-rows), or group the '
+        "categories."
+    )
+
+
+def _missing_code(column: Column) -> str | None:
+    if column.levels is not None:
+        return None
+    values = column.values[:: max(1, len(column.values) // SAMPLED_ROWS)].astype(float)
+    for code in np.fmin.reduce(values), np.fmax.reduce(values):
+        if MISSING_CODE.fullmatch(spelling := cells.text(code)) and (values == code).sum() > 1:
+            rest = np.unique(values[(values != code) & ~np.isnan(values)]) / 4
+            if (
+                len(rest) > 2
+                and np.abs(rest - code / 4).min() > np.ptp(rest) / 3
+                and (len(rest) > 9 or abs(code) > 9)
+            ):
+                return (
+                    f"has {spelling} far from its other values. If that is a code for a missing "
+                    f"value, pass --missing {spelling}, or in Python replace it with NaN."
+                )
+    return None
+
+
+def _spellings(column: Column) -> str | None:
+    first: dict[str, str] = {}
+    for level in column.levels or ():
+        if (twin := first.setdefault(cells.fold(level), level)) != level:
+            return (
+                f"has categories that differ only by case or spacing, such as {twin!r} and "
+                f"{level!r}. Spell them alike if they are the same."
+            )
+    return None
+
+
+def _is_scaled(column: Column) -> bool:
+    """Whether a column is centred, or has unit range, more exactly than a sample would."""
+    values, rows = column.values, len(column.values)
+    if values.dtype.kind != "f":
         return False
-    # Far closer to mean 0 and variance 1 than a sample from such a law would come.
+    values = values.astype(float)
+    if not np.abs(values).max() < 1e100 or np.all(np.abs(values) == 1):
+        return False
     tolerance, variance = 0.002 / np.sqrt(rows), values.var()
     unit = min(abs(variance - 1), abs(variance * rows / (rows - 1) - 1)) < 2 * tolerance
-    return bool(unit and abs(values.mean()) < tolerance)
+    if unit and abs(values.mean()) < tolerance:
+        return True
+    # The other scalers' marks arise by themselves on a grid, or in rounded values.
+    head = values[:200]
+    if rows < FEWEST_ROWS or np.allclose(head, head.round(4), 0, 1e-7):
+        return False
+    low, quarter, middle, three_quarters, high = np.quantile(values, np.linspace(0, 1, 5))
+    if len(np.unique(np.diff(np.sort(head)).round(6))) < 10:
+        return False
+    centred = abs(values.mean()) < 1e-7 * variance**0.5
+    robust = abs(middle) < 1e-7 and abs(three_quarters - quarter - 1) < 1e-6
+    touches = abs(max(high, -low) - 1) < 1e-7 and np.sum(np.abs(values) > 1 - 1e-7) <= 2
+    return bool(centred or robust or touches)

@@ -2,78 +2,107 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Real
 
 import numpy as np
 
-from gibbsbound import notices
 from gibbsbound.arrays import Array
 
-MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+MISSING = ("?", "NA", "N/A", "#N/A", "NaN", "NULL", "<NA>", ".", "#NULL!")
 TRUTH = {"false": 0.0, "true": 1.0}
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
-MOSTLY, PARTLY = 0.8, 0.2  # shares of a column's cells that are numbers
+DECIMAL_COMMA = re.compile(r"[-+]?\d+,(\d\d?|\d{4,})", re.ASCII)  # three digits could be thousands
 
 Place = Callable[[int], str]  # says where a row is, in the user's terms
+Spelt = tuple[Array, list[str]]  # each cell's code, and the text of each code
 
 
 def text(value: object) -> str:
     """Spell a value as a category, so that 1 and 1.0 agree."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", str(value)).strip()
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        import pandas as pd
+
+        return str(pd.Timestamp(value) if value.dtype.kind == "M" else pd.Timedelta(value))
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if isinstance(value, Integral):
         return str(int(value))
     if isinstance(value, Real):
-        return repr(float(value) + 0.0).removesuffix(".0")
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace").strip()
-    return unicodedata.normalize("NFC", str(value)).strip()
+        # A float32 is spelt as it would be written, not as the float64 that it widens to.
+        number = float(str(value)) if isinstance(value, np.floating) else float(value)
+        return repr(number + 0.0).removesuffix(".0")
+    return text(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value))
+
+
+def key(value: object) -> tuple[int, float, str]:
+    """Return what identifies a value and orders it: case, spaces and 1 against 1.0 do not."""
+    spelling = fold(text(value))
+    if spelling in TRUTH:
+        return 0, TRUTH[spelling], ""
+    if NUMBER.fullmatch(spelling):
+        # Python compares integers with floats exactly, so long codes stay apart.
+        whole = spelling.isdigit() and len(spelling) < 99
+        return 0, int(spelling) if whole else float(spelling), ""
+    return 1, 0.0, spelling
+
+
+def fold(spelling: str) -> str:
+    """Return text without its case and spaces."""
+    return "".join(spelling.casefold().split())
 
 
 def is_missing(cell: str) -> bool:
-    """Whether a stripped cell stands for no value."""
-    return cell.lower() in MISSING
+    """Whether a stripped cell is empty, or one of the usual words for no value."""
+    return not cell or cell.upper() in _USUAL
 
 
-def distinct(values: object) -> tuple[Array, list[str]]:
+def distinct(values: object, missing: Iterable[str] = MISSING) -> Spelt:
     """Return each value's code, and the text of each code. A missing value's text is empty."""
     import pandas as pd
 
     column = values if isinstance(values, pd.Series) else pd.Series(values, dtype=object)
     codes, uniques = column.factorize()
-    spellings = [text(value) for value in uniques]
-    return codes, ["" if is_missing(cell) else cell for cell in spellings] + [""]
+    words, numbers = {word.upper() for word in missing}, numeric_codes(missing)
+    spellings = [text(value) for value in (uniques.values if uniques.dtype == "f4" else uniques)]
+    return codes, [
+        "" if cell.upper() in words or (numbers and _number(cell) in numbers) else cell
+        for cell in spellings
+    ] + [""]
 
 
-def numbers(
-    name: str, codes: Array, spellings: list[str], place: Place, cure: str, *, required: bool
-) -> Array | None:
-    """Return a column's numbers, or None if it holds categories.
+def numeric_codes(missing: Iterable[str]) -> list[float]:
+    """Return the numbers, such as −999, among the words for no value."""
+    return [number for word in missing if (number := _number(word)) is not None]
 
-    A column that is `required` to be numbers, or mostly is, must be so throughout.
+
+def match(spellings: Sequence[str], known: Sequence[str]) -> Array:
+    """Return the place of each category among the known ones, or len(known) if it has none.
+
+    A category matches exactly, or else by its value as a number, or else ignoring case and
+    spaces, provided that only one known category does.
     """
-    if all(cell.lower() in TRUTH or not cell for cell in spellings):
-        return np.array([TRUTH.get(cell.lower(), np.nan) for cell in spellings])[codes]
-    parsed = np.array([float(cell) if NUMBER.fullmatch(cell) else np.nan for cell in spellings])
-    values = parsed[codes]
-    wordy = (np.isnan(parsed) & np.array([bool(cell) for cell in spellings]))[codes]
-    words, numeric = int(wordy.sum()), int((~np.isnan(values)).sum())
-    if not words:
-        return values
-    row = int(wordy.argmax())
-    fault = f"{spellings[codes[row]]!r} in {place(row)}, column {name!r}, is not a number"
-    if required:
-        raise ValueError(f"{fault}, but the model was fitted to numbers there. Correct the cell.")
-    if numeric >= MOSTLY * (numeric + words) or (words == 1 and numeric > 1):
-        raise ValueError(
-            f"{fault}, though {numeric} other cells there are. Correct it, leave it empty, or "
-            f"{cure} to take the column as categories."
-        )
-    if numeric >= PARTLY * (numeric + words) or len(np.unique(codes[~np.isnan(values)])) > 10:
-        notices.warn(
-            f"{fault}, so the whole column is taken as categories, though {numeric} of its cells "
-            "are numbers. Correct the others if it is meant to be numeric.",
-            notices.DataWarning,
-        )
-    return None
+    places = np.full(len(spellings), len(known))
+    waiting = np.arange(len(spellings))
+    for identity in (str, _number, fold):
+        index: dict[object, int] = {}
+        for place, level in enumerate(known):
+            index[identity(level)] = len(known) if identity(level) in index else place
+        index.pop(None, None)
+        for position in waiting.tolist():
+            places[position] = index.get(identity(spellings[position]), len(known))
+        if not len(waiting := np.flatnonzero(places == len(known))):
+            break
+    return places
+
+
+def _number(cell: str) -> float | None:
+    if " " in cell:
+        return None
+    is_text, number, _ = key(cell.replace(",", ".") if DECIMAL_COMMA.fullmatch(cell) else cell)
+    return None if is_text else number
+
+
+_USUAL = frozenset(word.upper() for word in MISSING)

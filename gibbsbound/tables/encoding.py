@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from gibbsbound import limits
 from gibbsbound.arrays import Array, freeze
-from gibbsbound.tables.table import Column, Source, Table
+from gibbsbound.tables import cells
+from gibbsbound.tables.columns import Column
+from gibbsbound.tables.conventions import Conventions
+from gibbsbound.tables.drift import Profile
+from gibbsbound.tables.table import Table, as_known_table
 
 INDICATOR_SCALE = 0.5  # an even split then has unit variance, and a rare category stays small
+FORMAT_1 = Conventions(missing=cells.MISSING[:-2])  # its files had none, and knew fewer words
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +31,10 @@ class Encoding:
         An input is (value − center) / scale.
     imputes : bool
         Whether a missing number is taken as the center, or refused.
+    conventions : Conventions
+        How the training rows were written, and so how new ones are read.
+    profile : Profile or None
+        What all the training rows were like. It only warns, and is no part of the prior.
     """
 
     names: tuple[str, ...]
@@ -33,6 +43,8 @@ class Encoding:
     centers: Array
     scales: Array
     imputes: bool
+    conventions: Conventions = FORMAT_1
+    profile: Profile | None = None
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -56,14 +68,20 @@ class Encoding:
             and np.allclose(self.centers, other.centers, 1e-12, 1e-12 * self.scales)
         )
 
-    def match(self, X: Any) -> Table:
-        """Find this encoding's columns in new data."""
-        source = Source(X)
-        places = zip(source.positions(self.names, self.named), self.categories, strict=True)
-        columns = (source.column(place, categorical=kind is not None) for place, kind in places)
-        table = Table(tuple(columns), source.named)
+    @property
+    def kinds(self) -> dict[str, bool]:
+        """Whether each column holds categories."""
+        return {
+            n: levels is not None for n, levels in zip(self.names, self.categories, strict=True)
+        }
+
+    def match(self, X: Any, *, warn: bool = True) -> Table:
+        """Find this encoding's columns in new data, and `warn` if they are unlike the old."""
+        table = as_known_table(X, self.kinds, self.named, self.conventions)
         if not self.imputes:
             _require_numbers(table)
+        if warn and self.profile is not None:
+            self.profile.check(table, self.categories)
         return table
 
     def inputs(self, table: Table, rows: Array) -> Array:
@@ -79,7 +97,10 @@ def fit(table: Table, prior_rows: Array, standardize: bool) -> Encoding:
     names, width = tuple(column.name for column in table.columns), len(table.columns)
     if not standardize:
         _require_numbers(table)
-        return Encoding(names, table.named, (None,) * width, np.zeros(width), np.ones(width), False)
+        centers, scales = np.zeros(width), np.ones(width)
+        return Encoding(
+            names, table.named, (None,) * width, centers, scales, False, table.conventions
+        )
 
     categories = tuple(_seen(column, prior_rows) for column in table.columns)
     centers, scales = _moments(raw_inputs(table, prior_rows, categories))
@@ -89,7 +110,7 @@ def fit(table: Table, prior_rows: Array, standardize: bool) -> Encoding:
     typical = np.quantile(varied, 0.5, method="higher") if len(varied) else 1.0
     scales = np.where(scales > 0, scales, np.maximum(np.abs(centers), typical))
     scales[~numeric] = INDICATOR_SCALE
-    return Encoding(names, table.named, categories, centers, scales, True)
+    return Encoding(names, table.named, categories, centers, scales, True, table.conventions)
 
 
 def raw_inputs(table: Table, rows: Array, categories: tuple[tuple[str, ...] | None, ...]) -> Array:
@@ -100,8 +121,7 @@ def raw_inputs(table: Table, rows: Array, categories: tuple[tuple[str, ...] | No
         if known is None:
             values[:, start] = column.values[rows]
         else:
-            places = {level: place for place, level in enumerate(known)}
-            place = np.array([places.get(level, len(known)) for level in column.levels or ()], int)
+            place = cells.match(column.levels or (), known)
             values[np.arange(len(rows)), start + place[column.values[rows]]] = 1.0
         start += width
     return values
@@ -114,6 +134,11 @@ def _widths(categories: tuple[tuple[str, ...] | None, ...]) -> list[int]:
 def _seen(column: Column, rows: Array) -> tuple[str, ...] | None:
     if column.levels is None:
         return None
+    if len(column.levels) > limits.CATEGORIES:
+        raise ValueError(
+            f"Column {column.name!r} has {len(column.levels):,} categories, over the limit of "
+            f"{limits.CATEGORIES:,}. Drop it if it is an ID, or group its values."
+        )
     return tuple(column.levels[code] for code in np.unique(column.values[rows]))
 
 

@@ -1,14 +1,41 @@
 """Deciding whether a file's first row is a header."""
 
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from itertools import pairwise
 
 from gibbsbound.arrays import Array
-from gibbsbound.tables import cells
+from gibbsbound.tables import cells, times
 
 SAMPLE_ROWS = 5000
-NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,\s']*(e[-+]?\d+)?|true|false", re.IGNORECASE)
+NUMERIC = re.compile(
+    r"[-+−(]?[$€£¥₹]? ?[-+−]?[.,]?\d[\d.,\s']*(e[-+]?\d+)?[$€£¥₹%]?\)?|true|false|"
+    + "|".join(kind.pattern for kind in (times.PLAIN_DATE, times.LOCAL_DATE, times.DURATION)),
+    re.IGNORECASE,
+)
+
+
+def fold(name: str) -> str:
+    """Return a column's name without its case, its spacing and NumPy's comment sign."""
+    return cells.fold(unicodedata.normalize("NFC", name).replace("_", " ")).removeprefix("#")
+
+
+def has_names(row: Collection[str], expected: Collection[str]) -> bool:
+    """Whether a row holds all of a model's names."""
+    return bool(expected) and set(map(fold, expected)) <= set(map(fold, row))
+
+
+def votes(grid: Array) -> list[str | None]:
+    """Say of each cell in the first row how it compares with those below it."""
+    return [_vote(cell.strip(), grid[1:SAMPLE_ROWS, place]) for place, cell in enumerate(grid[0])]
+
+
+def is_heading(grid: Array) -> bool:
+    """Whether the first row is clearly unlike the rows below it."""
+    tally = Counter(votes(grid))
+    return tally["title"] + tally["new word"] > tally["number"] + tally["known word"]
 
 
 def has_header(grid: Array, line: int) -> bool:
@@ -16,24 +43,24 @@ def has_header(grid: Array, line: int) -> bool:
     firsts = [cell.strip() for cell in grid[0]]
     if len(grid) == 1:
         return not any(NUMERIC.fullmatch(cell) for cell in firsts)
-    votes = [_vote(first, grid[1:SAMPLE_ROWS, place]) for place, first in enumerate(firsts)]
-    tally = Counter(votes)
+    cast = votes(grid)
+    tally = Counter(cast)
     titles, like_data = tally["title"] + tally["new word"], tally["number"] + tally["known word"]
     # pandas heads unnamed columns 0, 1, 2, ..., and years make headings too.
-    numbers = [cell for cell, vote in zip(firsts, votes, strict=True) if vote == "number"]
+    numbers = [cell for cell, vote in zip(firsts, cast, strict=True) if vote == "number"]
     counting = all(cell.isascii() and cell.isdigit() and len(cell) < 9 for cell in numbers) and all(
         int(after) == int(before) + 1 for before, after in pairwise(numbers)
     )
     # In a short file any word can be new, so new words alone do not outvote a number.
     if titles > like_data and (tally["title"] or not numbers):
         return True
-    headed = tally["title"] or (votes[-1] == "new word" and len(grid) > 10)
+    headed = tally["title"] or (cast[-1] == "new word" and len(grid) > 10)
     if counting and len(numbers) > 1 and headed and not tally["known word"]:
         return True
-    suspicious = tally["title"] or votes[-1] == "new word" or (counting and len(numbers) > 3)
+    suspicious = tally["title"] or cast[-1] == "new word" or (counting and len(numbers) > 3)
     if like_data and not suspicious:
         return False
-    odd = next((place for place, vote in enumerate(votes) if vote in ("title", "new word")), 0)
+    odd = next((place for place, vote in enumerate(cast) if vote in ("title", "new word")), 0)
     raise ValueError(
         f"Row {line} could be a header or data: see {firsts[odd]!r} in column {odd + 1}. "
         "Say which with --header or --no-header."

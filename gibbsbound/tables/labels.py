@@ -7,24 +7,10 @@ import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables import cells
+from gibbsbound.tables.cells import key
 
 Classes = tuple[Any, Any]
-
-
-def key(label: object) -> tuple[int, float, str]:
-    """Return what identifies a class and orders it: case, spaces and 1 against 1.0 do not."""
-    spelling = "".join(cells.text(label).casefold().split())
-    if spelling in cells.TRUTH:
-        return 0, cells.TRUTH[spelling], ""
-    if cells.NUMBER.fullmatch(spelling):
-        # Python compares integers with floats exactly, so long codes stay apart.
-        return (
-            0,
-            int(spelling) if spelling.isdigit() and len(spelling) < 99 else float(spelling),
-            "",
-        )
-    return 1, 0.0, spelling
+PLAIN = (bool, int, float, str, bytes)
 
 
 def fit(y: Any, rows: int) -> tuple[Classes, Array]:
@@ -60,7 +46,8 @@ def signs(y: Any, rows: int, classes: Classes) -> Array:
 
 def from_signs(positive: Array, classes: Classes) -> Array:
     """Return the second class where `positive` is true and the first elsewhere."""
-    plain = type(classes[0]) is type(classes[1]) and np.isscalar(classes[0])
+    alike = type(classes[0]) is type(classes[1])
+    plain = (alike and isinstance(classes[0], np.generic)) or (alike and type(classes[0]) in PLAIN)
     pair = np.array(classes) if plain else np.fromiter(classes, object, 2)
     return pair[positive.astype(np.intp)]
 
@@ -86,7 +73,7 @@ def _distinct(y: Any, rows: int) -> tuple[Array, list[Any]]:
         raise ValueError(f"y must hold one label for each row, but its shape is {array.shape}.")
     if len(array) != rows:
         raise ValueError(f"X has {rows} rows but y has {len(array)} labels; the lengths differ.")
-    if array.dtype.kind in "biuf":
+    if array.dtype.kind in "biufmM":
         absent = ~np.isfinite(array)
         uniques, codes = np.unique(array, return_inverse=True)
     else:
@@ -99,4 +86,10 @@ def _distinct(y: Any, rows: int) -> tuple[Array, list[Any]]:
             f"y is missing, NaN or infinite in {absent.sum()} rows, first in row "
             f"{absent.argmax()}. Drop those rows from X and y."
         )
-    return codes, [value.item() if isinstance(value, np.generic) else value for value in uniques]
+    return codes, [_plain(value) for value in uniques]
+
+
+def _plain(label: Any) -> Any:
+    """Return a NumPy scalar as Python's own, but for a time, which could become an integer."""
+    is_time = isinstance(label, np.datetime64 | np.timedelta64)
+    return label.item() if isinstance(label, np.generic) and not is_time else label

@@ -1,27 +1,18 @@
-"""From a file's bytes to a grid of text cells: compression, encoding, separator and title rows."""
+"""From a file's text to a grid of cells, without title rows and with the header made whole."""
 
-import codecs
-import csv
-import gzip
 import io
-import os
 import re
-import zlib
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from gibbsbound import limits
+from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables import cells
+from gibbsbound.tables import cells, dialect, header
 
-SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-BYTES_FOR_A_CHARACTER = 16  # of memory, while the cells are Python strings
 MOST_TITLE_ROWS = 30
-COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,68 +23,44 @@ class Grid:
     lines: Array
     separator: str
     title_rows: int
+    headed: bool  # whether the first row is known to be a header
 
 
-def read_text(path: str | os.PathLike[str]) -> tuple[str, str]:
-    """Return a file's text, with plain line ends, and the name of its encoding."""
-    content = _read_bytes(path)
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x89HDF")):
-        raise ValueError(f"{path} is a workbook, archive or model, not text. Save it as CSV.")
-    encoding = _encoding(content)
-    try:
-        text = content.decode(encoding).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        line = content[: error.start].count(b"\n") + 1
-        raise ValueError(f"Line {line} is not valid {encoding}. Save the file as UTF-8.") from error
-    if "\0" in text:
-        raise ValueError(f"{path} holds binary data, not text. Save it as CSV.")
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.rstrip("\x1a"), encoding
+def read_grid(
+    text: str, expected: Collection[str] = (), *, separator: str = "", keep_empty: bool = False
+) -> Grid:
+    """Split text into cells, without its title rows and empty last columns.
 
-
-def read_grid(text: str) -> Grid:
-    """Split text into cells, without its title rows, empty rows and empty last columns."""
-    import pandas as pd
-
+    A row that holds all the `expected` names is the header. A row of nothing but separators is
+    dropped, unless `keep_empty`.
+    """
     if not text.strip():
         raise ValueError("The file is empty.")
-    separator = _separator(text)
+    quote = '"' if separator else dialect.find_quote(text)
+    separator = separator or dialect.find_separator(text, quote, expected)
     if separator == " ":
-        text = _spaces_only(text)
+        text = dialect.spaces_only(text)
     # pandas pads a short row silently and does not number lines, so the rows are measured first.
-    lines, widths, filled, lasts = _measure(text, separator)
-    limits.check_shape(len(lines), int(widths.max()))
-    needed = 16.0 * len(lines) * widths.max()
-    limits.check_memory(needed, "This file", "Use fewer rows or columns.")
+    lines, widths, filled, lasts = _measure(text, separator, quote)
     if not filled.any():
         raise ValueError("The file has separators, but nothing between them.")
-    try:
-        # Chunks let Ctrl-C through.
-        chunks = pd.read_csv(
-            io.BytesIO(text.encode()), sep=separator, header=None, names=range(widths.max()),
-            dtype=object, na_filter=False, skip_blank_lines=False, skipinitialspace=True,
-            chunksize=max(100, 10**6 // int(widths.max())),
-        )  # fmt: skip
-        grid = np.vstack([chunk.to_numpy() for chunk in chunks])
-    except ValueError as error:
-        raise ValueError(f"The file cannot be split into cells: {error}") from error
-    if len(grid) != len(lines):
-        raise ValueError("The file's quotes do not pair up. Save it again as CSV.")
+    grid = _cells(text, separator, quote, len(lines), int(widths.max()))
 
     rows = np.flatnonzero(filled)
     # A tie goes to the later rows, since titles come first.
     usual = Counter(widths[rows[::-1]].tolist()).most_common(1)[0][0]
     width = int(lasts[rows][widths[rows] == usual].max())
-    titles = 0
-    for row in rows[: min(MOST_TITLE_ROWS, len(rows) - 1)]:
-        first = grid[row, 0].strip()
-        if widths[row] == lasts[row] == filled[row] == width - 1 > 1 and grid[row + 1, 0] == "1":
-            # R writes no heading over its row numbers.
-            grid[row, :width], widths[row] = ["", *grid[row, : width - 1]], width
+    titles, names = 0, None
+    for row in rows[:MOST_TITLE_ROWS]:
+        below = grid[rows[titles + 1 :][: header.SAMPLE_ROWS], :width]
+        own = [cell.strip() for cell in grid[row, : lasts[row]]]
+        if names := _header_of(own, below, expected):
+            grid[row, :width], widths[row], lasts[row] = names, width, width
             break
         misfit = widths[row] < width or lasts[row] > width
-        padded = filled[row] <= width / 2 and lasts[row] < width
-        if cells.NUMBER.fullmatch(first) or not (misfit or padded):
+        padded = filled[row] <= width / 2 and lasts[row] < width and own[0] not in below[:, 0]
+        comment = own[0].startswith("#") and len(below) > 1 and _starts_above_data(below)
+        if not len(below) or cells.NUMBER.fullmatch(own[0]) or not (misfit or padded or comment):
             break
         titles += 1
     rows = rows[titles:]
@@ -101,97 +68,93 @@ def read_grid(text: str) -> Grid:
         row = rows[ragged.argmax()]
         raise ValueError(
             f"Row {lines[row]} has {widths[row]} cells where the others have {width}, split at "
-            f"each {SEPARATORS[separator]}. Complete or delete the row, or quote cells that "
-            "contain the separator."
+            f"each {dialect.SEPARATORS[separator]}. Complete or delete the row, or quote cells "
+            "that contain the separator."
         )
-    return Grid(grid[rows, :width], lines[rows], separator, titles)
+    if keep_empty:
+        # In a single column an empty line is all that a missing value leaves.
+        records = (widths >= width) | ((width == 1) & (np.arange(len(lines)) < rows[-1]))
+        first = rows[0] if titles or names else records.argmax()
+        rows = first + np.flatnonzero(records[first:])
+    return Grid(grid[rows, :width], lines[rows], separator, titles, bool(names))
 
 
-def _read_bytes(path: str | os.PathLike[str]) -> bytes:
-    most = int(limits.MEMORY_SHARE * limits.memory() / BYTES_FOR_A_CHARACTER)
-    cure = "Use a random subset of its rows, or load it in Python as an array."
-    limits.check_memory(BYTES_FOR_A_CHARACTER * os.path.getsize(path), f"Reading {path}", cure)
-    with open(path, "rb") as file:
-        source = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        content = bytearray()
-        try:
-            while len(content) <= most and (piece := source.read(2**24)):
-                content += piece
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{path} is a truncated or damaged gzip file; restore it.") from error
-    limits.check_memory(BYTES_FOR_A_CHARACTER * len(content), f"Reading {path}", cure)
-    return bytes(content)
+def _header_of(row: list[str], below: Array, expected: Collection[str]) -> list[str] | None:
+    """Return a name for each column, if the row is a header that width alone would not show."""
+    width, known = below.shape[1], header.has_names(row, expected)
+    if known and len(row) == width:
+        return row
+    numpy_style = row[0].startswith("#") and not row[0].startswith("# of ")
+    short = len(row) == width - 1 and (known or len(row) > 1)
+    if not (len(below) and all(row) and (numpy_style or short)):
+        return None
+    if not known and _starts_above_data(below):
+        return None
+    if numpy_style:
+        # NumPy's savetxt writes its header as a comment.
+        names = [name for name in (row[0].removeprefix("#").strip(), *row[1:]) if name]
+        return names if len(names) == width and all(map(_is_numeric, below[:20, 0])) else None
+    # R writes no heading over its row names.
+    unique = len(set(below[:, 0])) == len(below)
+    fractions = sum(bool(re.fullmatch(r"-?\d*\.\d+", cell)) for cell in below[:20, 0]) > 10
+    return ["", *row] if unique and not fractions and not all(map(_is_numeric, row)) else None
 
 
-def _encoding(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "UTF-32"
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "UTF-16"
-    start = content[:2000]
-    for encoding, high_bytes in (("UTF-16-LE", start[1::2]), ("UTF-16-BE", start[::2])):
-        if high_bytes.count(0) > len(start) / 4:
-            return encoding
+def _starts_above_data(grid: Array) -> bool:
+    return grid[0, 0].startswith("#") or header.is_heading(grid)
+
+
+def _is_numeric(cell: str) -> bool:
+    return cells.is_missing(cell.strip()) or bool(header.NUMERIC.fullmatch(cell.strip()))
+
+
+def _cells(text: str, separator: str, quote: str, rows: int, width: int) -> Array:
+    import pandas as pd
+
+    limits.check_shape(rows, width)
+    limits.check_memory(16.0 * rows * width, "This file", "Use fewer rows or columns.")
     try:
-        content.decode("UTF-8")
-    except UnicodeDecodeError:
-        # With some valid UTF-8 in it, this is a damaged or mixed file, which must not be guessed.
-        if content.decode("UTF-8", "ignore").isascii():
-            return "Windows-1252"
-    return "UTF-8"
+        # Chunks let Ctrl-C through.
+        chunks = pd.read_csv(
+            io.BytesIO(text.encode()), sep=separator, quotechar=quote, header=None,
+            names=range(width), dtype=object, na_filter=False, skip_blank_lines=False,
+            skipinitialspace=True, chunksize=max(100, 10**6 // width),
+        )  # fmt: skip
+        grid = np.vstack([chunk.to_numpy() for chunk in chunks])
+    except ValueError as error:
+        raise ValueError(f"The file cannot be split into cells: {error}") from error
+    if len(grid) != rows:
+        raise ValueError("The file's quotes do not pair up. Save it again as CSV.")
+    return grid
 
 
-def _separator(text: str) -> str:
-    """Return the separator that splits the first rows most evenly."""
-    sample = "\n".join(islice(filter(str.strip, text[:2_000_000].split("\n")), 200))
-    if declared := re.match(r'"?sep=([\t;|,])"?\n', sample):
-        return declared[1]
-    scores = {}
-    for separator in SEPARATORS:
-        source = _spaces_only(sample) if separator == " " else sample
-        try:
-            widths = [len(row) for row in _reader(source, separator)]
-        except csv.Error:
-            widths = [1]
-        width, rows = Counter(widths[::-1]).most_common(1)[0]
-        scores[separator] = rows / len(widths) if width > 1 else 0.0
-    # Decimal commas split rows evenly too, so they lose to any other separator that does.
-    body = "\n".join(sample.split("\n")[-20:][1:])
-    with_commas = [word.strip('"') for word in re.split(r"[\s;|]+", body) if "," in word]
-    decimal = sum(bool(COMMA_NUMBER.fullmatch(word)) for word in with_commas) > len(with_commas) / 2
-    if decimal and max(scores[other] for other in SEPARATORS if other != ",") >= 0.5:
-        scores[","] = 0.0
-    if max(scores[other] for other in SEPARATORS if other != " ") >= 0.5:
-        scores[" "] = 0.0
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
-
-
-def _spaces_only(text: str) -> str:
-    return "\n".join(line.strip(" ") for line in text.replace("\t", " ").split("\n"))
-
-
-def _reader(text: str, separator: str) -> Any:
-    lines = (match[0] for match in re.finditer(r".*\n|.+", text))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _measure(text: str, separator: str) -> Array:
+def _measure(text: str, separator: str, quote: str) -> Array:
     """Return each row's first line, its cells, its filled cells, and where the last of them is."""
-    reader, measures, line = _reader(text, separator), [], 1
-    try:
-        for row in reader:
-            row = list(map(str.strip, row))
-            last = width = len(row)
-            while last and not row[last - 1]:
-                last -= 1
-            # A stray quote runs on to the next one, and hides whole rows in one cell.
-            inner = (part for cell in row for part in cell.split("\n")[1:])
-            if reader.line_num > line and any(
-                part.count(separator) >= max(1, width - 1) for part in inner
-            ):
-                raise csv.Error
-            measures.append((line, width, width - row.count(""), last))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"A quote in row {line} is not closed. Close or delete it.") from error
+    reader, measures, line = dialect.reader(text, separator, quote), [], 1
+    lines: list[str] = []
+    for row in reader:
+        row = list(map(str.strip, row))
+        last = width = len(row)
+        while last and not row[last - 1]:
+            last -= 1
+        if reader.line_num > line:
+            lines = lines or text.split("\n")
+            _check_quotes(lines[line - 1 : reader.line_num], line, width, separator, quote)
+        measures.append((line, width, width - row.count(""), last))
+        line = reader.line_num + 1
     return np.array(measures).T
+
+
+def _check_quotes(lines: list[str], first: int, width: int, separator: str, quote: str) -> None:
+    """Refuse a record of several lines unless its quotes wrap whole cells, as in RFC 4180."""
+    gap = re.escape(separator)
+    cell = rf"(?: *{quote}(?:[^{quote}]|{quote}{quote})*+{quote} *|(?! *{quote})[^{gap}\n]*)"
+    if not re.fullmatch(rf"{cell}(?:{gap}{cell})*", "\n".join(lines)):
+        raise ValueError(f"A quote in row {first} is not closed. Close or delete it.")
+    # A stray quote runs on to the next one, and hides whole rows in one cell.
+    if width > 1 and all(line.count(separator) == width - 1 for line in lines):
+        notices.warn(
+            f"A quoted cell runs from row {first} to row {first + len(lines) - 1}, though each of "
+            "those looks like a record. If they are, delete the quotes.",
+            notices.DataWarning,
+        )

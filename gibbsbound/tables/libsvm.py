@@ -2,11 +2,13 @@
 
 import io
 import re
+from collections.abc import Collection
 
 import numpy as np
 
-from gibbsbound import limits
+from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
+from gibbsbound.tables.conventions import Conventions
 
 ROW = re.compile(r"\s*[-+]?[\d.]+(\s+(\d+|qid):[-+.\deE]+)*\s*(#.*)?")
 
@@ -17,8 +19,13 @@ def looks_like(text: str) -> bool:
     return any(":" in row for row in rows) and 2 * sum(map(_fits, rows)) > len(rows)
 
 
-def read(text: str, least_width: int) -> tuple[Array, Array, list[str]]:
-    """Return the features, the labels and names for the features. An absent entry is 0."""
+def read(
+    text: str, expected: Collection[str], known: Conventions | None
+) -> tuple[dict[str, Array], int]:
+    """Return the features by name and then the label, and the first feature's index.
+
+    An absent entry is 0, so a few rows show neither that index nor the width: a model's do.
+    """
     from sklearn.datasets import load_svmlight_file
 
     try:
@@ -28,15 +35,33 @@ def read(text: str, least_width: int) -> tuple[Array, Array, list[str]]:
         bad = (n for n, row in rows if row.strip() and row[0] != "#" and not _fits(row))
         place = next((f" in row {number}" for number in bad), "")
         raise ValueError(f"This LIBSVM file has a fault{place}: {error}. Correct it.") from error
-    first = 0 if (sparse.indices == 0).any() else 1
-    rows, width = sparse.shape[0], max(sparse.shape[1], least_width + 1)
+    first = least = 0 if (sparse.indices == 0).any() else 1
+    rows, width, shift = sparse.shape[0], sparse.shape[1], 0
+    if known is not None and known.first_index is not None:
+        first, width = known.first_index, known.first_index + len(known.header) - 1
+        if least < first:
+            raise ValueError(
+                "This LIBSVM file numbers its features from 0, but the training file from 1. "
+                "Write both the same way."
+            )
+        if sparse.shape[1] > width:
+            notices.warn(
+                f"Features from {width} on, which training never had, are ignored. See that this "
+                f"file numbers its features from {first}, as the training file did.",
+                notices.DataWarning,
+            )
+    elif expected:
+        first = 0 if "x0" in expected else least
+        shift = int(first == 0 and "x0" not in expected)
+        width = max(width, first + len(expected))
     limits.check_shape(rows, width - first)
     limits.check_memory(
         24.0 * rows * width, "This file, made dense,", "Use fewer rows or features."
     )
     sparse.resize(rows, width)
-    names = [f"x{index}" for index in range(first, width)]
-    return sparse[:, first:].toarray(), np.asarray(labels), names
+    names = [f"x{index + shift}" for index in range(first, width)]
+    columns = dict(zip(names, sparse[:, first:].toarray().T, strict=True))
+    return columns | {"label": np.asarray(labels)}, first
 
 
 def _fits(row: str) -> bool:

@@ -1,10 +1,11 @@
-"""Decimal commas and thousands marks: one convention for a whole file, never guessed."""
+"""Decimal marks, thousands marks, and currency and percent signs: proved, never guessed."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from gibbsbound.arrays import Array
+from gibbsbound import notices
 from gibbsbound.tables import cells
+from gibbsbound.tables.conventions import Conventions, Origin
 
 GAPS = " '\u00a0\u202f"
 MARKED = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
@@ -13,8 +14,20 @@ GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d*)?", re.ASCII)
     for mark, other in (".,", ",.")
 }
+SIGN = re.compile(r"[%€£¥₹₩₽₺₪₫¢]|(?:R|US|A|C)?\$")
+OTHER = {".": ",", ",": "."}
+MOST_ANSWERS = 40  # distinct values in a column that may hold lists such as "1,2"
 
-Spelt = tuple[Array, list[str]]  # each cell's code, and the text of each code
+
+def without_sign(cell: str) -> tuple[str, str]:
+    """Split a cell such as "($5,130)" or "24.8 %" into its number and its sign, if it has one."""
+    found = SIGN.search(cell)
+    if found is None or re.search(r"\d.*" + re.escape(found[0]) + r".*\d", cell):
+        return cell, ""
+    number = (cell[: found.start()].strip() + cell[found.end() :].strip()).replace("−", "-")
+    if number.startswith("(") and number.endswith(")"):
+        number = f"-{number[1:-1].strip()}"  # as accountants write it
+    return (number, found[0]) if MARKED.fullmatch(_tidy(number)) else (cell, "")
 
 
 def plain(cell: str, mark: str) -> str:
@@ -22,45 +35,88 @@ def plain(cell: str, mark: str) -> str:
     number = _tidy(cell)
     if not MARKED.fullmatch(number):
         return cell
-    other = "," if mark == "." else "."
     if GROUPED[mark].fullmatch(number):
-        number = number.replace(other, "")
+        number = number.replace(OTHER[mark], "")
     # Under a decimal comma, a point that is left over must not pass as a decimal point.
-    return f"{cell} (sic)" if other in number and mark == "," else number.replace(mark, ".")
+    return f"{cell} (sic)" if "." in number and mark == "," else number.replace(mark, ".")
 
 
-def decimal_mark(columns: Mapping[str, Spelt], lines: Sequence[int], separator: str) -> str:
-    """Return the decimal mark that the numbers prove. A cell like 1,234 proves neither."""
-    proof: dict[str, str] = {}
-    doubt: dict[str, str] = {}
-    grouping = False
-    for name, (codes, spellings) in columns.items():
-        numbers = [(code, _tidy(cell)) for code, cell in enumerate(spellings)]
-        numbers = [(code, cell) for code, cell in numbers if MARKED.fullmatch(cell)]
-        for code, cell in numbers if 2 * len(numbers) >= sum(map(bool, spellings)) else ():
-            marks = [mark for mark in ".," if cells.NUMBER.fullmatch(plain(cell, mark))]
-            if len(marks) == 1:
-                found, mark = proof, marks[0]
-                grouping |= bool(GROUPED[mark].fullmatch(cell))
-            elif marks and ("," in cell or "." in cell):
-                found, mark = doubt, "," if "," in cell else "."
-            else:
-                continue
-            if mark not in found:
-                found[mark] = f"{cell!r} in row {lines[(codes == code).argmax()]}, column {name!r}"
+def marks(
+    columns: Mapping[str, cells.Spelt], origin: Origin, known: Conventions
+) -> tuple[str, bool]:
+    """Return the decimal mark, and whether the other one groups thousands.
+
+    The cells' own proof comes first. A cell like 1,234 proves nothing, and is then read as in
+    training, if the file is written like the training file.
+    """
+    proof, doubt, grouping = _evidence(columns, origin.place)
+    if origin.decimal:
+        return origin.decimal, grouping or OTHER[origin.decimal] in doubt
     if len(proof) == 2:
         raise ValueError(
             f"The file mixes decimal marks: {proof['.']} and {proof[',']}. Use one throughout, "
             "or name a column of codes with --categorical."
         )
-    mark = next(iter(proof), "," if separator == ";" and "," in doubt else ".")
-    other = "," if mark == "." else "."
-    if other in doubt and not grouping and not (mark == "." and proof and separator == ","):
+    inherited = known.decimal and origin.separator in (known.separator, None)
+    usual = known.decimal if inherited else "," if origin.separator == ";" and "," in doubt else "."
+    mark = next(iter(proof), usual)
+    grouping |= bool(inherited and known.thousands and mark == known.decimal)
+    # Once the file has proved the mark that goes with its separator, the other means thousands.
+    customary = (mark, origin.separator) in ((".", ","), (",", ";"))
+    grouping |= customary and bool(proof) and OTHER[mark] in doubt
+    contested = not proof and known.thousands and mark != known.decimal and origin.separator == ";"
+    cell = doubt.get(mark) if contested else None if grouping else doubt.get(OTHER[mark])
+    if cell:
+        cure = "Give the decimal mark with --decimal point or --decimal comma."
         raise ValueError(
-            f"{doubt[other]} could be a decimal or in the thousands. Give the decimal mark "
-            "with --decimal point or --decimal comma."
+            f"{cell} could be a decimal or in the thousands. "
+            + ("Convert the column to numbers." if origin.separator is None else cure)
         )
-    return mark
+    if mark == "," and known.decimal != ",":
+        _warn_of_lists(columns, origin)
+    return mark, grouping
+
+
+def _evidence(
+    columns: Mapping[str, cells.Spelt], place: cells.Place
+) -> tuple[dict[str, str], dict[str, str], bool]:
+    """Return a cell that proves each mark, one that has it in doubt, and whether any is grouped."""
+    proof: dict[str, str] = {}
+    doubt: dict[str, str] = {}
+    grouping = False
+    for name, (codes, spellings) in columns.items():
+        split = ((code, *without_sign(cell)) for code, cell in enumerate(spellings))
+        numbers = [(code, _tidy(cell), sign) for code, cell, sign in split]
+        numbers = [entry for entry in numbers if MARKED.fullmatch(entry[1])]
+        for code, cell, sign in numbers if 2 * len(numbers) >= sum(map(bool, spellings)) else ():
+            fitting = [mark for mark in ".," if cells.NUMBER.fullmatch(plain(cell, mark))]
+            if len(fitting) == 2 and sign in ("$", "£") and "," in cell:
+                fitting = ["."]  # dollars and pounds are not written with a decimal comma
+            if len(fitting) == 1:
+                found, mark = proof, fitting[0]
+                grouping |= bool(GROUPED[mark].fullmatch(cell))
+            elif fitting and ("," in cell or "." in cell):
+                found, mark = doubt, "," if "," in cell else "."
+            else:
+                continue
+            if mark not in found:
+                row = int((codes == code).argmax())
+                found[mark] = f"{spellings[code]!r} in {place(row)}, column {name!r}"
+    return proof, doubt, grouping
+
+
+def _warn_of_lists(columns: Mapping[str, cells.Spelt], origin: Origin) -> None:
+    """Warn of columns whose decimal commas could be lists of answers, such as "1,2"."""
+    for name, (_, spellings) in columns.items():
+        pairs = [cell for cell in spellings if "," in cell]
+        lists = all(re.fullmatch(r"\d\d?,[1-9]\d?", cell) for cell in pairs)
+        if pairs and lists and (len(spellings) <= MOST_ANSWERS or origin.separator == ","):
+            notices.warn(
+                f"Column {name!r} is read with a decimal comma, so {pairs[0]!r} is "
+                f"{plain(pairs[0], ',')}. If its cells are lists, {origin.as_categories(name)}; "
+                "if not, --decimal comma silences this.",
+                notices.DataWarning,
+            )
 
 
 def _tidy(cell: str) -> str:

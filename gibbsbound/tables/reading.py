@@ -2,10 +2,9 @@
 
 import difflib
 import os
-import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,22 +12,34 @@ import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables import cells, header, labels, layout, libsvm, numerals
-from gibbsbound.tables.table import default_names
+from gibbsbound.tables import (
+    cells,
+    containers,
+    dialect,
+    formats,
+    header,
+    layout,
+    libsvm,
+    stray_rows,
+)
+from gibbsbound.tables.columns import interpret
+from gibbsbound.tables.conventions import Conventions, Origin
+from gibbsbound.tables.table import Table, default_names
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A file's columns, still as text unless the format is numeric.
+    """A file's columns, still as text unless the format has types.
 
     Rows are numbered as the lines of the file, and columns from 1.
     """
 
-    columns: dict[str, Array]
+    columns: dict[str, Any]
     lines: Array
     named: bool
-    separator: str
     description: str
+    separator: str = ""
+    first_index: int | None = None  # of a LIBSVM file's features
 
     def find(self, wanted: str, option: str) -> str:
         """Return the column with a name, in any letter case, or at a position."""
@@ -48,54 +59,30 @@ class Sheet:
         """Return the one column with this name, ignoring case and spacing if need be."""
         if wanted in self.columns:
             return wanted
-        alike = [name for name in self.columns if _fold(name) == _fold(wanted)]
+        alike = [name for name in self.columns if header.fold(name) == header.fold(wanted)]
         return alike[0] if len(alike) == 1 else None
 
     def only(self, rows: Array) -> "Sheet":
         """Return some of the rows."""
         columns = {name: values[rows] for name, values in self.columns.items()}
-        return Sheet(columns, self.lines[rows], self.named, self.separator, self.description)
+        return replace(self, columns=columns, lines=self.lines[rows])
 
-    def frame(
+    def table(
         self,
-        names: Sequence[str],
-        categorical: Collection[str] = (),
-        decimal: str | None = None,
-        *,
-        required: bool = False,
-    ) -> pd.DataFrame:
-        """Turn columns into numbers or categories. If `required`, none is text by guess."""
-        free = [name for name in names if name not in categorical]
-        # Most files are plain numbers, which need no look at each cell.
-        numbers = {name: None if decimal == "," else _plain(self.columns[name]) for name in free}
-        spelt = {n: cells.distinct(self.columns[n]) for n in names if numbers.get(n) is None}
-        commas = any("," in cell for name in free if name in spelt for cell in spelt[name][1])
-        if decimal is None and commas:
-            texts = {name: spelt.get(name) or cells.distinct(self.columns[name]) for name in free}
-            mark = numerals.decimal_mark(texts, self.lines.tolist(), self.separator)
-            return self.frame(names, categorical, mark, required=required)
+        sources: Mapping[str, str],
+        kinds: Mapping[str, bool],
+        known: Conventions,
+        decimal: str = "",
+    ) -> Table:
+        """Turn columns into numbers or categories. `sources` gives the file's name for each."""
+        origin = Origin(place=self.place, separator=self.separator, decimal=decimal)
+        raw = {name: self.columns[source] for name, source in sources.items()}
+        columns, conventions = interpret(raw, kinds, known, origin)
+        return Table(columns, True, conventions)
 
-        columns: dict[str, Any] = {}
-        for name in names:
-            values = numbers.get(name)
-            if values is None and name in free:
-                codes, spellings = spelt[name]
-                plain = [numerals.plain(cell, decimal or ".") for cell in spellings]
-                cure = f"pass --categorical {name!r}"
-                values = cells.numbers(name, codes, plain, self._place, cure, required=required)
-            if values is None:
-                codes, spellings = spelt[name]
-                columns[name] = pd.Categorical(np.array([s or None for s in spellings])[codes])
-            elif np.isinf(values).any():
-                place = self._place(int(np.isinf(values).argmax()))
-                raise ValueError(f"Column {name!r} is infinite in {place}. Correct or empty it.")
-            else:
-                columns[name] = values
-        return pd.DataFrame(columns)
-
-    def labels(self, name: str) -> Array:
+    def labels(self, name: str, missing: Collection[str]) -> Array:
         """Return a column as labels, None where missing, each class in its commonest spelling."""
-        codes, spellings = cells.distinct(self.columns[name])
+        codes, spellings = cells.distinct(self.columns[name], missing)
         counts = np.bincount(codes % len(spellings), minlength=len(spellings))
         values: list[Any] = [cell or None for cell in spellings]
         plain = [cell.replace(",", ".") for cell in spellings]
@@ -104,31 +91,69 @@ class Sheet:
         commonest: dict[tuple, Any] = {}
         for code in np.argsort(-counts, kind="stable"):
             if values[code] is not None:
-                usual = commonest.setdefault(labels.key(values[code]), values[code])
+                usual = commonest.setdefault(cells.key(values[code]), values[code])
                 if usual != values[code]:
                     message = f"The label {values[code]!r} is taken as the class {usual!r}."
                     notices.warn(message, notices.DataWarning)
                 values[code] = usual
         return np.array(values, dtype=object)[codes]
 
-    def _place(self, row: int) -> str:
+    def text(self, name: str) -> list[str]:
+        """Return a column as it is written."""
+        values = pd.Series(self.columns[name], dtype=object)
+        return [
+            v if isinstance(v, str) else cells.text(v) for v in values.where(values.notna(), "")
+        ]
+
+    def place(self, row: int) -> str:
+        """Say where a row is in the file."""
         return f"row {self.lines[row]}"
 
 
-def read(path: str | os.PathLike[str], has_header: bool | None = None, width: int = 0) -> Sheet:
-    """Read a delimited or LIBSVM file. The latter is given at least `width` features."""
-    text, encoding = layout.read_text(path)
+def read(
+    path: str | os.PathLike[str],
+    has_header: bool | None = None,
+    expected: Collection[str] = (),
+    known: Conventions | None = None,
+    *,
+    keep_empty: bool = False,
+) -> Sheet:
+    """Read a file. For a model's new rows, give its `expected` columns and `known` conventions."""
+    content, kind = containers.unpack(path)
+    if kind == "Parquet":
+        return _declared(formats.parquet(content, str(path)), kind)
+    if kind == "xlsx":
+        text = formats.workbook_text(content, str(path))
+        grid = layout.read_grid(text, expected, separator="\t", keep_empty=keep_empty)
+        return replace(_headed(grid, has_header, ["xlsx workbook"]), separator="")
+    text, encoding = dialect.decode(content, str(path))
+    if formats.ARFF_START.match(text):
+        return _declared(formats.arff(text, str(path)), "ARFF")
+    if formats.JSON_START.match(text):
+        return _declared(formats.json_lines(text, str(path)), "JSON Lines")
     if libsvm.looks_like(text):
-        features, targets, names = libsvm.read(text, width)
-        columns = dict(zip([*names, "label"], [*features.T, targets], strict=True))
-        return Sheet(columns, np.arange(1, len(targets) + 1), True, " ", "LIBSVM format")
+        columns, first = libsvm.read(text, expected, known)
+        lines = np.arange(1, len(columns["label"]) + 1)
+        return Sheet(columns, lines, True, "LIBSVM format", first_index=first)
+    grid = layout.read_grid(text, expected, keep_empty=keep_empty)
+    return _headed(grid, has_header, [f"{dialect.SEPARATORS[grid.separator]}-separated", encoding])
 
-    grid = layout.read_grid(text)
-    named = header.has_header(grid.cells, grid.lines[0]) if has_header is None else has_header
+
+def _declared(read: formats.Columns, kind: str) -> Sheet:
+    columns, lines = read
+    if not (columns and len(lines)):
+        raise ValueError(f"This {kind} file has no rows of data.")
+    return Sheet(columns, lines, True, f"{kind} format")
+
+
+def _headed(grid: layout.Grid, named: bool | None, facts: list[str]) -> Sheet:
+    if named is None:
+        named = grid.headed or header.has_header(grid.cells, grid.lines[0])
     names = default_names(grid.cells.shape[1])
     if named:
         titles = (" ".join(cell.split()) for cell in grid.cells[0])
         names = [title or f"unnamed {place}" for place, title in enumerate(titles, 1)]
+        stray_rows.refuse_headings(grid.cells, grid.lines)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
             f"The header in row {grid.lines[0]} has {notices.listing(repeated)} more than once. "
@@ -137,29 +162,13 @@ def read(path: str | os.PathLike[str], has_header: bool | None = None, width: in
     body, lines = grid.cells[int(named) :], grid.lines[int(named) :]
     if not len(body):
         raise ValueError("The file has a header but no rows of data.")
-    facts = [f"{layout.SEPARATORS[grid.separator]}-separated", encoding]
     facts.append("with a header" if named else "no header")
     if grid.title_rows:
         facts.append(f"{grid.title_rows} title row{'s' * (grid.title_rows > 1)} skipped")
     columns = dict(zip(names, body.T, strict=True))
-    return Sheet(columns, lines, named, grid.separator, ", ".join(facts))
-
-
-def _plain(values: Array) -> Array | None:
-    """Return a column that is all plainly spelt numbers, or None."""
-    try:
-        numbers = values.astype(float)
-    except ValueError:
-        return None
-    # Python's float() also takes 1_000 and other scripts' digits.
-    joined = "".join(values) if values.dtype == object else ""
-    return numbers if joined.isascii() and "_" not in joined else None
+    return Sheet(columns, lines, named, ", ".join(facts), grid.separator)
 
 
 def _number(cell: str) -> int | float:
-    number = labels.key(cell)[1]
+    number = cells.key(cell)[1]
     return int(number) if isinstance(number, float) and number.is_integer() else number
-
-
-def _fold(name: str) -> str:
-    return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())

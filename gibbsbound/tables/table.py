@@ -1,8 +1,8 @@
 """A user's X, in any form, as named columns of numbers or of categories."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,8 @@ import numpy as np
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array, digest
 from gibbsbound.tables import cells
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """Numbers with NaN for the missing ones or, if there are `levels`, indices into them."""
-
-    name: str
-    values: Array
-    levels: tuple[str, ...] | None = None
+from gibbsbound.tables.columns import Column, interpret
+from gibbsbound.tables.conventions import Conventions, Origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +20,7 @@ class Table:
 
     columns: tuple[Column, ...]
     named: bool
+    conventions: Conventions = field(default_factory=Conventions)
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
@@ -41,74 +35,55 @@ class Table:
         return digest(*parts, signs.astype(np.int8))
 
 
-class Source:
-    """The columns of X, before their kinds are settled."""
+def as_table(X: Any) -> Table:
+    """Return training data with each column of the kind that its values suggest."""
+    if isinstance(X, Table):
+        return X
+    source = _Source(X)
+    raw = {name: source.column(place) for place, name in enumerate(source.names)}
+    columns, conventions = interpret(raw, {}, Conventions(), Origin())
+    return Table(columns, source.named, replace(conventions, numbered=source.numbered))
 
-    def __init__(self, X: Any) -> None:
-        self._data = X if hasattr(X, "iloc") and X.ndim == 2 else _matrix(X)
-        self.rows, width = self._data.shape
-        limits.check_shape(self.rows, width)
-        if not width:
-            raise ValueError("X has no columns; at least one feature is needed.")
-        titles = list(getattr(self._data, "columns", range(width)))
-        self.named = titles != list(range(width))
-        self.names = [str(title) for title in titles] if self.named else default_names(width)
-        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise ValueError(f"More than one column is named {notices.listing(repeated)}; rename.")
 
-    def table(self) -> Table:
-        """Return all the columns, each of the kind that its values suggest."""
-        return Table(tuple(self.column(index) for index in range(len(self.names))), self.named)
+def as_known_table(X: Any, kinds: dict[str, bool], named: bool, known: Conventions) -> Table:
+    """Return a model's columns from new data. `kinds` is true for those of categories."""
+    if isinstance(X, Table):
+        return X
+    source = _Source(X)
+    places = source.positions(list(kinds), named, known.numbered)
+    raw = {name: source.column(place) for name, place in zip(kinds, places, strict=True)}
+    return Table(interpret(raw, kinds, known, Origin())[0], named, known)
 
-    def column(self, index: int, *, categorical: bool | None = None) -> Column:
-        """Return one column, as categories, as numbers, or (None) as its values suggest."""
-        name, data = self.names[index], self._data
-        values: Any = data[:, index] if isinstance(data, np.ndarray) else data.iloc[:, index]
-        if values.dtype.kind == "c":
-            raise ValueError(f"Column {name!r} is complex. Pass its real and imaginary parts.")
-        declared = values.dtype.name == "category"
-        if values.dtype.kind in "biuf" and not categorical:
-            if not isinstance(values.dtype, np.dtype):
-                values = values.to_numpy(dtype=float, na_value=np.nan)
-            return _numeric(name, np.asarray(values))
-        try:
-            codes, spellings = cells.distinct(values)
-        except TypeError as error:
-            raise ValueError(
-                f"Column {name!r} holds cells that are neither text nor numbers ({error})."
-            ) from error
-        if categorical is False or not (categorical or declared):
-            cure = "use .astype('category')"
-            required = categorical is False
-            parsed = cells.numbers(name, codes, spellings, "row {}".format, cure, required=required)
-            if parsed is not None:
-                return _numeric(name, parsed)
-        levels = sorted({spellings[code] for code in np.unique(codes)})
-        if categorical is None and len(levels) > limits.CATEGORIES:
-            raise ValueError(
-                f"Column {name!r} has {len(levels):,} categories, over the limit of "
-                f"{limits.CATEGORIES:,}. Drop it if it is an ID, or group its values."
-            )
-        places = {level: place for place, level in enumerate(levels)}
-        recoded = np.array([places.get(cell, 0) for cell in spellings], np.int32)[codes]
-        return Column(name, recoded, tuple(levels))
 
-    def positions(self, names: Sequence[str], named: bool) -> Iterator[int]:
-        """Find a model's columns: by name if both sides have names, and otherwise by order."""
-        places = {name: place for place, name in enumerate(self.names)}
-        if self.named and named:
-            if absent := [name for name in names if name not in places]:
-                raise ValueError(
-                    f"The model needs the column {notices.listing(absent)}, but X has only "
-                    f"{notices.listing(self.names)}. Add or rename columns."
-                )
-            return (places[name] for name in names)
-        if len(self.names) != len(names):
-            raise ValueError(
-                f"X has {len(self.names)} columns, but the model was fitted to {len(names)}: "
-                f"{notices.listing(names)}. Pass those, in that order."
-            )
-        return iter(range(len(names)))
+def as_frame(X: Any) -> Any:
+    """Return a table with named columns, from any library, as a pandas DataFrame; else None."""
+    if hasattr(X, "iloc"):
+        return X if X.ndim == 2 else None
+    is_polars, fields = hasattr(X, "get_columns"), getattr(getattr(X, "dtype", 0), "names", None)
+    if not (is_polars or fields):
+        return X.to_pandas() if hasattr(X, "to_pandas") and hasattr(X, "columns") else None
+    import pandas as pd
+
+    if fields:
+        return pd.DataFrame(X)
+    # polars' own conversion would need pyarrow.
+    declared = [c.name for c in X.get_columns() if str(c.dtype).startswith(("Categorical", "Enum"))]
+    frame = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
+    return frame.astype(dict.fromkeys(declared, "category"))
+
+
+def check_paired(X: Any, other: Any, name: str = "y") -> None:
+    """Refuse pandas indexes that hold the same keys in another order.
+
+    Aligning them would be a guess: one of the two may have been renumbered after a shuffle.
+    """
+    if not (hasattr(X, "iloc") and hasattr(other, "iloc")) or X.index.equals(other.index):
+        return
+    if len(X) == len(other) and X.index.isin(other.index).all():
+        raise ValueError(
+            f"X and {name} have the same index in another order, so their rows may not be paired. "
+            f"Pass {name}.loc[X.index] to pair them by index, or {name}.to_numpy() by position."
+        )
 
 
 def default_names(width: int) -> list[str]:
@@ -116,15 +91,61 @@ def default_names(width: int) -> list[str]:
     return [f"x{place}" for place in range(1, width + 1)]
 
 
-def _matrix(X: Any) -> Any:
+class _Source:
+    """The columns of X, before their kinds are settled."""
+
+    def __init__(self, X: Any) -> None:
+        frame = as_frame(X)
+        self._data = _matrix(X) if frame is None else frame
+        rows, width = self._data.shape
+        limits.check_shape(rows, width)
+        if not width:
+            raise ValueError("X has no columns; at least one feature is needed.")
+        self._titles = [] if frame is None else list(frame.columns)
+        self.numbered = self._titles == list(range(width))
+        self.named = bool(self._titles) and not self.numbered
+        self.names = [str(title) for title in self._titles] if self.named else default_names(width)
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise ValueError(f"More than one column is named {notices.listing(repeated)}; rename.")
+
+    def column(self, place: int) -> Any:
+        data = self._data
+        return data[:, place] if isinstance(data, np.ndarray) else data.iloc[:, place]
+
+    def positions(self, names: Sequence[str], named: bool, numbered: bool) -> Sequence[int]:
+        """Find a model's columns: by name if both sides have names, and otherwise by order."""
+        places = {cells.text(title): place for place, title in enumerate(self._titles)}
+        places |= {str(title): place for place, title in enumerate(self._titles)}
+        wanted = names if named else [str(place) for place in range(len(names))]
+        absent = [name for name in wanted if name not in places]
+        if not absent and (named or numbered):
+            return [places[name] for name in wanted]
+        if self.named and named:
+            raise ValueError(
+                f"The model needs the column {notices.listing(absent)}, but X has only "
+                f"{notices.listing(self.names)}. Add or rename columns."
+            )
+        if len(self.names) != len(names):
+            raise ValueError(
+                f"X has {len(self.names)} columns, but the model was fitted to {len(names)}: "
+                f"{notices.listing(names)}. Pass those, in that order."
+            )
+        if self.named and not absent:
+            notices.warn(
+                f"The columns {notices.listing(self._titles)} are taken in this order, since the "
+                "model was fitted without names. Sort them if they have been moved.",
+                notices.DataWarning,
+            )
+        return range(len(names))
+
+
+def _matrix(X: Any) -> Array:
     if hasattr(X, "toarray"):
         if len(X.shape) == 2:
             limits.check_shape(*X.shape)
         cure = "Sparse input is made dense, so use fewer rows or columns."
         limits.check_memory(3 * 8 * np.prod(X.shape, dtype=float), "This matrix", cure)
         X = X.toarray()
-    elif hasattr(X, "to_pandas") and hasattr(X, "columns"):
-        return X.to_pandas()
     elif np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     try:
@@ -137,15 +158,3 @@ def _matrix(X: Any) -> Any:
             "Reshape a single feature with .reshape(-1, 1), or a single row with .reshape(1, -1)."
         )
     return array
-
-
-def _numeric(name: str, values: Array) -> Column:
-    if values.dtype.itemsize > 8:
-        with np.errstate(over="ignore"):
-            values = values.astype(np.float64)
-    if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
-        raise ValueError(
-            f"Column {name!r} is infinite in row {infinite.argmax()}. Correct the value, or "
-            "mark it as missing."
-        )
-    return Column(name, values)

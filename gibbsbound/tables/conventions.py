@@ -1,0 +1,60 @@
+"""How the training rows were written. A model keeps this, and reads new rows the same way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from gibbsbound.tables import cells
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conventions:
+    """What a few new rows could not show by themselves.
+
+    Attributes
+    ----------
+    missing : tuple of str
+        The words and numbers that stand for no value, besides an empty cell.
+    decimal, thousands : str and bool
+        The decimal mark, or "" if none was seen, and whether the other mark grouped thousands.
+    units : mapping
+        By column: a currency sign, "%", "duration", or one of the kinds of date in `times`.
+    numbered : bool
+        Whether the columns were labelled 0, 1, 2, ..., as pandas does by default.
+    separator : str
+        The file's separator, or "" for anything but delimited text.
+    header : tuple of str
+        All the file's columns, used or not, in order.
+    first_index : int or None
+        The number of a LIBSVM file's first feature.
+    label, labels, positive
+        The label's column, every value that it had, and the one taken against the rest.
+    """
+
+    missing: tuple[str, ...] = cells.MISSING
+    decimal: str = ""
+    thousands: bool = False
+    units: Mapping[str, str] = field(default_factory=dict)
+    numbered: bool = False
+    separator: str = ""
+    header: tuple[str, ...] = ()
+    first_index: int | None = None
+    label: str | None = None
+    labels: tuple[str, ...] = ()
+    positive: str | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.missing, self.decimal, self.header))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where some cells come from: Python, unless `separator` is given."""
+
+    place: cells.Place = "row {}".format
+    separator: str | None = None  # "" for a file whose numbers are not text
+    decimal: str = ""  # the mark that the user gave
+
+    def as_categories(self, name: str) -> str:
+        """Say how to have a column taken as categories."""
+        in_python = self.separator is None
+        return "use .astype('category')" if in_python else f"pass --categorical {name!r}"
