@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from benchmarks.common import fastest, markdown, publish, wdbc
-from gibbsbound.models.latent import LatentPrior
 from gibbsbound.samplers import kernels, pilot, population
+from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.samplers.runner import Runner
 from gibbsbound.samplers.space import Space, aligned
 from tests.exact import line

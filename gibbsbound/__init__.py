@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from gibbsbound.estimator import GibbsClassifier
     from gibbsbound.models.classes import Linear, Mixture, Polynomial
     from gibbsbound.models.countable import Countable
-    from gibbsbound.models.priors import Gaussian, Learned, Sparse
     from gibbsbound.models.rules import Rules
     from gibbsbound.notices import ConvergenceWarning, DataWarning
+    from gibbsbound.priors.fixed import Gaussian, Learned, Sparse
     from gibbsbound.results.loading import load
     from gibbsbound.studies.certifying import certify
     from gibbsbound.studies.comparing import compare
@@ -49,7 +49,7 @@ _HOMES = {
     "estimator": ("GibbsClassifier",),
     "models.classes": ("Linear", "Mixture", "Polynomial"),
     "models.countable": ("Countable",),
-    "models.priors": ("Gaussian", "Learned", "Sparse"),
+    "priors.fixed": ("Gaussian", "Learned", "Sparse"),
     "models.rules": ("Rules",),
     "notices": ("ConvergenceWarning", "DataWarning"),
     "results.loading": ("load",),

@@ -8,9 +8,9 @@ import numpy as np
 
 from gibbsbound import arguments, bounds
 from gibbsbound.arrays import Array
+from gibbsbound.features.design import Design
 from gibbsbound.models.classes import Linear, Polynomial, as_mixture
-from gibbsbound.models.design import Design
-from gibbsbound.models.priors import Gaussian
+from gibbsbound.priors.fixed import Gaussian
 from gibbsbound.results.display import Summarised, Summary, confidence, upward
 from gibbsbound.studies.problem import prepare, settle_seed
 from gibbsbound.tables import labels, split

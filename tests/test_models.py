@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import PolynomialFeatures
 
 import gibbsbound as gb
-from gibbsbound.models.features import FeatureMap
+from gibbsbound.features.monomials import FeatureMap
 
 
 @given(st.integers(1, 5), st.integers(1, 5))

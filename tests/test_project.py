@@ -12,7 +12,7 @@ import gibbsbound as gb
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = ["bounds", "tables", "models", "samplers", "plots", "results", "studies"]
+LAYERS = "bounds tables files features losses samplers priors models plots results studies".split()  # noqa: SIM905
 FACES = ["baselines", "estimator", "cli", "__init__", "__main__"]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 
 import gibbsbound as gb
-from gibbsbound.tables import reading
+from gibbsbound.files import reading
 from gibbsbound.tables.conventions import Conventions
 
 pytestmark = pytest.mark.filterwarnings("default::gibbsbound.DataWarning")

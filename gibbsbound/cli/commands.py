@@ -19,10 +19,10 @@ import pandas as pd
 import gibbsbound as gb
 from gibbsbound import arguments, output, plots
 from gibbsbound.cli import inputs
+from gibbsbound.files.writing import as_csv
 from gibbsbound.models.classes import Model
 from gibbsbound.results.base import Result
 from gibbsbound.results.certificate import Certificate
-from gibbsbound.tables.writing import as_csv
 
 CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",

@@ -11,11 +11,12 @@ import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
+from gibbsbound.files import reading, stray_rows
+from gibbsbound.files.reading import Sheet
 from gibbsbound.results.display import printable
-from gibbsbound.tables import audit, cells, labels, reading, stray_rows
+from gibbsbound.tables import audit, cells, labels
 from gibbsbound.tables.conventions import Conventions
 from gibbsbound.tables.encoding import Encoding
-from gibbsbound.tables.reading import Sheet
 from gibbsbound.tables.table import Table, default_names
 
 MARKS = {"point": ".", "comma": ",", None: ""}

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gibbsbound import arguments, limits
-from gibbsbound.models.features import FeatureMap
-from gibbsbound.models.priors import Gaussian, Learned, Prior
+from gibbsbound.features.monomials import FeatureMap
+from gibbsbound.priors.fixed import Gaussian, Learned, Prior
 
 KRAFT_SLACK = 1e-12  # for rounding in weights that are meant to sum to 1
 

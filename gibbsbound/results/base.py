@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gibbsbound.arrays import Array, freeze
-from gibbsbound.results import storage
+from gibbsbound.files import storage
 from gibbsbound.results.display import Summarised
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.labels import Classes

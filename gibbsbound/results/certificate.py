@@ -10,8 +10,8 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.bounds import pac_bayes
 from gibbsbound.bounds.particles import Guarantees, guarantees
-from gibbsbound.models.design import Design
-from gibbsbound.models.features import FeatureMap
+from gibbsbound.features.design import Design
+from gibbsbound.features.monomials import FeatureMap
 from gibbsbound.results import printing
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summary, confidence, upward

@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized, systematic
 from gibbsbound.bounds.reweighting import DensityOfStates
-from gibbsbound.models.features import FeatureMap
+from gibbsbound.features.monomials import FeatureMap
 
 RISK_R_HAT = 1.05
 DIRECTION_R_HAT = 1.1  # looser, because it is the worst of many

@@ -5,11 +5,11 @@ from typing import Any
 
 from gibbsbound.bounds.particles import Guarantees
 from gibbsbound.bounds.reweighting import DensityOfStates
+from gibbsbound.features.design import Design
+from gibbsbound.features.monomials import FeatureMap
+from gibbsbound.files import storage
 from gibbsbound.models.countable import Function
-from gibbsbound.models.design import Design
-from gibbsbound.models.features import FeatureMap
 from gibbsbound.models.rules import Condition, Conjunction
-from gibbsbound.results import storage
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.comparison import Comparison, Contender
 from gibbsbound.results.draws import Draws

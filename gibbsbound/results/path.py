@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from gibbsbound import arguments, plots
 from gibbsbound.arrays import Array, log_sum_exp, normalized
 from gibbsbound.bounds.reweighting import DensityOfStates, mix
-from gibbsbound.models.features import FeatureMap
+from gibbsbound.features.monomials import FeatureMap
 from gibbsbound.results import diagnostics
 from gibbsbound.results.curve import Curve
 from gibbsbound.results.display import Summary

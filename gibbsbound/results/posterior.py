@@ -8,8 +8,8 @@ import numpy as np
 
 from gibbsbound import plots
 from gibbsbound.arrays import Array
-from gibbsbound.models.design import Design
-from gibbsbound.models.features import FeatureMap
+from gibbsbound.features.design import Design
+from gibbsbound.features.monomials import FeatureMap
 from gibbsbound.results import diagnostics
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summary

@@ -8,8 +8,8 @@ import numpy as np
 
 from gibbsbound import notices, plots
 from gibbsbound.arrays import Array, freeze
-from gibbsbound.models.design import Design
-from gibbsbound.models.features import monomial_names
+from gibbsbound.features.design import Design
+from gibbsbound.features.monomials import monomial_names
 from gibbsbound.results import printing
 from gibbsbound.results.display import Summarised, Summary, upward
 from gibbsbound.tables import labels

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.models.design import Design
-from gibbsbound.models.features import monomial_names
+from gibbsbound.features.design import Design
+from gibbsbound.features.monomials import monomial_names
 from gibbsbound.tables import times
 from gibbsbound.tables.table import Table
 

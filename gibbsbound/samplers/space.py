@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gibbsbound.arrays import Array, blocks
-from gibbsbound.models.latent import LatentPrior
 from gibbsbound.samplers.kernels import Target
+from gibbsbound.samplers.latent import LatentPrior
 
 LANES = 64  # rows are padded to the width of the unrolled vector loop
 FITTED_ROWS = 20_000  # enough to choose a basis from

@@ -8,7 +8,7 @@ the prior that no chain meets one. A Gaussian Q that is scaled to the features h
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.studies import logistic
+from gibbsbound.priors import logistic
 from gibbsbound.studies.problem import Candidate, Problem
 
 UNEVEN = 1e3  # the ratio of sizes from which chains start to miss the small features

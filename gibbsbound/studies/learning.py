@@ -10,14 +10,14 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.bounds import kl_upper
+from gibbsbound.features.monomials import FeatureMap
 from gibbsbound.models.classes import Mixture
-from gibbsbound.models.features import FeatureMap
-from gibbsbound.models.latent import LatentPrior
+from gibbsbound.priors import logistic
 from gibbsbound.samplers import pilot
+from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.samplers.runner import Runner
 from gibbsbound.samplers.space import Space
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.studies import logistic
 from gibbsbound.studies.problem import Candidate, Problem
 
 # These were tuned on the tables of docs/tightness.md. No choice of them can falsify a bound.

@@ -6,9 +6,9 @@ from typing import Any
 
 from gibbsbound import arguments, limits
 from gibbsbound.arrays import Array
-from gibbsbound.models.design import Design
-from gibbsbound.models.features import FeatureMap
-from gibbsbound.models.latent import LatentPrior
+from gibbsbound.features.design import Design
+from gibbsbound.features.monomials import FeatureMap
+from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.samplers.space import Space
 from gibbsbound.streams import fresh_seed
 from gibbsbound.tables import audit, drift, encoding, labels, split

@@ -10,7 +10,7 @@ from typing import Any
 
 from gibbsbound import arguments, limits
 from gibbsbound.models.classes import Mixture, Model, as_mixture
-from gibbsbound.models.priors import Learned
+from gibbsbound.priors.fixed import Learned
 from gibbsbound.samplers import pilot, schedules
 from gibbsbound.samplers.checkpoint import Checkpoint
 from gibbsbound.samplers.runner import Runner

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.tables import cells, header
+from gibbsbound.files import header
+from gibbsbound.tables import cells
 from gibbsbound.tables.columns import Column
 
 SUMMARY = re.compile(

@@ -14,7 +14,7 @@ import pandas as pd
 
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables import containers
+from gibbsbound.files import containers
 
 ARFF_START = re.compile(r"(\s*%.*\n)*\s*@relation\b", re.IGNORECASE)
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

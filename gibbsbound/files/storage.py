@@ -18,7 +18,7 @@ import numpy as np
 
 from gibbsbound import output
 from gibbsbound.arrays import Array, digest
-from gibbsbound.results import values
+from gibbsbound.files import values
 from gibbsbound.version import __version__
 
 FORMAT = "gibbsbound"

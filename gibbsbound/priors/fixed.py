@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from gibbsbound import arguments
 from gibbsbound.arrays import Array, digest, freeze
-from gibbsbound.models.features import FeatureMap
-from gibbsbound.models.latent import LatentPrior
+from gibbsbound.features.monomials import FeatureMap
+from gibbsbound.samplers.latent import LatentPrior
 
 
 @dataclass(frozen=True, eq=False, repr=False)

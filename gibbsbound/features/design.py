@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gibbsbound.arrays import Array, blocks
-from gibbsbound.models.features import FeatureMap
+from gibbsbound.features.monomials import FeatureMap
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.table import Table
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables import cells, dialect, header
+from gibbsbound.files import dialect, header
+from gibbsbound.tables import cells
 
 MOST_TITLE_ROWS = 30
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound.tables import header
+from gibbsbound.files import header
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 2_000_000

@@ -12,16 +12,8 @@ import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables import (
-    cells,
-    containers,
-    dialect,
-    formats,
-    header,
-    layout,
-    libsvm,
-    stray_rows,
-)
+from gibbsbound.files import containers, dialect, formats, header, layout, libsvm, stray_rows
+from gibbsbound.tables import cells
 from gibbsbound.tables.columns import interpret
 from gibbsbound.tables.conventions import Conventions, Origin
 from gibbsbound.tables.table import Table, default_names

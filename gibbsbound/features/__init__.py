@@ -1,0 +1,1 @@
+"""Maps from encoded columns to features."""
