@@ -1,10 +1,11 @@
 """Checks on scalar arguments, with errors that name the cause and the cure."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
+from typing import Any
 
-LARGEST_BETA = 1e10
+LARGEST_BETA = 1e10  # under the 0-1 loss; any other has units of its own
 
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
@@ -47,7 +48,21 @@ def count(name: str, value: object, low: int = 1) -> int:
 
 def beta(name: str, value: object) -> float:
     """Return `value` as an inverse temperature."""
-    return number(name, value, 0, LARGEST_BETA)
+    return number(name, value, 0)
+
+
+def interval(name: str, value: Any) -> tuple[float, float] | None:
+    """Return `value` as a pair of numbers in rising order, unless it is None."""
+    if value is None:
+        return None
+    ends = (
+        tuple(number(f"Each end of {name}", end) for end in value)
+        if isinstance(value, Iterable)
+        else ()
+    )
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise ValueError(f"{name} must be (low, high) with low < high, not {value!r}.")
+    return ends[0], ends[1]
 
 
 def choice(name: str, value: str, options: Collection[str]) -> str:

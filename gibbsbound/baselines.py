@@ -9,12 +9,15 @@ import numpy as np
 from gibbsbound import arguments, bounds
 from gibbsbound.arrays import Array
 from gibbsbound.features.design import Design
-from gibbsbound.models.classes import Linear, Polynomial, as_mixture
+from gibbsbound.losses.classification import ZeroOne
+from gibbsbound.models.classes import HypothesisClass, as_mixture
 from gibbsbound.priors.fixed import Gaussian
 from gibbsbound.results.display import Summarised, Summary, confidence, upward
 from gibbsbound.studies.problem import prepare, settle_seed
 from gibbsbound.tables import labels, split
-from gibbsbound.tables.table import Table, check_paired
+from gibbsbound.tables.outcomes import Outcome
+from gibbsbound.tables.rows import Rows, labelled
+from gibbsbound.tables.table import check_paired
 
 __all__ = ["gaussian_posterior", "holdout"]
 
@@ -54,14 +57,12 @@ class GaussianPosterior(_Baseline):
     kl: float
     mean: Array
     design: Design
-    classes: labels.Classes
+    outcome: Outcome
 
     def error(self, X: Any, y: Any) -> float:
         """Return the expected share of errors, exactly."""
-        check_paired(X, y)
-        table = self.design.encoding.match(X)
-        signs = labels.signs(y, len(table), self.classes)
-        return _risk(_unit_rows(self.design, table, signs, np.arange(len(table))), self.mean)
+        rows = labelled(self.design.encoding, self.outcome, X, y)
+        return _risk(_unit_rows(self.design, rows), self.mean)
 
 
 def holdout(
@@ -83,8 +84,17 @@ def holdout(
         It is cloned. Put all preprocessing in it, as a pipeline.
     share : float
         The share of the rows that is held out.
-    delta, seed
-        As for `certify`.
+    delta : float
+        The probability with which the bound may fail.
+    seed : int, optional
+        Repeats the split.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> from sklearn.svm import SVC
+    >>> gb.baselines.holdout(X, y, SVC(), seed=0).m
+    200
     """
     from sklearn.base import clone
     from sklearn.utils import _safe_indexing, indexable
@@ -105,7 +115,7 @@ def holdout(
 def gaussian_posterior(
     X: Any,
     y: Any,
-    model: Linear | Polynomial | None = None,
+    model: HypothesisClass | None = None,
     *,
     delta: float = 0.05,
     seed: int | None = None,
@@ -114,8 +124,26 @@ def gaussian_posterior(
     """Minimise Maurer's bound over the posteriors N(w, I), under the prior N(0, I).
 
     Such a posterior errs on a row with probability Φ(−y·w·x/‖x‖), and its KL is ‖w‖²/2, so
-    nothing is sampled. The parameters are those of `certify`, and one seed gives both the same
-    rows.
+    nothing is sampled. One seed gives it the same rows as `certify`.
+
+    Parameters
+    ----------
+    X, y : array_like or DataFrame
+        Rows, and their labels of two classes.
+    model : Linear, Polynomial, RBF or Features, optional
+        One class, with the default prior.
+    delta : float
+        The probability with which the bound may fail.
+    seed : int, optional
+        Repeats the split.
+    prior_rows : int or "auto"
+        How many rows the encoding is fitted on.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, seed=0).bound < gb.baselines.gaussian_posterior(X, y, seed=0).bound
+    True
     """
     from scipy.optimize import minimize
 
@@ -123,10 +151,15 @@ def gaussian_posterior(
     member = mixture.classes[0]
     if len(mixture.classes) > 1 or member.prior != Gaussian():
         raise ValueError("This baseline takes one class with the default prior, Gaussian().")
-    problem = prepare(X, y, standardize=member.standardize, seed=seed, prior_rows=prior_rows)
-    design, m = problem.design(member.features(len(problem.encoding.centers))), problem.m
-    problem.check_memory(design.features, 0)
-    rows = _unit_rows(design, problem.table, problem.signs, problem.bound_indices)
+    problem = prepare(
+        X, y, ZeroOne(), mixture.rows_needed, standardize=member.standardize, raw=member.raw,
+        seed=seed, prior_rows=prior_rows,
+    )  # fmt: skip
+    labels.require_two(problem.rows.classes, "This baseline")
+    features = member.fit(problem.prior).checked(problem.encoding, problem.whole.table)
+    design, m = problem.design(features), problem.m
+    problem.check_memory(features.size, 0)
+    rows = _unit_rows(design, problem.rows)
 
     def objective(mean: Array) -> tuple[float, Array]:
         risk = min(max(_risk(rows, mean), 1e-12), 1 - 1e-9)
@@ -146,11 +179,11 @@ def gaussian_posterior(
     mean = min(found, key=lambda result: result.fun).x
     risk, kl = _risk(rows, mean), float(mean @ mean) / 2
     bound = bounds.maurer(risk, kl, m, delta)
-    return GaussianPosterior(bound, risk, m, delta, problem.seed, kl, mean, design, problem.classes)
+    return GaussianPosterior(bound, risk, m, delta, problem.seed, kl, mean, design, problem.outcome)
 
 
-def _unit_rows(design: Design, table: Table, signs: Array, rows: Array) -> Array:
-    signed = design.signed(table, signs, rows)
+def _unit_rows(design: Design, rows: Rows) -> Array:
+    signed = design.matrix(rows.table, rows.indices) * rows.targets[:, None]
     lengths = np.hypot.reduce(signed, axis=1, keepdims=True, initial=0.0)
     return np.divide(signed, lengths, out=signed, where=lengths > 0)
 

@@ -1,54 +1,73 @@
-"""A scikit-learn face for `certify`."""
+"""scikit-learn faces for `certify`."""
 
 from dataclasses import fields, is_dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or_1d
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbsbound.arrays import Array
+from gibbsbound.losses.base import Loss
+from gibbsbound.losses.regression import Squared
 from gibbsbound.models.classes import Linear, Model, as_mixture
 from gibbsbound.studies.certifying import certify
 from gibbsbound.tables import audit
 from gibbsbound.tables.table import as_frame, as_table, check_paired
 
-
-class GibbsClassifier(ClassifierMixin, BaseEstimator):
-    """A binary classifier with a certificate. It predicts by the majority vote.
-
+NESTED = ("model", "loss")
+PARAMETERS = """
     Two common habits void the guarantee. One is a scaler, imputer, encoder or feature selector
-    fitted earlier in a pipeline, since the prior has then seen the rows: pass the raw DataFrame
-    instead, which is scaled and encoded here from rows set aside. The other is keeping the best
-    of several fits, as a grid search does: use a `Mixture`, which pays for its choice, or give
-    each of k fits ``delta / k``.
+    fitted earlier in a pipeline, since the prior has then seen the rows: pass the raw DataFrame,
+    and put any such step in ``Features``. The other is keeping the best of several fits, as a grid
+    search does: use a `Mixture`, which pays for its choice, or give each of k fits ``delta / k``.
 
     Parameters
     ----------
-    model : Linear, Polynomial or Mixture, optional
+    model : Linear, Polynomial, RBF, Features, Stack or Mixture, optional
         The default is ``Linear()``.
-    delta, beta, particles, effort, prior_rows, n_jobs, executor, progress
-        As for `certify`.
+    loss : Loss, optional
+        The default is ``ZeroOne()`` for a classifier, and ``Squared()`` for a regressor.
+    predictor : {"ensemble", "single"}
+        Whether to certify an ensemble, or one deterministic predictor with all of `delta`.
+    delta : float
+        The probability with which the bounds may fail.
+    beta, particles : optional
+        The final inverse temperature, and the size of the ensemble. A pilot run picks them.
+    effort : float
+        Multiplies the sampling work.
+    prior_rows : int or "auto"
+        How many rows the encoding, the features and the prior are fitted on.
     seed, random_state : int, optional
         The seed, under this package's name or scikit-learn's. `seed` wins if both are given.
+    n_jobs, executor, progress
+        The number of threads, where to run the annealing, and whether to show a bar. A pickled
+        estimator leaves its executor behind.
+"""
 
-    Attributes
-    ----------
-    certificate_ : Certificate
-        The bound on the error of `predict` is ``certificate_.vote.bound``.
-    classes_ : ndarray
-        The two labels.
-    """
+
+class _Paired:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of a classifier, or the R² of a regressor."""
+        check_paired(X, y)
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
+
+
+class _Certifying(BaseEstimator):
+    """What the two estimators share."""
 
     def __init__(
         self,
         model: Model | None = None,
         *,
+        loss: Loss | None = None,
+        predictor: str = "ensemble",
         delta: float = 0.05,
-        beta: float | None = None,
+        beta: float | str | None = None,
         particles: int | None = None,
         effort: float = 1.0,
         prior_rows: int | str = "auto",
@@ -59,6 +78,8 @@ class GibbsClassifier(ClassifierMixin, BaseEstimator):
         progress: bool | None = None,
     ) -> None:
         self.model = model
+        self.loss = loss
+        self.predictor = predictor
         self.delta = delta
         self.beta = beta
         self.particles = particles
@@ -70,66 +91,38 @@ class GibbsClassifier(ClassifierMixin, BaseEstimator):
         self.executor = executor
         self.progress = progress
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Certify a classifier on the rows, and return the estimator."""
-        if y is None:
-            raise ValueError("GibbsClassifier requires y to be passed, but the target y is None.")
-        check_paired(X, y)
-        X, y = as_table(self._checked(X, reset=True)), column_or_1d(y, warn=True)
-        if as_mixture(self.model).classes[0].standardize:  # otherwise `certify` looks
-            audit.warn_if_scaled(X, "Pass the raw columns, with no step before this estimator.")
-        assert_all_finite(y, input_name="y")
-        kind = type_of_target(y, input_name="y", raise_unknown=True)
-        if kind != "binary" and len(np.unique(y)) > 2:
-            raise ValueError(
-                f"Only binary classification is supported, but y is {kind}. "
-                "Take one class against the rest."
-            )
-        options = self.get_params(deep=False)
-        state = options.pop("random_state")
-        if self.seed is None and state is not None:
-            exact = isinstance(state, Integral)
-            options["seed"] = state if exact else check_random_state(state).randint(2**31)
-        self.certificate_ = certify(X, y, **options)
-        self.classes_ = np.sort(np.array(self.certificate_.classes, dtype=y.dtype))
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """Return the majority vote's label for each row."""
-        check_is_fitted(self)
-        labels = self.certificate_.vote.predict(self._checked(X, reset=False))
-        return labels.astype(self.classes_.dtype)
-
-    def decision_function(self, X: Any) -> Array:
-        """Return the vote's margin for the second class, from −1 to 1."""
-        check_is_fitted(self)
-        margins = 2 * self.certificate_.vote.shares(self._checked(X, reset=False)) - 1
-        # scikit-learn sorts "B" before "a", and the certificate does not.
-        return margins if self.classes_[1] == self.certificate_.classes[1] else -margins
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of the rows that are predicted rightly."""
-        check_paired(X, y)
-        return super().score(X, y, sample_weight)
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        text = cls.__doc__ or ""
+        own = PARAMETERS if "\n    {parameters}" in text else PARAMETERS.replace("\n    ", "\n")
+        cls.__doc__ = text.replace("{parameters}", own.strip())
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters, and if `deep` those of the model, such as ``model__degree``."""
-        own = super().get_params(deep=False)
-        return own | _nested("model", self.model) if deep else own
+        """Return the parameters, and if `deep` their own, such as ``model__degree``."""
+        params = super().get_params(deep=False)
+        for name in NESTED if deep else ():
+            params |= _nested(name, params[name])
+        return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. The model is immutable, so ``model__degree`` replaces it."""
-        super().set_params(**{k: v for k, v in params.items() if not k.startswith("model__")})
-        for name in sorted(key for key in params if key.startswith("model__")):
-            self.model = _replaced(self.model or Linear(), name.split("__")[1:], params[name])
+        """Set parameters. Models and losses are immutable, so ``model__degree`` replaces one."""
+        inner = sorted(key for key in params if key.startswith(tuple(f"{n}__" for n in NESTED)))
+        super().set_params(**{key: value for key, value in params.items() if key not in inner})
+        for key in inner:
+            name, *path = key.split("__")
+            part = getattr(self, name) or (Linear() if name == "model" else None)
+            setattr(self, name, _replaced(part, path, params[key]))
         return self
 
     def __sklearn_clone__(self) -> Self:
         # An executor cannot be copied, and is meant to be shared.
         own = self.get_params(deep=False)
-        return type(self)(
+        copy = type(self)(
             **{k: v if k == "executor" else clone(v, safe=False) for k, v in own.items()}
         )
+        if hasattr(self, "_metadata_request"):
+            copy._metadata_request = self._metadata_request
+        return copy
 
     def __getstate__(self) -> dict[str, Any]:
         # An executor belongs to one process, and changes no result.
@@ -137,20 +130,156 @@ class GibbsClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = as_mixture(self.model).classes[0].standardize
+        tags.input_tags.allow_nan = as_mixture(self.model).standardize
         return tags
+
+    def _prepared(self, X: Any, y: Any, groups: Any) -> tuple[Any, Array]:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        check_paired(X, y)
+        check_paired(X, groups, "groups")
+        X, y = as_table(self._checked(X, reset=True)), column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        if len(X) == 1:
+            raise ValueError("A certificate needs more than 1 sample.")
+        if as_mixture(self.model).standardize or as_mixture(self.model).raw:  # else `certify` looks
+            audit.warn_if_scaled(X, "Pass raw columns, and put the earlier steps in Features.")
+        return X, y
+
+    def _certify(self, X: Any, y: Array, groups: Any, loss: Loss | None) -> None:
+        options = self.get_params(deep=False) | {"loss": loss, "groups": groups}
+        state = options.pop("random_state")
+        if self.seed is None and state is not None:
+            exact = isinstance(state, Integral)
+            options["seed"] = state if exact else check_random_state(state).randint(2**31)
+        self.certificate_ = certify(X, y, **options)
+
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self.certificate_.encoding.match(self._checked(X, reset=False), warn=False)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Apply scikit-learn's checks, but leave the columns of a DataFrame as they are."""
         if (frame := as_frame(X)) is not None:
             return validate_data(self, frame, reset=reset, skip_check_array=True)
+        if as_mixture(self.model).raw and np.asarray(X[:1]).dtype.kind in "OU":
+            return X  # documents, for a vectoriser
         finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite)
 
 
+class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
+    """A classifier with a certificate. It predicts by the vote, or by its single predictor.
+
+    {parameters}
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error of `predict` is ``certificate_.vote.bound``.
+    classes_ : ndarray
+        The labels.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> classifier = gb.GibbsClassifier(predictor="single", seed=0).fit(X, y)
+    >>> 1 - classifier.score(X_test, y_test) < classifier.certificate_.bound
+    True
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Certify a classifier on rows, or on independent `groups` of them."""
+        X, y = self._prepared(X, y, groups)
+        if getattr(self.loss, "regression", False):
+            raise ValueError(f"{self.loss!r} is for numbers; use GibbsRegressor.")
+        if y.dtype.kind in "Of":
+            type_of_target(y, input_name="y", raise_unknown=True)
+        self._certify(X, y, groups, self.loss)
+        self.classes_ = np.sort(np.array(self.certificate_.classes, dtype=y.dtype))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return a label for each row."""
+        rows = self._new_rows(X)
+        return self.certificate_.vote.predict(rows).astype(self.classes_.dtype)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return scores that rank the rows and agree with `predict`.
+
+        For two classes there is one, which is positive for the second.
+        """
+        rows = self._new_rows(X)
+        made, order = self.certificate_, self._order()
+        scores = (made.single if made.predictor == "single" else made.vote).scores(rows)
+        if scores.ndim == 2:
+            return scores[:, order]
+        if made.loss.probabilities:
+            # Log odds rank as `predict_proba` does. Near 0 the vote may differ, and then decides.
+            first, second = np.log(made.mean.predict_proba(rows) + 1e-300).T  # type: ignore[union-attr]
+            scores = np.where(
+                (second > first) == (scores > 0), second - first, 1e-9 * np.tanh(scores)
+            )
+        return scores if order[0] == 0 else np.where(scores == 0, 1e-300, -scores)
+
+    @available_if(lambda self: getattr(self.loss, "probabilities", False))
+    def predict_proba(self, X: Any) -> Array:
+        """Return the mean probability of each class, under `Logistic`.
+
+        Its Brier score is what ``certificate_.mean.bound`` bounds. `predict` follows the vote,
+        which very near the boundary may not be the likeliest class.
+        """
+        rows = self._new_rows(X)
+        return self.certificate_.mean.predict_proba(rows)[:, self._order()]  # type: ignore[union-attr]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = getattr(self.loss, "many_classes", True)
+        return tags
+
+    def _order(self) -> Array:
+        """Return the certificate's place of each class: scikit-learn sorts "B" before "a"."""
+        return np.argsort(np.array(self.certificate_.classes, dtype=self.classes_.dtype))
+
+
+class GibbsRegressor(_Paired, RegressorMixin, _Certifying):
+    """A regressor with a certificate. It predicts the mean of its members' clipped predictions.
+
+    {parameters}
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the clipped error of `predict` is ``certificate_.bound``.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> regressor = gb.GibbsRegressor(loss=gb.Absolute(), seed=0).fit(X, amounts)
+    >>> regressor.certificate_.bound < regressor.certificate_.baseline
+    True
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Certify a regressor on rows, or on independent `groups` of them."""
+        X, y = self._prepared(X, y, groups)
+        if not getattr(self.loss, "regression", True):
+            raise ValueError(f"{self.loss!r} is for classes; use GibbsClassifier.")
+        self._certify(X, y, groups, self.loss or Squared())
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return a number for each row."""
+        rows = self._new_rows(X)
+        return self.certificate_.mean.predict(rows)
+
+
 def _nested(prefix: str, part: Any) -> dict[str, Any]:
+    if hasattr(part, "get_params"):
+        return {f"{prefix}__{name}": value for name, value in part.get_params().items()}
     found: dict[str, Any] = {}
     for field in fields(part) if is_dataclass(part) else ():
         name, value = f"{prefix}__{field.name}", getattr(part, field.name)
@@ -159,7 +288,9 @@ def _nested(prefix: str, part: Any) -> dict[str, Any]:
 
 
 def _replaced(part: Any, path: list[str], value: Any) -> Any:
+    if hasattr(part, "set_params"):
+        return clone(part).set_params(**{"__".join(path): value})
     name, *rest = path
-    if not is_dataclass(part) or name not in {field.name for field in fields(part)}:
-        raise ValueError(f"{part!r} has no parameter {name!r}. Set a model that has one.")
-    return replace(part, **{name: _replaced(getattr(part, name), rest, value) if rest else value})  # type: ignore[type-var]
+    if name not in {field.name for field in (fields(part) if is_dataclass(part) else ())}:
+        raise ValueError(f"{part!r} has no parameter {name!r}. Set one that has.")
+    return replace(part, **{name: _replaced(getattr(part, name), rest, value) if rest else value})

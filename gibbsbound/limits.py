@@ -9,6 +9,7 @@ from pathlib import Path
 ROWS = 50_000_000
 FEATURES = 20_000
 CATEGORIES = 10_000
+CLASSES = 100
 DEGREE = 30
 MEMORY_SHARE = 0.8
 GROUPS, OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")

@@ -15,74 +15,129 @@ COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#77
 SIZE = (6.4, 4.0)
 BETA = "inverse temperature β"
 
+DASHES = ("-", "--", ":")
+UNTRUSTED = "cannot be trusted"
+
 Spot = tuple[float, float]
+Style = Mapping[str, Any]  # matplotlib's keywords for a line
 
 
 def trade_off(
-    betas: Any, curves: Mapping[str, tuple[Any, Any]], best: Spot, *, ax: "Axes | None" = None
+    betas: Any,
+    curves: Mapping[str, tuple[Any, Any]],
+    best: Spot,
+    reliable: Any,
+    measure: str,
+    ax: "Axes | None",
+    label: str | None,
+    style: Style,
 ) -> "Axes":
-    """Plot risks along β, each given with its standard error, and mark the best β."""
-    ax = _axes(ax, BETA, "error rate", xscale="log")
-    for color, (label, (values, errors)) in zip(COLORS, curves.items(), strict=False):
-        ax.plot(betas, values, color=color, label=label)
+    """Plot a bound and errors along β, each with its standard error, and mark the best β."""
+    ax = _axes(ax, BETA, "error rate" if measure == "error" else measure, xscale="log")
+    shared = _next_color(ax)
+    for place, (name, (values, errors)) in enumerate(curves.items()):
+        # Alone, a path tells its curves apart by colour; among others, by dashes.
+        own = {
+            "color": shared if label else COLORS[place],
+            "linestyle": DASHES[place * bool(label or style)],
+        }
+        text = name if label is None else f"{literal(label)}: {name.partition(' (')[0]}"
+        line = _line(ax, betas, values, reliable, own | {"label": text}, style)
         low, high = values - 2 * errors, values + 2 * errors
-        ax.fill_between(betas, low, high, color=color, alpha=0.25, linewidth=0)
-    if best[0] > 0:
-        ax.plot(*best, "ko", label=f"least: {best[1]:.3f} at β = {best[0]:.4g}")
-    ax.set_ylim(bottom=0)
-    return _legend(ax)
+        ax.fill_between(betas, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
+    if best[0] > 0 and label is None:
+        ax.plot(*best, "ko", label=f"least: {best[1]:.3g} at β = {best[0]:.4g}")
+    elif best[0] > 0:
+        ax.plot(*best, "o", color=line.get_color())
+    return _legend(_from_zero(ax))
 
 
-def risk_against_kl(kls: Any, risks: Any, best: Spot, *, ax: "Axes | None" = None) -> "Axes":
+def risk_against_kl(
+    kls: Any,
+    risks: Any,
+    reliable: Any,
+    best: Spot,
+    ax: "Axes | None",
+    label: str | None,
+    style: Style,
+) -> "Axes":
     """Plot the frontier of empirical risk against KL."""
     ax = _axes(ax, "KL(Q‖P) in nats", "empirical risk")
-    ax.plot(kls, risks, color=COLORS[0], label="Gibbs posteriors")
-    ax.plot(*best, "ko", label="least bound")
-    ax.set_ylim(bottom=0)
-    return _legend(ax)
+    own = {"color": _next_color(ax), "label": literal(label or "Gibbs posteriors")}
+    line = _line(ax, kls, risks, reliable, own, style)
+    ax.plot(
+        *best,
+        "o",
+        color=line.get_color() if label else "black",
+        label=None if label else "least bound",
+    )
+    return _legend(_from_zero(ax))
 
 
-def density_of_states(risks: Array, log_masses: Array, *, ax: "Axes | None" = None) -> "Axes":
+def density_of_states(
+    risks: Array, log_masses: Array, ax: "Axes | None", label: str | None, style: Style
+) -> "Axes":
     """Plot the log prior mass at each empirical risk."""
     ax = _axes(ax, "empirical risk", "log prior mass in nats")
-    ax.plot(risks, log_masses, ".", color=COLORS[0], markersize=3)
-    return ax
+    own = {"color": _next_color(ax), "linestyle": "none", "marker": ".", "markersize": 3}
+    _line(ax, risks, log_masses, True, own | {"label": label and literal(label)}, style)
+    return _legend(ax) if label else ax
 
 
 def swap_rates(
-    ladders: Mapping[str, tuple[Array, Array, int]], *, ax: "Axes | None" = None
+    ladders: Mapping[str, tuple[Array, Array, int]], ax: "Axes | None", style: Style
 ) -> "Axes":
     """Plot each ladder's swap rates against β, with its round trips in the legend."""
     ax = _axes(ax, BETA, "swap rate with the next hotter rung", xscale="log", ylim=(0, 1.02))
-    for index, (name, (betas, rates, trips)) in enumerate(ladders.items()):
-        label = f"{literal(name)}: {trips:,} round trips"
-        ax.plot(betas, rates, "o-", color=COLORS[index % len(COLORS)], markersize=4, label=label)
+    for name, (betas, rates, trips) in ladders.items():
+        own = {"color": _next_color(ax), "marker": "o", "markersize": 4}
+        _line(
+            ax,
+            betas,
+            rates,
+            True,
+            own | {"label": f"{literal(name)}: {trips:,} round trips"},
+            style,
+        )
     return _legend(ax)
 
 
 def class_masses(
-    betas: Any, names: Sequence[str], masses: Array, *, ax: "Axes | None" = None
+    betas: Any, names: Sequence[str], masses: Array, ax: "Axes | None", style: Style
 ) -> "Axes":
     """Stack the posterior masses, (class, β), along β."""
     ax = _axes(ax, BETA, "posterior mass", xscale="log", ylim=(0, 1), xmargin=0)
-    ax.stackplot(betas, masses, labels=map(literal, names), colors=COLORS, edgecolor="white")
+    own: dict[str, Any] = {"colors": COLORS, "edgecolor": "white", **style}
+    ax.stackplot(betas, masses, labels=map(literal, names), **own)
     ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), reverse=True)
     return ax
 
 
 def coefficients(
-    names: Sequence[str], draws: Array, *, most: int, ax: "Axes | None" = None
+    names: Sequence[str],
+    draws: Array,
+    most: int,
+    name: str,
+    ax: "Axes | None",
+    label: str | None,
+    style: Style,
 ) -> "Axes":
     """Plot the medians and 90% intervals of the largest coefficients."""
     low, middle, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=0)
-    shown = np.argsort(np.abs(middle))[-most:]
-    ax = _axes(ax, "coefficient of a unit-length draw (median, 90% interval)", "feature")
-    places = np.arange(len(shown))
+    ax = _axes(ax, f"{name} (median, 90% interval)", "feature")
+    # A second posterior joins the rows of the first, a little above them.
+    texts, earlier = list(map(literal, names)), sum(line.get_marker() == "o" for line in ax.lines)
+    rows = [tick.get_text() for tick in ax.get_yticklabels()] if earlier else []
+    largest = [index for index in np.argsort(np.abs(middle))[-most:] if texts[index] not in rows]
+    shown = [texts.index(row) for row in rows if row in texts] + largest
+    rows += [texts[index] for index in largest]
+    places = np.array([rows.index(texts[index]) for index in shown]) + 0.2 * earlier
+    own = {"color": _next_color(ax), "linestyle": "none", "marker": "o", "markersize": 4}
+    line = _line(ax, middle[shown], places, True, own | {"label": label and literal(label)}, style)
+    ax.hlines(places, low[shown], high[shown], color=line.get_color())
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.hlines(places, low[shown], high[shown], color=COLORS[0])
-    ax.plot(middle[shown], places, "o", color=COLORS[0], markersize=4)
-    ax.set_yticks(places, [literal(names[index]) for index in shown], fontsize="small")
-    return ax
+    ax.set_yticks(range(len(rows)), rows, fontsize="small")
+    return _legend(ax) if label else ax
 
 
 def grid(points: Array) -> tuple[Array, Array]:
@@ -95,7 +150,7 @@ def grid(points: Array) -> tuple[Array, Array]:
 
 def boundaries(
     points: Array,
-    positive: Array,
+    places: Array,
     shares: Array,
     scores: Array,
     names: Sequence[str],
@@ -104,25 +159,36 @@ def boundaries(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Plot points over a vote's shares and some members' scores, both given on their `grid`."""
-    from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.colors import to_rgba_array
 
     ax = _axes(ax, literal(names[0]), literal(names[1]))
     ax.grid(False)
     across, up = grid(points)
-    shades = LinearSegmentedColormap.from_list("vote", ["#B3D5E8", "white", "#F2CFB3"])
-    ax.contourf(across, up, shares.reshape(up.shape), np.linspace(-0.01, 1.01, 12), cmap=shades)
+    colors = to_rgba_array([COLORS[place % len(COLORS)] for place in range(len(classes))])
+    # The winner's colour fades to white as its lead vanishes.
+    ranked, shades = np.sort(shares, axis=1), colors[shares.argmax(axis=1)]
+    shades[:, 3] = 0.3 * (ranked[:, -1] - ranked[:, -2])
+    extent = (across.min(), across.max(), up.min(), up.max())
+    ax.imshow(
+        shades.reshape(*up.shape, 4),
+        origin="lower",
+        extent=extent,
+        aspect="auto",
+        interpolation="bilinear",
+    )
     for member in scores:
         if member.min() < 0 < member.max():
             ax.contour(across, up, member.reshape(up.shape), [0], colors="0.25", linewidths=0.5)
     marks = [
-        ax.plot(*points[positive == side].T, "o^"[side], color=COLORS[side], ms=3.5, mew=0)[0]
-        for side in (0, 1)
+        ax.plot(*points[places == place].T, "o^sDv"[place % 5], color=color, ms=3.5, mew=0)[0]
+        for place, color in enumerate(colors)
     ]
+    labels = [literal(label) for label in classes]
     ax.legend(
         marks,
-        [literal(label) for label in classes],
+        labels,
         loc="upper right",
-        ncols=2,
+        ncols=min(len(marks), 5),
         fontsize="x-small",
         borderaxespad=0.1,
     )
@@ -130,34 +196,53 @@ def boundaries(
 
 
 def evidence(
-    rates: Any, log_evidence: Any, reliable: Any, used: float, *, ax: "Axes | None" = None
+    noises: Any,
+    log_evidence: Any,
+    reliable: Any,
+    used: float,
+    name: str,
+    ax: "Axes | None",
+    label: str | None,
+    style: Style,
 ) -> "Axes":
-    """Plot the log evidence against the noise rate, dotted where the sampler is unreliable."""
-    ax = _axes(ax, "label-noise rate", "log evidence in nats")
-    ax.plot(rates[reliable], log_evidence[reliable], color=COLORS[0], label="evidence")
-    if not reliable.all():
-        ax.plot(rates[~reliable], log_evidence[~reliable], ":", color=COLORS[0], label="unreliable")
-    ax.axvline(used, color=COLORS[1], linestyle="--", label=f"rate used: {used:.3f}")
+    """Plot the log evidence against the noise."""
+    ax = _axes(ax, name, "log evidence in nats")
+    own = {"color": _next_color(ax), "label": literal(label or "evidence")}
+    line = _line(ax, noises, log_evidence, reliable, own, style)
+    color, text = (line.get_color(), None) if label else (COLORS[1], f"{name} used: {used:.3g}")
+    ax.axvline(used, color=color, linestyle="--", label=text)
     return _legend(ax)
 
 
-def bayes_on_trade_off(ax: "Axes", beta: float, bound: float, forecast: float) -> "Axes":
+def bayes_on_trade_off(ax: "Axes", beta: float, bound: float, forecast: float | None) -> "Axes":
     """Mark the Bayesian posterior on a `trade_off` plot."""
-    ax.plot(beta, bound, "s", color=COLORS[2], label=f"Bayes: bound {bound:.3f} at β = {beta:.4g}")
-    ax.plot(beta, forecast, "^", color=COLORS[3], label=f"Bayes: own forecast {forecast:.3f}")
-    return _legend(ax)
+    ax.plot(beta, bound, "s", color=COLORS[4], label=f"Bayes: bound {bound:.3g} at β = {beta:.4g}")
+    if forecast is not None:
+        ax.plot(beta, forecast, "^", color=COLORS[3], label=f"Bayes: own forecast {forecast:.3g}")
+    return _legend(_from_zero(ax))
 
 
 def selection(
-    sizes: Array, risks: Array, bounds: Array, chosen: int, unit: str, *, ax: "Axes | None" = None
+    sizes: Array,
+    risks: Array,
+    bounds: Array,
+    chosen: int,
+    unit: str,
+    ax: "Axes | None",
+    label: str | None,
+    style: Style,
 ) -> "Axes":
     """Plot candidates' empirical risks and bounds against their complexity."""
     ax = _axes(ax, unit, "error rate")
-    ax.plot(sizes, bounds, "o-", color=COLORS[0], markersize=4, label="bound")
-    ax.plot(sizes, risks, "s-", color=COLORS[1], markersize=4, label="empirical risk")
+    color, prefix = _next_color(ax), f"{literal(label)}: " if label else ""
+    for values, name, marker, own in (
+        (bounds, "bound", "o", color),
+        (risks, "empirical risk", "s", COLORS[1]),
+    ):
+        look = {"color": color if label else own, "marker": marker, "markersize": 4}
+        _line(ax, sizes, values, True, look | {"label": prefix + name}, style)
     ax.plot(sizes[chosen], bounds[chosen], "ko", markersize=11, fillstyle="none", label="chosen")
-    ax.set_ylim(bottom=0)
-    return _legend(ax)
+    return _legend(_from_zero(ax))
 
 
 def literal(name: object) -> str:
@@ -177,6 +262,36 @@ def _axes(ax: "Axes | None", across: str, up: str, **settings: Any) -> "Axes":
     return ax
 
 
+def _line(ax: "Axes", across: Any, up: Any, reliable: Any, own: Style, style: Style) -> Any:
+    """Draw a line in the user's style over our own, with crosses where it is not `reliable`."""
+    from matplotlib.cbook import normalize_kwargs
+    from matplotlib.lines import Line2D
+
+    [line] = ax.plot(across, up, **{**own, **normalize_kwargs(dict(style), Line2D)})
+    if not np.all(reliable):
+        ax.plot(across[~reliable], up[~reliable], "x", color="0.3", markersize=4, label=UNTRUSTED)
+    return line
+
+
+def _next_color(ax: "Axes") -> str:
+    used = {str(line.get_color()) for line in ax.lines}
+    return next(
+        (color for color in COLORS if color not in used), COLORS[len(ax.lines) % len(COLORS)]
+    )
+
+
+def _from_zero(ax: "Axes") -> "Axes":
+    """Start the vertical axis at 0, and leave it free to grow with a later curve."""
+    ax.update_datalim([(ax.dataLim.x0, 0.0)])
+    ax.lines[0].sticky_edges.y.append(0.0)
+    ax.autoscale_view()
+    return ax
+
+
 def _legend(ax: "Axes") -> "Axes":
-    ax.legend(frameon=False)
+    handles, labels = ax.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    ax.legend(
+        entries.values(), entries, frameon=False, fontsize="small" if len(entries) > 4 else None
+    )
     return ax

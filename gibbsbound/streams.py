@@ -17,6 +17,11 @@ class Purpose(IntEnum):
     RESAMPLING = 6
     SEARCH = 7
     WARM_UP = 8
+    FEATURES = 9
+    FOLDS = 10
+    SUBSETS = 11
+    SINGLE = 12
+    ONE_FROM_EACH = 13
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:

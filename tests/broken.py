@@ -1,27 +1,55 @@
-"""Deliberately broken kernels, made by editing the real source, for the tests to catch."""
+"""Deliberately broken code, made by editing the real source, for the tests to catch."""
 
 import inspect
+import sys
+import types
 from functools import cache
 
-from gibbsbound.samplers import kernels
+from gibbsbound.samplers import annealing, kernels
 
 EDITS = {
-    "no accept step": ("if cost * (proposed - errors) < allowance:", "if True:"),
-    "weighting after the move": ("rise * trace[:-1].sum()", "rise * trace[1:].sum()"),
-    "swaps always accepted": ("if rng.random() < chance:", "if True:"),
-}
+    "no accept step": (kernels, "if cost * (proposed - errors) < allowance:", "if True:"),
+    "weighting after the move": (kernels, "before_moves = trace[0]", "before_moves = trace[-1]"),
+    "swaps always accepted": (kernels, "if rng.random() < chance:", "if True:"),
+    "no Hamiltonian accept step": (kernels, "if cost * (proposed - total) < surplus:", "if True:"),
+    "no accept step under a real loss": (kernels, "if gain + rng", "if 9 + rng"),
+    "radius redrawn under a smooth loss": (
+        kernels, "    size, room =", "    redraw_length(position, rng)\n    size, room =",
+    ),
+    "stale offsets": (kernels, "scratch[moving, row] = margins[row] + scratch[-3, row]", "pass"),
+    "change of subset unweighted": (
+        annealing,
+        "log_weights += (plan.costs[stage] - first_cost) * walkers.errors",
+        "walkers.errors[:] = recount(energy.on(rows), walkers, scratch)",
+    ),
+    "best particle taken": (
+        annealing, "systematic(self.weights, 1, rng)", "[self.errors.argmin()]",
+    ),
+}  # fmt: skip
+
+
+def recount(target, walkers, scratch):
+    margins = (
+        walkers.positions @ target.columns[:, : target.rows] + target.offsets[:, : target.rows]
+    )
+    return (margins <= 0).sum(axis=1)
 
 
 @cache
-def _compiled(fault):
-    source = inspect.getsource(kernels).replace("cache=True", "cache=False")
-    old, new = EDITS[fault]
-    assert source.count(old) == 1, f"the kernel no longer has the line that {fault!r} edits"
-    namespace = {"__name__": __name__}
-    exec(source.replace(old, new), namespace)
-    return namespace
+def _edited(fault):
+    module, old, new = EDITS[fault]
+    source = inspect.getsource(module).replace("cache=True", "cache=False")
+    assert source.count(old) == 1, f"the source no longer has the line that {fault!r} edits"
+    copy = types.ModuleType(f"broken_{len(sys.modules)}")
+    sys.modules[copy.__name__], copy.recount = copy, recount
+    exec(source.replace(old, new), vars(copy))
+    if module is kernels:
+        # The samplers go on making targets of the real types.
+        copy.MOVES.update({getattr(kernels, k.__name__): v for k, v in copy.MOVES.items()})
+    return module, copy
 
 
 def break_kernels(monkeypatch, fault):
-    for name in ("anneal", "temper"):
-        monkeypatch.setattr(kernels, name, _compiled(fault)[name])
+    module, copy = _edited(fault)
+    for name in ("anneal", "temper") if module is kernels else ("Annealing", "Pool"):
+        monkeypatch.setattr(module, name, getattr(copy, name))

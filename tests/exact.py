@@ -43,10 +43,14 @@ def arcs(X, y):
     return States(directions, np.diff(edges) / (2 * np.pi), risks)
 
 
+def sobol(dimension):
+    """Evenly spread points that stand for N(0, I)."""
+    return norm.ppf(qmc.Sobol(dimension, seed=0).random_base2(18))
+
+
 def quadrature(features, y, transform=lambda z: z):
     """Quasi-Monte Carlo over coefficients transform(z), z ~ N(0, I): for few features, small β."""
-    points = qmc.Sobol(features.shape[1], seed=0).random_base2(18)
-    coefficients = transform(norm.ppf(points))
+    coefficients = transform(sobol(features.shape[1]))
     risks = (coefficients @ (features * y[:, None]).T <= 0).mean(axis=1)
     return States(coefficients, np.full(len(risks), 1 / len(risks)), risks)
 

@@ -195,7 +195,7 @@ def test_no_writable_cache_directory(tmp_path):
     program = """
 import gibbsbound as gb
 from gibbsbound.samplers import kernels
-print(gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound, kernels.walk.stats.cache_path)
+print(gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound, kernels.anneal.stats.cache_path)
 """
     out = subprocess.check_output(
         [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | places

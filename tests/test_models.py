@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import PolynomialFeatures
 
 import gibbsbound as gb
-from gibbsbound.features.monomials import FeatureMap
+from gibbsbound.features.monomials import Monomials
 
 
 @given(st.integers(1, 5), st.integers(1, 5))
 def test_polynomial_features_give_the_kernel(inputs, degree):
     X = np.random.default_rng(inputs).standard_normal((6, inputs))
-    features = gb.Polynomial(degree).features(inputs)
+    features = Monomials(inputs, degree, True, True)
     expanded = features.expand(X)
     assert np.allclose(expanded @ expanded.T, (1 + X @ X.T / inputs) ** degree)
     reference = PolynomialFeatures(degree).fit(X)
@@ -24,10 +24,10 @@ def test_polynomial_features_give_the_kernel(inputs, degree):
 
 @given(st.integers(1, 3), st.integers(1, 3), st.booleans(), st.booleans())
 def test_embedding_keeps_the_scores(inputs, degree, intercept, weighted):
-    rng, larger = np.random.default_rng(0), FeatureMap(inputs, 4, True, True)
-    small = FeatureMap(inputs, degree, intercept, weighted)
+    rng, larger = np.random.default_rng(0), Monomials(inputs, 4, True, True)
+    small = Monomials(inputs, degree, intercept, weighted)
     X, w = rng.standard_normal((5, inputs)), rng.standard_normal(small.size)
-    assert np.allclose(small.expand(X) @ w, larger.expand(X) @ small.embed(w, larger))
+    assert np.allclose(small.expand(X) @ w, larger.expand(X) @ larger.include(w, small))
 
 
 def test_sparse_has_the_stated_number_of_active_features():

@@ -154,7 +154,7 @@ def test_quirks(run, content, flags, facts):
         ("v;w;k\n" + rows("{i},5;{x}.25;{c}"), [], "mixes decimal marks"),
         ("1,oops,3,a\n" + rows("{i},{x},{x},{c}"), [], "--header or --no-header"),
         ("v,v,k\n" + rows("{i},{x},{c}"), [], "'v' more than once"),
-        ("v,k\n" + rows("{i},{c}") + "1,z\n", [], "'a', 'b', 'z' ('z' is first in row 14)"),
+        ("v,k\n" + rows("{i},{i}.5"), [], "--loss squared"),
         ("v,outcome\n" + rows("{i},{c}"), ["--label=outcom"], "Did you mean 'outcome'"),
         ("v,k\n" + rows("{i},{c}"), ["--label=0"], "from 1 to 2"),
         ("v,k\n" + rows("{i},{c}"), ["--positive=c"], "not among"),
@@ -172,6 +172,7 @@ def test_ambiguous_or_faulty_files(run, content, flags, cause):
 
 def test_changes_of_meaning_are_announced(run):
     assert "'A' is taken as the class 'a'" in run("v,k\n" + rows("{i},{c}") + "1,A\n")[1]
+    assert "'z' has just one row, row 14" in run("v,k\n" + rows("{i},{c}") + "1,z\n")[1]
     half_words = "v,k\n" + rows("{x},{c}") + rows("low,{c}")
     assert "'low' in row 14, column 'v', is not a number, so" in run(half_words)[1]
 

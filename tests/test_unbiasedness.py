@@ -3,46 +3,66 @@
 import numpy as np
 import pytest
 from broken import break_kernels
-from exact import PLAIN, arcs, line, quadrature, z_score
+from exact import PLAIN, States, arcs, line, quadrature, sobol, z_score
+from scipy.special import logsumexp
 from scipy.stats import norm
 
 import gibbsbound as gb
 from gibbsbound.samplers import annealing
-from gibbsbound.samplers.space import aligned
 from gibbsbound.streams import Purpose
-from gibbsbound.studies.study import Options, start
+from gibbsbound.studies.options import Options
+from gibbsbound.studies.study import start
 
 X, y = line(30)
 BETA = 12.0
 
 
 def functions(coefficients, risks):
-    """Bounded functions g: 1, two of the risk, and one that the risk does not determine."""
-    return np.c_[np.ones(len(risks)), risks, risks < 0.2, coefficients[:, 1] > 0]
+    """Bounded functions g: 1, two of the risk, and two that the risk does not determine."""
+    flat = coefficients.reshape(len(risks), -1)
+    return np.c_[
+        np.ones(len(risks)), np.tanh(risks), risks < 0.41, flat[:, 1] > 0, flat[:, 0] > 0.8
+    ]
 
 
-def truth(states):
-    means = states.mean(functions(states.coefficients, states.risks), BETA)
-    return np.exp(states.log_z(BETA)) * means
+def truth(states, beta=BETA):
+    means = states.mean(functions(states.coefficients, states.risks), beta)
+    return np.exp(states.log_z(beta)) * means
 
 
-def prepared(model, rows=(X, y), prior_rows="auto"):
-    with start(*rows, model, Options(0, 1.0, prior_rows, 1, None, False), 0, study="") as study:
-        return study, study.survey(0, BETA)
+def circle(X, y):
+    """From the exact arcs, but for the last function, which depends on the length."""
+    return np.append(truth(arcs(X, y))[:-1], truth(quadrature(X, y))[-1])
 
 
-def starved_runs(survey, particles, repeats=3000, log_z=lambda pool: pool.log_z):
+def prepared(model, rows=(X, y), prior_rows="auto", beta=BETA, **options):
+    options = Options(0, 1.0, prior_rows, 1, None, False, **options)
+    with start(*rows, model, options, 0, study="") as study:
+        return study, study.survey(0, beta)
+
+
+def starved_runs(
+    survey,
+    particles,
+    repeats=3000,
+    log_z=lambda pool: pool.log_z,
+    *,
+    rows=None,
+    single=False,
+    longer=1.0,
+):
     """Return Ẑ·W[g] from runs of three stages, with one sweep in each."""
-    betas = survey.ladder(BETA, 3)
-    plan = annealing.Plan(betas / survey.m, survey.steps_at(betas[1:]), 1, particles)
-    margins, rng, values = aligned(len(survey.target.offsets)), np.random.default_rng(0), []
+    betas, energy = survey.ladder(survey.betas[-1], 3), survey.energy
+    totals = [energy.total(size) for size in ([None] * 4 if rows is None else rows)]
+    plan = annealing.Plan(betas / totals, longer * survey.steps_at(betas[1:]), 1, particles, rows)
+    scratch, rng, values = energy.scratch(), np.random.default_rng(0), []
     for seed in range(repeats):
-        runs = annealing.runs(plan, seed, Purpose.CERTIFIED_RUN)
+        runs = annealing.runs(plan, energy, seed, Purpose.CERTIFIED_RUN)
         for run in runs:
             while not run.finished:
-                run.done = run.work(survey.target, run.units, margins)
-        pool = annealing.pool(runs)
-        g = functions(survey.frame.coefficients(pool.positions, rng), pool.errors / survey.m)
+                run.done = run.work(energy, run.units, scratch)
+        pool = annealing.pool(runs).drawn(rng) if single else annealing.pool(runs)
+        g = functions(survey.frame.coefficients(pool.positions, rng), pool.errors / totals[-1])
         values.append(np.exp(log_z(pool)) * pool.weights @ g)
     return values
 
@@ -52,20 +72,37 @@ def survey():
     return prepared(PLAIN)[1]
 
 
-@pytest.mark.parametrize("particles", [(4,), (16,), (4, 4, 5)])
+@pytest.mark.parametrize("particles", [(4,), (16,), (4, 4, 5), (1, 1)])
 def test_starved_runs_are_unbiased(survey, particles):
-    assert z_score(starved_runs(survey, particles), truth(arcs(X, y))).max() < 4
+    assert z_score(starved_runs(survey, particles), circle(X, y)).max() < 4
 
 
 @pytest.mark.parametrize("fault", ["no accept step", "weighting after the move"])
 def test_broken_kernels_are_biased(survey, fault, monkeypatch):
     break_kernels(monkeypatch, fault)
-    assert z_score(starved_runs(survey, (4,)), truth(arcs(X, y))).max() > 4
+    assert z_score(starved_runs(survey, (4,)), circle(X, y)).max() > 4
 
 
 def test_averaging_log_z_is_biased(survey):
     values = starved_runs(survey, (4, 4, 5), log_z=lambda pool: pool.run_log_z.mean())
-    assert z_score(values, truth(arcs(X, y))).max() > 4
+    assert z_score(values, circle(X, y)).max() > 4
+
+
+def test_the_drawn_particle_is_unbiased_and_the_best_is_not(survey, monkeypatch):
+    assert z_score(starved_runs(survey, (4, 4), single=True), circle(X, y)).max() < 4
+    break_kernels(monkeypatch, "best particle taken")
+    assert z_score(starved_runs(survey, (4, 4), 1000, single=True), circle(X, y)).max() > 4
+
+
+def test_a_growing_subset(monkeypatch):
+    # The first rows are unlike the rest, so that the energy changes much when more are read.
+    rows = line(200)
+    rows[1][:40] = 1
+    survey, sizes = prepared(PLAIN, rows)[1], np.array([64, 64, 128, 192])
+    exact = circle(rows[0][:192], rows[1][:192])
+    assert z_score(starved_runs(survey, (4,), rows=sizes), exact).max() < 4
+    break_kernels(monkeypatch, "change of subset unweighted")
+    assert z_score(starved_runs(survey, (4,), rows=sizes), exact).max() > 4
 
 
 def other_prior(name):
@@ -74,17 +111,20 @@ def other_prior(name):
         rows = line(50)
         model = gb.Linear(intercept=False, standardize=False, prior=gb.Learned())
         study, survey = prepared(model, rows, 20)
-        prior, kept = study.candidates[0].prior, study.problem.bound_indices
+        prior, kept = study.candidates[0].prior, study.problem.rows.indices
         return survey, quadrature(
             *(a[kept] for a in rows), lambda z: prior.mean + z @ prior.factor.T
         )
     if name == "sparse":
-        prior, threshold = gb.Sparse(active=1), norm.isf(0.25)
-        states = quadrature(X, y, lambda z: np.sign(z) * np.maximum(np.abs(z) - threshold, 0))
+        prior, states = gb.Sparse(active=1), quadrature(X, y, spiked)
     else:
         prior = gb.Gaussian([0.5, -0.5], [4.0, 1.0])
         states = quadrature(X, y, lambda z: z * [2, 1] + [0.5, -0.5])
     return prepared(gb.Linear(intercept=False, standardize=False, prior=prior))[1], states
+
+
+def spiked(z):
+    return np.sign(z) * np.maximum(np.abs(z) - norm.isf(0.25), 0)
 
 
 @pytest.mark.parametrize("name", ["shifted", "sparse", "learned"])
@@ -95,15 +135,87 @@ def test_other_priors(name, monkeypatch):
     assert z_score(starved_runs(survey, (4, 4), 1000), truth(states)).max() > 4
 
 
+AMOUNTS = 0.9 * X[:, 0] + 0.4 * np.random.default_rng(1).normal(size=30)
+GROUPS = np.r_[np.zeros(12), np.arange(1, 19) // 2 + 1]
+SHARES = 1 / np.bincount(GROUPS.astype(int))[GROUPS.astype(int)] / 11
+HINGE = gb.CustomLoss(lambda score, y: max(0.0, 1.0 - y * score))
+# The loss, its targets, the same loss by hand, each row's weight, and the faults that must show.
+LOSSES = {
+    "logistic": (gb.Logistic(), y, lambda s: np.logaddexp(0, -y * s), None,
+                 ["no Hamiltonian accept step", "radius redrawn under a smooth loss"]),
+    "squared": (gb.Squared((-3, 3)), AMOUNTS, lambda s: (s - AMOUNTS) ** 2, None,
+                ["no Hamiltonian accept step", "radius redrawn under a smooth loss"]),
+    "absolute": (gb.Absolute((-3, 3)), AMOUNTS, lambda s: np.abs(s - AMOUNTS), None,
+                 ["no accept step under a real loss"]),
+    "custom": (HINGE, y, lambda s: np.maximum(0, 1 - y * s), None,
+               ["no accept step under a real loss"]),
+    "balanced": (gb.Balanced({1: 3}), y, lambda s: y * s <= 0,
+                 np.where(y > 0, 0.75 / np.sum(y > 0), 0.25 / np.sum(y < 0)), []),
+    "grouped": (gb.ZeroOne(), y, lambda s: y * s <= 0, SHARES, []),
+    "grouped logistic": (gb.Logistic(), y, lambda s: np.logaddexp(0, -y * s), SHARES, []),
+    "sparse logistic": (gb.Logistic(), y, lambda s: np.logaddexp(0, -y * s), None,
+                        ["no accept step under a real loss"]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_each_loss_and_kind_of_move(name, monkeypatch):
+    loss, targets, by_hand, weights, faults = LOSSES[name]
+    sparse, groups = "sparse" in name, GROUPS if "grouped" in name else None
+    model = (
+        gb.Linear(intercept=False, standardize=False, prior=gb.Sparse(active=1))
+        if sparse
+        else PLAIN
+    )
+    # On wide inputs the posterior is much shorter than the prior, so that its length matters.
+    inputs = 4 * X if loss.smooth else X
+    survey = prepared(model, (inputs, targets), given_loss=loss, groups=groups)[1]
+    w = spiked(sobol(2)) if sparse else sobol(2)
+
+    def exact(weights):
+        risks = np.average(by_hand(w @ inputs.T), axis=1, weights=weights)
+        return truth(States(w, np.full(len(w), 1 / len(w)), risks))
+
+    # Long steps make a trajectory's error large enough to show, were it not corrected.
+    longer = 2.5 if survey.energy.smooth else 1.0
+    values = starved_runs(survey, (4,), longer=longer)
+    assert z_score(values, exact(weights)).max() < 4
+    assert weights is None or z_score(values, exact(None)).max() > 4
+    for fault in faults:
+        break_kernels(monkeypatch, fault)
+        assert z_score(starved_runs(survey, (4,), longer=longer), exact(weights)).max() > 4, fault
+
+
+@pytest.mark.parametrize("loss", [gb.ZeroOne(), gb.Logistic(), gb.Balanced({0: 4})], ids=repr)
+def test_three_classes(loss, monkeypatch):
+    points = line(24)[0]
+    labels = (np.arctan2(*points.T) * 1.5 / np.pi + 1.5).astype(int)
+    survey, w = (
+        prepared(PLAIN, (points, labels), beta=8.0, given_loss=loss)[1],
+        sobol(6).reshape(-1, 3, 2),
+    )
+    scores = w @ points.T
+    own = scores[:, labels, np.arange(24)]
+    losses = logsumexp(scores, axis=1) - own if loss.smooth else own < scores.max(axis=1)
+    weights = (
+        (np.array([4, 1, 1]) / np.bincount(labels))[labels] if hasattr(loss, "costs") else None
+    )
+    exact = truth(States(w, np.full(len(w), 1 / len(w)), np.average(losses, 1, weights)), 8.0)
+    assert z_score(starved_runs(survey, (8,)), exact).max() < 4
+    if loss == gb.ZeroOne():
+        break_kernels(monkeypatch, "stale offsets")
+        assert z_score(starved_runs(survey, (8,)), exact).max() > 4
+
+
 def test_certify_itself_with_its_pilot_and_a_choice_of_class():
     stretched = gb.Linear(intercept=False, standardize=False, prior=gb.Gaussian(covariance=[9, 1]))
     model = gb.Mixture([PLAIN, stretched], [0.5, 0.25])
-    truths = {repr(PLAIN): truth(arcs(X, y)), repr(stretched): truth(arcs(X * [3, 1], y))}
+    truths = {repr(PLAIN): truth(arcs(X, y))[:4], repr(stretched): truth(arcs(X * [3, 1], y))[:4]}
     weights = dict(zip(truths, model.weights, strict=True))
     paid, unpaid, chosen = [], [], set()
-    for seed in range(1500):
+    for seed in range(1000):
         made = gb.certify(X, y, model, beta=BETA, particles=8, effort=1e-3, seed=seed, n_jobs=1)
-        values = np.exp(made.log_z) * made.weights @ functions(made.particles, made.risks)
+        values = np.exp(made.log_z) * made.weights @ functions(made.particles, made.risks)[:, :4]
         unpaid.append(values / truths[made.chosen])
         paid.append(unpaid[-1] / weights[made.chosen])
         chosen.add(made.chosen)

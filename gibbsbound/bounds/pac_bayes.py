@@ -65,14 +65,19 @@ def xi(m: int) -> float:
     return 1 + float(terms.sum())
 
 
-def by_name(name: str, m: int, delta: float, c: float | None) -> Callable[[float, float], float]:
-    """Return one of the five bounds as a function of the risk and the KL."""
-    if arguments.choice("bound", name, NAMES) == "catoni":
+def by_name(
+    name: str, m: int, delta: float, c: float | None, others: tuple[str, ...] = ()
+) -> Callable[[float, float], float]:
+    """Return one of the five bounds as a function of the risk and the KL.
+
+    `others` are further names that the caller takes, for an error message to list.
+    """
+    if arguments.choice("bound", name, NAMES + others) == "catoni":
         if c is None:
             raise ValueError("Catoni's bound needs c=, a constant chosen before seeing the rows.")
         return partial(catoni, m=m, delta=delta, c=arguments.positive("c", c))
-    others = {"maurer": maurer, "seeger": seeger, "mcallester": mcallester, "relaxed": relaxed}
-    return partial(others[name], m=m, delta=delta)
+    plain = {"maurer": maurer, "seeger": seeger, "mcallester": mcallester, "relaxed": relaxed}
+    return partial(plain[name], m=m, delta=delta)
 
 
 def _budget(risk: float, kl: float, m: int, delta: float) -> float:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gibbsbound.arrays import Array
 
+Bound = Callable[[Any, float], float]  # from a predictor's risk or statistics, and its KL
+
 
 @dataclass(frozen=True)
 class Guarantees:
-    """Three bounds that hold together, and what they were computed from."""
+    """Three bounds on a loss in [0, 1] that hold together, and what they were computed from."""
 
     empirical_risk: float
     kl: float
@@ -21,23 +24,40 @@ class Guarantees:
 
 
 def guarantees(
-    bound: Callable[[float, float], float],
+    bound: Bound,
     log_z: float,
     beta: float,
     particles: Array,
     weights: Array,
     sampler_risks: Array,
     risks: Array,
+    score: Bound | None = None,
 ) -> Guarantees:
-    """Bound the ensemble, its vote and its best single particle.
+    """Bound the ensemble, its vote, and the single particle with the least `score`.
 
     The measure μ_i = Ẑ·W_i·exp(β·L_i) takes `sampler_risks`, since those are what the run was
-    weighted by. The empirical side takes `risks`, from the code that predicts.
+    weighted by. The empirical side takes `risks`, from the code that predicts: a number for each
+    particle, or a row of statistics that starts with one.
     """
-    risk = min(1.0, float(weights @ risks))
     kl = max(0.0, -log_z - beta * float(weights @ sampler_risks))
-    gibbs = bound(risk, kl)
+    mean = np.minimum(1.0, weights @ risks)
+    gibbs = bound(mean, kl)
 
+    lengths = description_lengths(log_z, beta, particles, weights, sampler_risks)
+    errors = risks.reshape(len(weights), -1)[:, 0]
+    # Only a particle with a shorter description than all the more accurate ones is likely to win.
+    order = np.lexsort((lengths, errors))
+    front = order[np.unique(np.minimum.accumulate(lengths[order]), return_index=True)[1]]
+    rank = score or bound
+    index = min((rank(risks[i], float(lengths[i])), errors[i], int(i)) for i in front)[2]
+    single = bound(risks[index], float(lengths[index]))
+    return Guarantees(float(np.ravel(mean)[0]), kl, gibbs, min(1.0, 2 * gibbs), single, index)
+
+
+def description_lengths(
+    log_z: float, beta: float, particles: Array, weights: Array, sampler_risks: Array
+) -> Array:
+    """Return −log μ_i, which stands for the KL in the bound on particle i alone."""
     with np.errstate(divide="ignore"):
         log_masses = log_z + np.log(weights) + beta * sampler_risks
     # Particles with equal coefficients are one classifier, which has the sum of their masses.
@@ -45,10 +65,4 @@ def guarantees(
     copies = np.array([first.setdefault(row.tobytes(), i) for i, row in enumerate(particles)])
     merged = np.full(len(copies), -np.inf)
     np.logaddexp.at(merged, copies, log_masses)
-    lengths = np.maximum(0.0, -merged[copies])
-    # Only a particle with a shorter description than all the more accurate ones can win.
-    order = np.lexsort((lengths, risks))
-    front = order[np.unique(np.minimum.accumulate(lengths[order]), return_index=True)[1]]
-    singles = [(bound(float(risks[i]), float(lengths[i])), risks[i], int(i)) for i in front]
-    single, _, index = min(singles)
-    return Guarantees(risk, kl, gibbs, min(1.0, 2 * gibbs), single, index)
+    return np.maximum(0.0, -merged[copies])

@@ -12,6 +12,8 @@ from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized
 
 BATCHES = 16
 NEWTON_STEPS = 200
+TAIL = np.geomspace(1e-5, 0.03, 10)
+BIN_EDGES = np.r_[0, TAIL, np.linspace(0.06, 0.94, 23), 1 - TAIL, 1]  # quantiles of each rung
 LEAST_OVERLAP = 0.02  # of the smaller rung's draws...
 ENOUGH_SHARED = 100  # ...unless this many are shared anyway
 
@@ -80,18 +82,26 @@ class DensityOfStates:
 
     def replicates(self, beta: float, *, rows: int | None = None) -> tuple[Array, Array, Array]:
         """Return log Z, the risk and the KL from each of the first `rows` of `log_masses`."""
-        beta = arguments.beta("beta", beta)
-        if beta > self.beta_max * (1 + 1e-12):
+        exact = len(self.log_masses) == 1
+        beta = beta if exact and beta == math.inf else arguments.beta("beta", beta)
+        if beta > self.beta_max * (1 + 1e-12) and not exact:
             raise ValueError(
                 f"beta={beta:g} is beyond the coldest rung, {self.beta_max:g}; "
                 "run again with a larger beta_max."
             )
         # Measuring from the least risk keeps the KL accurate when β·risk is huge.
         least = self.risks.min()
+        if beta == math.inf:
+            log_mass = log_sum_exp(self.log_masses[:, self.risks == least])
+            return (
+                log_mass - (math.inf if least else 0),
+                np.full(1, least),
+                np.maximum(0.0, -log_mass),
+            )
         exponents = self.log_masses[:rows] - beta * (self.risks - least)
         log_z, excess = log_sum_exp(exponents), normalized(exponents) @ (self.risks - least)
         kl = np.maximum(0.0, -log_z - beta * excess)
-        return log_z - beta * least, np.minimum(1.0, least + excess), kl
+        return log_z - beta * least, np.minimum(self.risks.max(), least + excess), kl
 
 
 def jackknife(replicates: Array) -> tuple[float, float]:
@@ -108,7 +118,9 @@ def mix(parts: Sequence[DensityOfStates], log_weights: Sequence[float]) -> Densi
     return DensityOfStates(risks, np.hstack(masses), min(part.beta_max for part in parts))
 
 
-def estimate(risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int) -> DensityOfStates:
+def estimate(
+    risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int | None = None
+) -> DensityOfStates:
     """Estimate log Z, KL(Q‖P) and L_S(h_Q) from any sampler's draws.
 
     Parameters
@@ -118,8 +130,9 @@ def estimate(risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int) -> De
         or an array of shape (chain, rung, draw).
     betas : array_like
         The β of each rung. One must be 0, since draws from the prior anchor log Z.
-    m : int
-        The number of rows, so that every risk is a multiple of 1/m.
+    m : int, optional
+        Under the 0-1 loss, the number of rows, so that every risk is a multiple of 1/m. Leave it
+        out for real-valued risks.
 
     Returns
     -------
@@ -131,12 +144,21 @@ def estimate(risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int) -> De
     -----
     ConvergenceWarning
         If neighbouring rungs do not overlap, or the equations could not be solved.
+
+    Examples
+    --------
+    Under the prior the risk is exponential, so that Z(β) = 1/(1 + β):
+
+    >>> import numpy as np, gibbsbound as gb
+    >>> rng, betas = np.random.default_rng(0), [0, 1, 3]
+    >>> risks = [rng.exponential(1 / (1 + beta), 20_000) for beta in betas]
+    >>> round(float(np.exp(gb.bounds.estimate(risks, betas).at(3).log_z)), 2)
+    0.25
     """
-    m = arguments.count("m", m)
     ladder = np.array([arguments.beta("beta", beta) for beta in np.ravel(betas)])
     if isinstance(risks, np.ndarray) and risks.ndim == 3:
         risks = risks.swapaxes(0, 1)
-    traces = [np.asarray(trace, dtype=float).ravel() * m for trace in risks]
+    traces = [np.asarray(trace, dtype=float).ravel() for trace in risks]
     if len(traces) != len(ladder):
         raise ValueError(
             f"There are {len(ladder)} betas but {len(traces)} rows of risks; "
@@ -147,15 +169,19 @@ def estimate(risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int) -> De
     batches = min(BATCHES, *map(len, traces))
     if batches < 2:
         raise ValueError("Every rung needs at least two draws.")
-    histograms, totals = np.zeros((batches, m + 1)), np.zeros((batches, len(ladder)))
-    for rung, trace in enumerate(traces):
-        errors = np.rint(trace)
-        if not np.all((errors >= 0) & (errors <= m)) or np.abs(trace - errors).max() > 0.05:
-            raise ValueError(f"Every risk must be one of 0, 1/m, ..., 1; check that m is {m}.")
-        for batch, part in enumerate(np.array_split(errors.astype(int), batches)):
-            histograms[batch] += np.bincount(part, minlength=m + 1)
-            totals[batch, rung] = len(part)
-    density = reweight(histograms, totals, ladder)
+    pooled = np.concatenate(traces)
+    if not np.isfinite(pooled).all():
+        raise ValueError("Every risk must be a finite number.")
+    if m is not None:
+        errors = np.rint(pooled * arguments.count("m", m))
+        if np.all((errors >= 0) & (errors <= m)) and np.abs(pooled * m - errors).max() <= 0.05:
+            traces = [np.rint(trace * m) / m for trace in traces]
+        elif len(np.unique(pooled)) <= max(10, len(pooled) / 100):
+            raise ValueError(
+                f"Every risk must be one of 0, 1/m, ..., 1; check that m is {m}. For a real-valued "
+                "loss, leave m out."
+            )
+    density = reweight_draws([np.array_split(trace, batches) for trace in traces], ladder)
     for hottest, fault in density.faults:
         notices.warn(
             f"Estimates beyond beta = {hottest:g} cannot be trusted: {fault}. Add more rungs.",
@@ -164,15 +190,34 @@ def estimate(risks: Sequence[ArrayLike] | Array, betas: ArrayLike, m: int) -> De
     return density
 
 
-def reweight(histograms: Array, totals: Array, betas: Array) -> DensityOfStates:
+def reweight_draws(draws: Sequence[Sequence[Array]], betas: Array) -> DensityOfStates:
+    """Reweight real-valued risks, given by rung and then by batch.
+
+    This is MBAR (Shirts and Chodera, 2008) with near-equal risks merged at their mean. A bin
+    spans a small part of a rung's spread, so that merging moves log Z by about 10^-4 a rung.
+    """
+    rungs = [np.concatenate(batches) for batches in draws]
+    edges = np.unique([np.quantile(risks, BIN_EDGES, method="lower") for risks in rungs])
+    # A value on an edge has a bin to itself, so that risks with few values stay exact.
+    edges = np.union1d(edges, np.nextafter(edges, math.inf))
+    histograms, sums = np.zeros((len(draws[0]), len(edges))), np.zeros(len(edges))
+    for batches in draws:
+        for histogram, risks in zip(histograms, batches, strict=True):
+            bins = np.searchsorted(edges, risks, side="right") - 1
+            histogram += np.bincount(bins, minlength=len(edges))
+            sums += np.bincount(bins, risks - edges[bins], len(edges))
+    totals = np.array([list(map(len, batches)) for batches in draws], float).T
+    return reweight(histograms, totals, betas, edges + sums / np.maximum(histograms.sum(axis=0), 1))
+
+
+def reweight(histograms: Array, totals: Array, betas: Array, risks: Array) -> DensityOfStates:
     """Solve the multi-histogram equations.
 
-    `histograms` (batch, errors) pools the draws of all rungs, and `totals` (batch, rung) says
-    how many each rung gave.
+    `histograms` (batch, risk) pools the draws of all rungs, and `totals` (batch, rung) says how
+    many each rung gave.
     """
     seen = np.flatnonzero(histograms.sum(axis=0))
-    risks = seen / (histograms.shape[1] - 1)
-    histograms = histograms[:, seen].astype(float)
+    risks, histograms = risks[seen], histograms[:, seen].astype(float)
     counts, sizes = histograms.sum(axis=0), totals.sum(axis=0)
     energies = betas[:, None] * (risks - risks[0])
 

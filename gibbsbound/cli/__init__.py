@@ -13,13 +13,14 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    status = 0
     try:
         options = build_parser().parse_args(arguments)
         from gibbsbound.cli import commands  # slow, so --help does without it
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            getattr(commands, options.command)(options)
+            status = getattr(commands, options.command)(options) or 0
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough.
@@ -36,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("interrupted", "there is no result. With --checkpoint, a run can be resumed.")
         return INTERRUPTED
-    return 0
+    return status
 
 
 def run() -> None:

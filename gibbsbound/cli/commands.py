@@ -8,108 +8,200 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import gibbsbound as gb
 from gibbsbound import arguments, output, plots
 from gibbsbound.cli import inputs
+from gibbsbound.cli.parser import REGRESSION_LOSSES
+from gibbsbound.files import estimators
 from gibbsbound.files.writing import as_csv
+from gibbsbound.losses.base import Loss
 from gibbsbound.models.classes import Model
 from gibbsbound.results.base import Result
 from gibbsbound.results.certificate import Certificate
+from gibbsbound.results.exporting import NOT_POLYNOMIAL
+from gibbsbound.tables import cells
 
 CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
-    "baseline",
+    "baseline", "predictor", "range", "reached",
 )  # fmt: skip
-PREDICTORS = ("gibbs", "single", "vote")
+COMPARED = ("noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se")
+PREDICTORS = ("gibbs", "single", "vote", "mean")
+FAILED_CHECK = 1
 
 
 def sweep(options: Namespace) -> None:
     """Trace the trade-off curve."""
+    model, shared = _model(options), _shared(options)
     data = inputs.training(options)
+    test = inputs.test_set(options, data)
     table, picture = _outputs(options, "sweep.csv", "sweep.png")
-    path = gb.sweep(data.X, data.y, _model(options), beta_max=options.beta_max, **_shared(options))
+    path = gb.sweep(
+        data.X, data.y, model, beta_max=options.beta_max, test=test, groups=data.groups, **shared
+    )
     _write(table, path.table)
     _draw(picture, path.plot)
-    _show(options, data, path, asdict(path.best) | {"converged": path.converged})
+    _show(
+        options,
+        data,
+        path,
+        asdict(path.best) | {"converged": path.converged, "turned": path.turned},
+    )
 
 
 def certify(options: Namespace) -> None:
-    """Certify a classifier."""
+    """Certify a predictor."""
+    model, shared = _model(options), _shared(options)
+    if options.export and options.model != "linear":
+        raise ValueError(NOT_POLYNOMIAL)
+    if options.save and options.model == "stack":
+        estimators.skops()
+    if (
+        options.save
+        and options.export
+        and os.path.realpath(options.save) == os.path.realpath(options.export)
+    ):
+        raise ValueError("--save and --export name the same file. Choose two.")
     data = inputs.training(options)
     test = inputs.test_set(options, data)
-    if options.save is not None:
-        _check_output(options, Path(options.save))
-    certificate = gb.certify(data.X, data.y, _model(options), **_shared(options))
-    if options.save is not None:
-        certificate.save(options.save)
-        _wrote(options.save)
-    facts = {name: getattr(certificate, name) for name in CERTIFIED}
-    for name in PREDICTORS:
-        predictor = getattr(certificate, name)
+    for path in filter(None, (options.save, options.export)):
+        _check_output(options, Path(path))
+    made = gb.certify(
+        data.X, data.y, model, predictor=options.predictor, groups=data.groups, **shared
+    )
+    for path, write in ((options.save, made.save), (options.export, made.single.export)):
+        if path is not None:
+            write(path)
+            _wrote(path)
+    facts = {name: getattr(made, name) for name in CERTIFIED}
+    facts |= {name: _by_text(getattr(made, name)) for name in ("class_errors", "class_bounds")}
+    names = (
+        ["single"] if made.predictor == "single" else [n for n in PREDICTORS if hasattr(made, n)]
+    )
+    for name in names:
+        predictor = getattr(made, name)
         facts[name] = {"bound": predictor.bound}
-        facts[name] |= {"test_error": predictor.error(*test)} if test else {}
-    _show(options, data, certificate, facts)
+        facts[name] |= (
+            {"class_bounds": _by_text(predictor.class_bounds)} if predictor.class_bounds else {}
+        )
+        facts[name] |= {"test_error": predictor.error(*test[:2], groups=test[2])} if test else {}
+    _show(options, data, made, facts)
     if test and not options.json:
-        errors = ", ".join(f"{name} {facts[name]['test_error']:.4f}" for name in PREDICTORS)
+        titles = {"mean": "mean (Brier score)"} if made.classes else {}
+        errors = ", ".join(f"{titles.get(n, n)} {facts[n]['test_error']:.4f}" for n in names)
         print(f"\nErrors on the {len(test[1]):,} test rows: {errors}.")
 
 
 def compare(options: Namespace) -> None:
     """Set Bayes beside PAC-Bayes."""
+    model, shared = _model(options), _shared(options)
     data = inputs.training(options)
     test = inputs.test_set(options, data)
     files = _outputs(options, "compare.csv", "evidence.csv", "compare.png", "evidence.png")
     result = gb.compare(
-        data.X, data.y, _model(options), noise=options.noise, test=test, **_shared(options)
+        data.X, data.y, model, noise=options.noise, test=test, groups=data.groups, **shared
     )
-    facts = {
-        name: getattr(result, name) for name in ("noise", "best_noise", "forecast", "converged")
-    }
-    sides = {"bayes": asdict(result.bayes), "pac_bayes": asdict(result.pac_bayes)}
     _write(files[0], lambda: result.table().reset_index())
     _write(files[1], result.evidence)
     _draw(files[2], result.plot)
-    _draw(files[3], result.plot_evidence)
-    _show(options, data, result, facts | sides)
+    _draw(None if result.noise is None else files[3], result.plot_evidence)
+    sides = {"bayes": asdict(result.bayes), "pac_bayes": asdict(result.pac_bayes)}
+    _show(options, data, result, {name: getattr(result, name) for name in COMPARED} | sides)
 
 
 def predict(options: Namespace) -> None:
     """Print a prediction for each row of a file."""
-    certificate = gb.load(options.model)
-    if not isinstance(certificate, Certificate):
-        kind = type(certificate).__name__
-        raise ValueError(f"{options.model} holds a {kind}. Make a model with certify --save.")
+    made = _certificate(options.model)
+    usual = "single" if made.predictor == "single" else "vote" if made.classes else "mean"
+    name = options.predictor or usual
+    try:
+        predictor = getattr(made, name)
+    except AttributeError as error:
+        raise ValueError(f"--with {name}: {error}") from error
     seed = None if options.seed is None else arguments.count("seed", options.seed, 0)
-    X, kept = inputs.unlabelled(options, certificate.encoding)
-    draws = {"seed": seed} if options.predictor == "gibbs" else {}
-    predictions = getattr(certificate, options.predictor).predict(X, **draws)
-    columns = [
-        pd.Series(values, name=name) for name, values in (*kept, ("prediction", predictions))
+    X, columns = inputs.unlabelled(options, made.encoding)
+    columns += _columns(
+        "prediction", predictor.predict(X, **{"seed": seed} if name == "gibbs" else {}), made
+    )
+    if options.scores:
+        columns += _columns("score", predictor.scores(X), made)
+    sys.stdout.write(
+        as_csv(pd.concat([pd.Series(own, name=title) for title, own in columns], axis=1))
+    )
+
+
+def verify(options: Namespace) -> int:
+    """Check a certificate against its training file, and return the exit status."""
+    made = _certificate(options.model)
+    X, y, groups = inputs.training_again(options, made)
+    try:
+        report = made.verify(X, y, groups=groups)
+    except ValueError as error:
+        print(f"Verification FAILED\n{error}")
+        return FAILED_CHECK
+    with suppress(BrokenPipeError):  # the status matters more than the words
+        print(report, flush=True)
+    return 0 if report else FAILED_CHECK
+
+
+def _certificate(path: str) -> Certificate:
+    if not isinstance(made := gb.load(path), Certificate):
+        raise ValueError(f"{path} holds a {type(made).__name__}. Make a model with certify --save.")
+    return made
+
+
+def _columns(title: str, values: np.ndarray, made: Certificate) -> list[tuple[str, Any]]:
+    if values.ndim == 1:
+        return [(title, values)]
+    return [
+        (f"{title} {cells.text(label)}", own)
+        for label, own in zip(made.classes, values.T, strict=True)
     ]
-    sys.stdout.write(as_csv(pd.concat(columns, axis=1)))
+
+
+def _by_text(values: Mapping[Any, float] | None) -> dict[str, float] | None:
+    return None if values is None else {cells.text(label): value for label, value in values.items()}
 
 
 def _model(options: Namespace) -> Model:
-    prior = getattr(gb, options.prior.title())()
+    prior = {} if options.prior is None else {"prior": getattr(gb, options.prior.title())()}
     if options.degree is None:
-        return gb.Linear(prior=prior)
-    classes = [gb.Polynomial(degree, prior=prior) for degree in options.degree]
+        return {"linear": gb.Linear, "rbf": gb.RBF, "stack": gb.Stack}[options.model](**prior)
+    if options.model != "linear":
+        raise ValueError(f"--model {options.model} has no degree. Leave out --degree.")
+    classes = [gb.Polynomial(degree, **prior) for degree in options.degree]
     return classes[0] if len(classes) == 1 else gb.Mixture(classes)
 
 
+def _loss(options: Namespace) -> Loss:
+    targets = dict(getattr(options, "miss_at_most", ()))
+    name = options.loss or ("balanced" if targets else "zero-one")
+    if targets and name != "balanced":
+        raise ValueError(f"--miss-at-most needs --loss balanced, not {name}.")
+    if name in REGRESSION_LOSSES:
+        return getattr(gb, name.title())(options.range)
+    if options.range:
+        raise ValueError("--range is for a regression. Add --loss squared or --loss absolute.")
+    return (
+        gb.Balanced(miss_at_most=targets)
+        if name == "balanced"
+        else getattr(gb, name.title().replace("-", ""))()
+    )
+
+
 def _shared(options: Namespace) -> dict[str, Any]:
-    names = ("delta", "effort", "seed", "checkpoint")
+    shared = {name: getattr(options, name) for name in ("delta", "effort", "seed", "checkpoint")}
     prior_rows = "auto" if options.prior_rows is None else options.prior_rows
-    shared = {name: getattr(options, name) for name in names}
-    return shared | {"n_jobs": options.jobs, "prior_rows": prior_rows}
+    return shared | {"n_jobs": options.jobs, "prior_rows": prior_rows, "loss": _loss(options)}
 
 
 def _show(options: Namespace, data: inputs.Dataset, result: Result, facts: dict[str, Any]) -> None:

@@ -11,8 +11,10 @@ import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
+from gibbsbound.cli.parser import REGRESSION_LOSSES
 from gibbsbound.files import reading, stray_rows
 from gibbsbound.files.reading import Sheet
+from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.display import printable
 from gibbsbound.tables import audit, cells, labels
 from gibbsbound.tables.conventions import Conventions
@@ -22,37 +24,47 @@ from gibbsbound.tables.table import Table, default_names
 MARKS = {"point": ".", "comma": ",", None: ""}
 
 
+Labelled = tuple[Table, Array, Array | None]  # X, y and groups
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Labelled rows, and an account of how they were read."""
 
     X: Table
     y: Array
+    groups: Array | None
     unlabelled: int
     report: str
 
 
 def training(options: Namespace) -> Dataset:
     """Read the file that a study runs on."""
-    whole = reading.read(options.file, options.header)
+    whole, regression = (
+        reading.read(options.file, options.header),
+        options.loss in REGRESSION_LOSSES,
+    )
     last = list(whole.columns)[-1]
     label = last if options.label is None else whole.find(options.label, "--label")
+    group = None if options.group is None else whole.find(options.group, "--group")
     dropped = {whole.find(name, "--drop") for name in options.drop}
     categorical = {whole.find(name, "--categorical"): True for name in options.categorical}
-    if label in dropped:
+    if label in {*dropped, group}:
         raise ValueError(
-            f"{label!r} is the label, so cannot be dropped. Name another with --label."
+            f"{label!r} is the label, so cannot be dropped or a group. Name another with --label."
         )
-    if not (names := [name for name in whole.columns if name != label and name not in dropped]):
+    if not (names := [name for name in whole.columns if name not in {label, group, *dropped}]):
         raise ValueError(f"There is no column besides the label {label!r}. Check the separator.")
+    if regression and options.positive is not None:
+        raise ValueError("--positive is for classes, and a regression has none. Leave it out.")
     known = Conventions(
         missing=tuple(map(str.strip, options.missing)) or cells.MISSING,
         separator=whole.separator, header=tuple(whole.columns), first_index=whole.first_index,
-        label=label,
+        label=label, group=group,
     )  # fmt: skip
-    sheet, y, gaps = _labelled(whole, label, known)
-    X = sheet.table({name: name for name in names}, categorical, known, MARKS[options.decimal])
-    stray_rows.refuse_totals(sheet.columns, X.columns, sheet.lines)
+    sheet, X, y, gaps = _split(
+        whole, {n: n for n in names}, label, categorical, known, options, regression
+    )
     if options.positive is not None:
         seen = {cells.key(value): cells.text(value) for value in dict.fromkeys(y.tolist())}
         if (positive := seen.get(cells.key(options.positive))) is None:
@@ -60,37 +72,110 @@ def training(options: Namespace) -> Dataset:
             raise ValueError(f"--positive: {options.positive!r} is not among {among}")
         known = replace(X.conventions, labels=tuple(seen.values()), positive=positive)
         X, y = replace(X, conventions=known), _against_the_rest(y, known)
-    classes = _count_classes(sheet, y, label, gaps)
-    for column in sheet.table({n: n for n in dropped}, dict.fromkeys(dropped, True), known).columns:
-        audit.warn_if_repeating(column, X.columns)
+    values = (
+        f"runs from {y.min():g} to {y.max():g}" if regression else _classes(sheet, y, label, gaps)
+    )
+    if group is None:
+        for column in sheet.table(
+            {n: n for n in dropped}, dict.fromkeys(dropped, True), known
+        ).columns:
+            audit.warn_if_repeating(column, X.columns)
 
     unlabelled = len(whole.lines) - len(y)
-    report = f"{_account(sheet, X)}\nThe label {printable(repr(label))} has the classes {classes}."
+    report = f"{_account(sheet, X)}\nThe label {printable(repr(label))} {printable(values)}."
     if unlabelled:
         report += f" Rows with no label were dropped: {unlabelled:,}.{printable(gaps)}"
-    return Dataset(replace(X, named=whole.named), y, unlabelled, report)
+    return Dataset(
+        replace(X, named=whole.named), y, _groups(sheet, group, known), unlabelled, report
+    )
 
 
-def test_set(options: Namespace, like: Dataset) -> tuple[Table, Array] | None:
+def test_set(options: Namespace, like: Dataset) -> Labelled | None:
     """Read the rows of --test, which has the columns of the training file."""
     if options.test is None:
         return None
-    known = like.X.conventions
     kinds = {column.name: column.levels is not None for column in like.X.columns}
+    regression = options.loss in REGRESSION_LOSSES
     try:
-        sheet = reading.read(options.test, options.header, kinds, known)
-        *found, label = _locate(sheet, [*kinds, str(known.label)], like.X.named, known)
-        sheet, y, _ = _labelled(sheet, label, known)
-        X = sheet.table(dict(zip(kinds, found, strict=True)), kinds, known, MARKS[options.decimal])
-        stray_rows.refuse_totals(sheet.columns, X.columns, sheet.lines)
-        y = _against_the_rest(y, known)
-        labels.signs(y, len(y), labels.fit(like.y, len(like.y))[0])
-        return X, y
+        X, y, groups = _like_training(
+            options.test, options, kinds, like.X.named, like.X.conventions, regression
+        )
+        if not regression:
+            labels.targets(y, len(y), labels.fit(like.y, len(like.y))[0])
+        return X, y, groups
     except ValueError as error:
         raise ValueError(f"--test: {error}") from error
 
 
-def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tuple[str, list[str]]]]:
+def training_again(options: Namespace, made: Certificate) -> Labelled:
+    """Read a certificate's training file, as it was read then."""
+    encoding, known = made.encoding, made.encoding.conventions
+    sheet = reading.read(options.file, options.header, encoding.names, known)
+    others = [name for name in sheet.columns if name not in encoding.names] or list(sheet.columns)
+    label = sheet.find(options.label, "--label") if options.label else known.label or others[-1]
+    group = sheet.find(options.group, "--group") if options.group else known.group
+    if made.grouped and group is None:
+        raise ValueError("This certificate was made with groups. Name their column with --group.")
+    known = replace(
+        known, label=label, group=group, missing=tuple(options.missing) or known.missing
+    )
+    return _like_training(
+        options.file, options, encoding.kinds, encoding.named, known, not made.classes, sheet
+    )
+
+
+def _like_training(
+    path: str,
+    options: Namespace,
+    kinds: dict[str, bool],
+    named: bool,
+    known: Conventions,
+    regression: bool,
+    sheet: Sheet | None = None,
+) -> Labelled:
+    sheet = sheet or reading.read(path, options.header, kinds, known)
+    wanted = [*kinds, *filter(None, [known.group]), str(known.label)]
+    found = dict(zip(wanted, _locate(sheet, wanted, named, known), strict=True))
+    sources = {name: found[name] for name in kinds}
+    sheet, X, y, _ = _split(sheet, sources, found[wanted[-1]], kinds, known, options, regression)
+    return X, _against_the_rest(y, known), _groups(sheet, found.get(known.group or ""), known)
+
+
+def _split(
+    sheet: Sheet,
+    sources: dict[str, str],
+    label: str,
+    kinds: dict[str, bool],
+    known: Conventions,
+    options: Namespace,
+    regression: bool,
+) -> tuple[Sheet, Table, Array, str]:
+    """Return the labelled rows, their X and y, and a note on those that had no label."""
+    sheet, y, gaps = _labelled(sheet, label, known)
+    if regression:
+        # A target is read with the other numbers, since they share one decimal mark.
+        sources = sources | {str(known.label): label}
+    X = sheet.table(sources, kinds, known, MARKS[options.decimal])
+    stray_rows.refuse_totals(sheet.columns, X.columns, sheet.lines)
+    if not regression:
+        return sheet, X, y, gaps
+    if X.columns[-1].levels is not None:
+        raise ValueError(
+            f"A regression needs numbers, but the label {label!r} has text such as {y[0]!r}."
+        )
+    return sheet, replace(X, columns=X.columns[:-1]), X.columns[-1].values.astype(float), ""
+
+
+def _groups(sheet: Sheet, name: str | None, known: Conventions) -> Array | None:
+    if name is None:
+        return None
+    codes, spellings = cells.distinct(sheet.columns[name], known.missing)
+    if (absent := np.array([not cell for cell in spellings])[codes]).any():
+        raise ValueError(f"The group {name!r} is missing in {sheet.place(int(absent.argmax()))}.")
+    return np.array(spellings, object)[codes]
+
+
+def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tuple[str, Any]]]:
     """Read the rows to predict: the model's columns, and those of --keep as they are written."""
     known, names = encoding.conventions, list(encoding.names)
     if options.missing:
@@ -167,22 +252,24 @@ def _against_the_rest(y: Array, known: Conventions) -> Array:
     return np.where(positive[codes], known.positive, f"not {known.positive}").astype(object)
 
 
-def _count_classes(sheet: Sheet, y: Array, label: str, gaps: str) -> str:
+def _classes(sheet: Sheet, y: Array, label: str, gaps: str) -> str:
     counts = Counter(y.tolist())
     if len(counts) == 1:
         raise ValueError(
             f"The label {label!r} has only one class, {y[0]!r}."
             f"{gaps or ' Name another column with --label.'}"
         )
-    if len(counts) > 2:
-        rare = min(counts, key=counts.__getitem__)
-        raise ValueError(
-            f"The label {label!r} has {len(counts)} classes, not two: "
-            f"{notices.listing(sorted(counts, key=cells.key))} ({rare!r} is first in row "
-            f"{sheet.lines[(y == rare).argmax()]}). Name another column with --label, or take "
-            "one against the rest with --positive CLASS."
+    labels.fit(y, len(y))  # refuses numbers, and too many classes
+    rare = min(counts, key=counts.__getitem__)
+    if len(counts) > 2 and counts[rare] == 1:
+        notices.warn(
+            f"The class {rare!r} has just one row, {sheet.place(int((y == rare).argmax()))}. "
+            "Correct it if it is a slip, or name another column with --label.",
+            notices.DataWarning,
         )
-    return " and ".join(f"{name!r} ({counts[name]:,})" for name in sorted(counts, key=cells.key))
+    each = [f"{name!r} ({counts[name]:,})" for name in sorted(counts, key=cells.key)]
+    each = each if len(each) <= 12 else [*each[:11], f"{len(each) - 11} more"]
+    return f"has the classes {', '.join(each[:-1])} and {each[-1]}"
 
 
 def _account(sheet: Sheet, X: Table) -> str:

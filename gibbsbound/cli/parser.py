@@ -7,6 +7,9 @@ from typing import Any, NoReturn
 from gibbsbound import limits
 from gibbsbound.version import __version__
 
+LOSSES = ("zero-one", "balanced", "logistic", "squared", "absolute")
+REGRESSION_LOSSES = LOSSES[-2:]
+
 
 class Parser(argparse.ArgumentParser):
     """Reports a bad argument in one line. Flags must be spelt out, so new ones break nothing."""
@@ -29,9 +32,17 @@ def degrees(text: str) -> range:
     return range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
+def target(text: str) -> tuple[str, float]:
+    """Parse "sick=0.1"."""
+    label, _, rate = text.rpartition("=")
+    if not label or not re.fullmatch(r"0?\.\d+|\d(\.\d+)?e-\d+", rate):
+        raise argparse.ArgumentTypeError(f"{text!r} is not CLASS=RATE, such as sick=0.1")
+    return label, float(rate)
+
+
 def build_parser() -> Parser:
-    """Return the parser of all four commands."""
-    parser = Parser(prog="gibbsbound", description="PAC-Bayes curves and certified classifiers.")
+    """Return the parser of all the commands."""
+    parser = Parser(prog="gibbsbound", description="PAC-Bayes curves and certified predictors.")
     parser.add_argument("--version", action="version", version=f"gibbsbound {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
@@ -39,26 +50,37 @@ def build_parser() -> Parser:
     sweep("--beta-max", type=float, metavar="B", help="the coldest beta (default: past the best)")
     sweep("--out", metavar="DIR", help="write sweep.csv and sweep.png here")
 
-    certify = _study(commands, "certify", "fit a classifier with a proven bound on its error")
-    certify("--test", metavar="FILE", help="also report the errors on these other rows")
-    certify("--save", metavar="MODEL", help="save the certificate, for predict")
+    certify = _study(commands, "certify", "fit a predictor with a proven bound on its error")
+    certify("--predictor", choices=("ensemble", "single"), default="ensemble",
+            help="single spends all of delta on one fixed rule (default: ensemble)")  # fmt: skip
+    certify("--miss-at-most", type=target, action="append", default=[], metavar="CLASS=RATE",
+            help="aim for this bound on a class's error; implies --loss balanced")  # fmt: skip
+    certify("--save", metavar="MODEL", help="save the certificate, for predict and verify")
+    certify("--export", metavar="RULE.json", help="write the single rule as JSON")
 
     compare = _study(commands, "compare", "set the Bayesian posterior beside the PAC-Bayes one")
-    compare("--noise", type=float, metavar="NU", help="label-noise rate (default: most evidence)")
-    compare("--test", metavar="FILE", help="also report the errors on these other rows")
+    compare("--noise", type=float, metavar="NU", help="its rate, sd or scale (default: likeliest)")
     compare("--out", metavar="DIR", help="write the tables and plots here")
 
-    summary = "print a saved certificate's prediction for each row, as CSV"
-    predict = commands.add_parser("predict", help=summary, description=summary)
-    add = predict.add_argument
-    add("model", metavar="MODEL", help="a file from certify --save")
-    _file(predict)
-    add("--with", dest="predictor", choices=("vote", "single", "gibbs"), default="vote",
-        help="the predictor (default: vote)")  # fmt: skip
+    add = _of_a_model(commands, "predict", "print a saved certificate's prediction for each row")
+    add("--with", dest="predictor", choices=("vote", "single", "gibbs", "mean"),
+        help="the predictor (default: single if certified so; else vote or mean)")  # fmt: skip
     add("--keep", action="append", default=[], metavar="COLUMN",
         help="copy this column, such as an ID, to the output (repeatable)")  # fmt: skip
+    add("--scores", action="store_true", help="also print scores to rank the rows by")
     add("--seed", type=int, metavar="N", help="repeats the draws of --with gibbs")
+
+    add = _of_a_model(commands, "verify", "check a saved certificate against its training file")
+    for flag in ("--label", "--group"):
+        add(flag, metavar="COLUMN", help="needed only for a certificate that was made in Python")
     return parser
+
+
+def _of_a_model(commands: Any, name: str, summary: str) -> Any:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.add_argument("model", metavar="MODEL", help="a file from certify --save")
+    _file(parser)
+    return parser.add_argument
 
 
 def _file(parser: argparse.ArgumentParser) -> None:
@@ -80,9 +102,20 @@ def _study(commands: Any, name: str, summary: str) -> Any:
     add("--prior-rows", type=int, metavar="N", help="rows to fit the encoding and the prior on")
     for flag, purpose in (("--drop", "leave out"), ("--categorical", "take as categories")):
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{purpose} (repeatable)")
+    add(
+        "--group",
+        metavar="COLUMN",
+        help="rows that share its value are one unit",
+    )
+    add("--test", metavar="FILE", help="also report the errors on these other rows")
+    add("--loss", choices=LOSSES, help="the last two are for regression (default: zero-one)")
+    add("--range", type=float, nargs=2, metavar=("LO", "HI"),
+        help="what a regression is clipped to (default: the prior rows' range)")  # fmt: skip
+    add("--model", choices=("linear", "rbf", "stack"), default="linear",
+        help="stack usually gives the best guarantee (default: linear)")  # fmt: skip
     add("--degree", type=degrees, metavar="R", help="3, or 1..6 for a mixture (default: linear)")
-    add("--prior", choices=("gaussian", "sparse", "learned"), default="gaussian",
-        help="the prior on the coefficients (default: gaussian)")  # fmt: skip
+    add("--prior", choices=("gaussian", "sparse", "learned"),
+        help="the prior on the coefficients (default: gaussian; for stack, learned)")  # fmt: skip
     add("--delta", type=float, default=0.05, metavar="D", help="chance of failure (default: 0.05)")
     add("--effort", type=float, default=1.0, metavar="E", help="multiplies the work (default: 1)")
     add("--seed", type=int, metavar="N", help="repeats a run (default: drawn and shown)")

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gibbsbound.arrays import Array, blocks
-from gibbsbound.features.monomials import FeatureMap
+from gibbsbound.features.base import FeatureMap
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.table import Table
-
-LARGEST_FEATURE = 1e290  # leaves room for weights, coefficients and sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,21 +25,12 @@ class Design:
 
     def blocks(self, table: Table, rows: Array, width: int = 0) -> Iterator[tuple[slice, Array]]:
         """Yield the features of `rows` in blocks, small enough for `width` results a row."""
-        for block in blocks(len(rows), max(width, self.features.size)):
-            inputs = self.encoding.inputs(table, rows[block])
-            too_large = np.abs(inputs) > LARGEST_FEATURE ** (1 / self.features.degree)
-            if too_large.any():
-                row, index = np.argwhere(too_large)[0]
-                raise ValueError(
-                    f"The features overflow: {self.encoding.input_names[index]!r} reaches "
-                    f"{inputs[row, index]:.3g} in row {rows[block][row]}, too large for degree "
-                    f"{self.features.degree}. Correct or rescale the column, or lower the degree."
-                )
-            yield block, self.features.expand(inputs)
+        for block in blocks(len(rows), max(width, self.features.size, len(table.columns))):
+            yield block, self.features.apply(self.encoding, table, rows[block])
 
-    def signed(self, table: Table, signs: Array, rows: Array) -> Array:
-        """Return the features of `rows`, each times its label's sign."""
+    def matrix(self, table: Table, rows: Array) -> Array:
+        """Return the features of `rows`."""
         matrix = np.empty((len(rows), self.features.size))
         for block, features in self.blocks(table, rows):
-            np.multiply(features, signs[rows[block], None], out=matrix[block])
+            matrix[block] = features
         return matrix

@@ -11,12 +11,17 @@ import numpy as np
 
 from gibbsbound import limits
 from gibbsbound.arrays import Array
+from gibbsbound.features.base import FeatureMap
+from gibbsbound.tables.encoding import Encoding
+from gibbsbound.tables.table import Table
+
+LARGEST_FEATURE = 1e290  # leaves room for weights, coefficients and sums
 
 Monomial = tuple[int, ...]  # the inputs that are multiplied, with repeats
 
 
 @dataclass(frozen=True)
-class FeatureMap:
+class Monomials(FeatureMap):
     """Every monomial up to a degree, lowest degree first.
 
     If `weighted`, the inner product of two rows' features is the kernel (1 + x·x'/d)^degree.
@@ -58,6 +63,18 @@ class FeatureMap:
         ]
         return np.sqrt(squares)
 
+    def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
+        """Return the features of some rows."""
+        inputs, largest = encoding.inputs(table, rows), LARGEST_FEATURE ** (1 / self.degree)
+        if inputs.size and max(inputs.max(), -inputs.min()) > largest:
+            row, index = np.argwhere(np.abs(inputs) > largest)[0]
+            raise ValueError(
+                f"The features overflow: {encoding.input_names[index]!r} reaches "
+                f"{inputs[row, index]:.3g} in row {rows[row]}, too large for degree "
+                f"{self.degree}. Correct or rescale the column, or lower the degree."
+            )
+        return self.expand(inputs)
+
     def expand(self, inputs: Array) -> Array:
         """Return the features of rows of inputs."""
         parts = [np.ones((len(inputs), int(self.intercept))), inputs]
@@ -70,12 +87,12 @@ class FeatureMap:
         """Return a distinct name for each feature."""
         return monomial_names(self.monomials, input_names)
 
-    def embed(self, coefficients: Array, larger: "FeatureMap") -> Array:
-        """Return the same polynomials as coefficients of a map that has all these monomials."""
-        start = int(larger.intercept) - int(self.intercept)
-        part = slice(start, start + self.size)
-        embedded = np.zeros((*coefficients.shape[:-1], larger.size))
-        embedded[..., part] = coefficients * self.weights / larger.weights[part]
+    def include(self, coefficients: Array, smaller: "Monomials") -> Array:
+        """Return polynomials of a map that has only some of these monomials, in this one's."""
+        start = int(self.intercept) - int(smaller.intercept)
+        part = slice(start, start + smaller.size)
+        embedded = np.zeros((*coefficients.shape[:-1], self.size))
+        embedded[..., part] = coefficients * smaller.weights / self.weights[part]
         return embedded
 
     def unscale(self, coefficients: Array, centers: Array, scales: Array) -> dict[Monomial, float]:

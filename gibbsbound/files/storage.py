@@ -9,7 +9,7 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,11 +18,11 @@ import numpy as np
 
 from gibbsbound import output
 from gibbsbound.arrays import Array, digest
-from gibbsbound.files import values
+from gibbsbound.files import registry, values
+from gibbsbound.files.registry import FORMAT_VERSION
 from gibbsbound.version import __version__
 
 FORMAT = "gibbsbound"
-FORMAT_VERSION = 2
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # HDF5 can hang or crash on damaged bytes, so a digest after its end is checked before it runs.
 SEAL = b"gibbsbound-sha256:"
@@ -51,8 +51,8 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     output.write(path, content + SEAL + hashlib.sha256(content).digest())
 
 
-def load(path: str | os.PathLike[str], types: Iterable[type]) -> Any:
-    """Read a result, building none but the given types."""
+def load(path: str | os.PathLike[str], transformers: Sequence[Any]) -> Any:
+    """Read a result, building none but the registry's types."""
     content = Path(path).read_bytes()
     foreign = ValueError(f"{path} is not a gibbsbound result. Name a file that `save` wrote.")
     damaged = ValueError(f"{path} is truncated or damaged. Restore it, or run the study again.")
@@ -81,10 +81,16 @@ def load(path: str | os.PathLike[str], types: Iterable[type]) -> Any:
     if attributes.get("checksum") != _checksum(arrays):
         raise damaged
     try:
-        manifest = json.loads(arrays["manifest"].tobytes())
-        return _decode(manifest, arrays, {kind.__name__: kind for kind in types})
+        manifest = registry.migrated(json.loads(arrays["manifest"].tobytes()), version)
+        return _decode(manifest, arrays, transformers)
+    except _NotRestored as error:
+        raise ValueError(*error.args) from None
     except (KeyError, TypeError, ValueError) as error:
         raise damaged from error
+
+
+class _NotRestored(Exception):
+    """A part of a sound file could not be rebuilt from what the user has."""
 
 
 def _read(h5py: ModuleType, content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -105,28 +111,40 @@ def _checksum(arrays: dict[str, Array]) -> str:
 def _encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
     if isinstance(value, np.ndarray):
         key = f"{name}_{len(arrays)}"
-        arrays[key] = value
+        # netCDF has no booleans and no half floats.
+        arrays[key] = value.astype(np.float32) if value.dtype in (bool, np.float16) else value
         return {"array": key}
     if dataclasses.is_dataclass(value):
-        names = [f.name for f in dataclasses.fields(value) if f.metadata.get("saved", True)]
-        fields = {key: _encode(getattr(value, key), arrays, key) for key in names}
-        return {"type": type(value).__name__, "fields": fields}
+        value = value.stored() if hasattr(value, "stored") else value
+        tag, kind = registry.tag_of(type(value))
+        names = [f.name for f in dataclasses.fields(kind) if f.metadata.get("saved", True)]
+        return {"type": tag, "fields": {k: _encode(getattr(value, k), arrays, k) for k in names}}
     if isinstance(value, Mapping):
-        return {"mapping": {key: _encode(item, arrays, key) for key, item in value.items()}}
+        return {"pairs": [_encode(pair, arrays, name) for pair in value.items()]}
     if isinstance(value, tuple | list):
         return [_encode(item, arrays, name) for item in value]
     return values.encode(value)
 
 
-def _decode(node: Any, arrays: dict[str, Array], types: dict[str, type]) -> Any:
-    if isinstance(node, list):
-        return tuple(_decode(item, arrays, types) for item in node)
-    if not isinstance(node, dict):
-        return node
-    if "value" in node:
-        return values.decode(node)
-    if "array" in node:
-        return arrays[node["array"]]
-    items = node["mapping" if "mapping" in node else "fields"].items()
-    decoded = {key: _decode(item, arrays, types) for key, item in items}
-    return decoded if "mapping" in node else types[node["type"]](**decoded)
+def _decode(node: Any, arrays: dict[str, Array], transformers: Sequence[Any]) -> Any:
+    def decode(item: Any) -> Any:
+        return _decode(item, arrays, transformers)
+
+    match node:
+        case list():
+            return tuple(map(decode, node))
+        case {"value": _}:
+            return values.decode(node)
+        case {"array": key}:
+            return arrays[key]
+        case {"pairs": pairs}:
+            return dict(map(decode, pairs))
+        case {"mapping": mapping}:  # format 1
+            return {key: decode(item) for key, item in mapping.items()}
+        case {"type": tag, "fields": fields}:
+            built = registry.type_of(tag)(**{key: decode(item) for key, item in fields.items()})
+            try:
+                return built.restored(transformers) if hasattr(built, "restored") else built
+            except ValueError as error:
+                raise _NotRestored(*error.args) from error
+    return node

@@ -1,63 +1,97 @@
-"""Hypothesis classes with real coefficients, and priors over several of them."""
+"""Hypothesis classes that are linear in some features, and priors over several of them."""
 
 import math
-from collections.abc import Iterable
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 from gibbsbound import arguments, limits
-from gibbsbound.features.monomials import FeatureMap
-from gibbsbound.priors.fixed import Gaussian, Learned, Prior
+from gibbsbound.arrays import digest
+from gibbsbound.features import rbf, transformed
+from gibbsbound.features.base import FeatureMap
+from gibbsbound.features.monomials import Monomials
+from gibbsbound.priors import base as priors
+from gibbsbound.priors.fixed import Gaussian
+from gibbsbound.priors.learned import MOST_ROWS, Learned
+from gibbsbound.tables import split
+from gibbsbound.tables.rows import PriorRows
 
 KRAFT_SLACK = 1e-12  # for rounding in weights that are meant to sum to 1
+MOST_LANDMARKS = 2000  # by default; time and memory grow in proportion
+LANDMARK_SHARE = 0.04  # of the rows: more cost the bound about what they gain it
+STACKED_SHARE = 0.5
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Halfspaces:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class HypothesisClass(ABC):
+    """Predictors that are linear in the features which `fit` returns."""
+
     intercept: bool = True
     standardize: bool = True
-    prior: Prior = field(default_factory=Gaussian)
+    prior: priors.Prior = field(default_factory=Gaussian)
+
+    raw: ClassVar[bool] = False  # whether it reads the columns as they are, and not encoded
+    fitted: ClassVar[bool] = False  # whether its features cannot be had without prior rows
 
     def __post_init__(self) -> None:
-        if not isinstance(self.prior, Prior):
+        if not priors.is_prior(self.prior):
             raise ValueError(
-                f"prior must be Gaussian(), Sparse() or Learned(), not {self.prior!r}."
+                "prior must be Gaussian(), Sparse(), Learned() or an object with a fit method, "
+                f"not {self.prior!r}."
             )
         for name in ("intercept", "standardize"):
             if getattr(self, name) not in (True, False):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
 
-    def _describe(self, *shown: str) -> str:
+    def __repr__(self) -> str:
         options = [f"{key}=False" for key in ("intercept", "standardize") if not getattr(self, key)]
-        prior = [] if self.prior == Gaussian() else [f"prior={self.prior!r}"]
-        return f"{type(self).__name__}({', '.join([*shown, *options, *prior])})"
+        usual = self.prior == self.__dataclass_fields__["prior"].default_factory()  # type: ignore[operator]
+        prior = [] if usual else [f"prior={_spelt(self.prior)}"]
+        return f"{type(self).__name__}({', '.join([*self._arguments(), *options, *prior])})"
+
+    @abstractmethod
+    def fit(self, rows: PriorRows) -> FeatureMap:
+        """Return the feature map, given the prior rows alone."""
+
+    def rows_needed(self, rows: int) -> int:
+        """Return how many of the rows the features are fitted on by default."""
+        return split.rows_for_scaling(rows) if self.standardize else 0
+
+    def _arguments(self) -> list[str]:
+        return []
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Linear(_Halfspaces):
-    """Classifiers sign(w·x + b).
+class Linear(HypothesisClass):
+    """Scores w·x + b: their sign for two classes, the largest for many, or a regression's value.
 
     Parameters
     ----------
     intercept : bool
         Whether there is a b. It is the first coefficient.
     standardize : bool
-        Whether to centre, scale, impute and encode the columns, from a few *prior rows* that
-        then do not count towards m. If false, X must be numbers and is taken exactly as given.
-    prior : Gaussian, Sparse or Learned
+        Whether to centre, scale, impute and encode the columns, and scale a regression's y, from
+        a few *prior rows* that then do not count towards m. If false, all is taken as given.
+    prior : Gaussian, Sparse, Learned or a Prior of your own
         The prior on the coefficients of the standardised columns.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, gb.Linear(prior=gb.Sparse()), seed=0).chosen
+    'Linear(prior=Sparse())'
     """
 
-    def __repr__(self) -> str:
-        return self._describe()
-
-    def features(self, inputs: int) -> FeatureMap:
-        """Return the feature map for a number of encoded inputs."""
-        return FeatureMap(inputs, 1, bool(self.intercept), weighted=False)
+    def fit(self, rows: PriorRows) -> Monomials:
+        """Return the map that leaves the encoded columns as they are."""
+        return Monomials(len(rows.encoding.centers), 1, bool(self.intercept), weighted=False)
 
 
 @dataclass(frozen=True, repr=False)
-class Polynomial(_Halfspaces):
-    """Signs of polynomials: one class, with every monomial up to a degree.
+class Polynomial(HypothesisClass):
+    """Polynomials, with every monomial up to a degree.
 
     The monomials are weighted so that the default prior is the Gaussian process with kernel
     (1 + x·x'/d)^degree on d inputs, which keeps high degrees usable.
@@ -66,8 +100,18 @@ class Polynomial(_Halfspaces):
     ----------
     degree : int
         The highest degree.
-    intercept, standardize, prior
-        As for `Linear`.
+    intercept : bool
+        Whether there is a constant term.
+    standardize : bool
+        Whether to centre, scale, impute and encode the columns from the prior rows.
+    prior : Gaussian, Sparse, Learned or a Prior of your own
+        The prior on the coefficients of the weighted monomials.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, gb.Polynomial(2), seed=0).particles.shape[1]
+    6
     """
 
     degree: int
@@ -79,37 +123,212 @@ class Polynomial(_Halfspaces):
                 f"Degree {self.degree} is over the limit of {limits.DEGREE}; lower it."
             )
 
-    def __repr__(self) -> str:
-        return self._describe(str(self.degree))
+    def fit(self, rows: PriorRows) -> Monomials:
+        """Return the monomials of the encoded columns."""
+        inputs = len(rows.encoding.centers)
+        return Monomials(inputs, int(self.degree), bool(self.intercept), weighted=True)
 
-    def features(self, inputs: int) -> FeatureMap:
-        """Return the feature map for a number of encoded inputs."""
-        return FeatureMap(inputs, int(self.degree), bool(self.intercept), weighted=True)
+    def _arguments(self) -> list[str]:
+        return [str(self.degree)]
+
+
+@dataclass(frozen=True, repr=False)
+class RBF(HypothesisClass):
+    """Smooth curved boundaries, from the Gaussian kernel exp(−‖x − x'‖² / 2·width²).
+
+    Some prior rows serve as landmarks, and a saved result holds them.
+
+    Parameters
+    ----------
+    features : int, optional
+        The most landmarks. The default is all the prior rows, up to 2000.
+    width : float, optional
+        In standardised units. The default is half the median distance between the landmarks.
+    intercept : bool
+        Whether there is a constant term.
+    standardize : bool
+        Whether to centre, scale, impute and encode the columns from the prior rows.
+    prior : Gaussian, Sparse, Learned or a Prior of your own
+        The prior on the coefficients. The default is close to the kernel's Gaussian process.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> ring = (X**2).sum(axis=1) > 1.4
+    >>> gb.certify(X, ring, gb.RBF(), seed=0).bound < 0.25
+    True
+    """
+
+    features: int | None = None
+    width: float | None = None
+
+    fitted = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.features is not None:
+            arguments.number(
+                "features", arguments.count("features", self.features), high=limits.FEATURES
+            )
+        if self.width is not None:
+            arguments.number("width", arguments.positive("width", self.width), 1e-100, 1e100)
+
+    def fit(self, rows: PriorRows) -> rbf.Nystrom:
+        """Take the landmarks and the width from the prior rows."""
+        return rbf.fit(rows, self.features or MOST_LANDMARKS, self.width, bool(self.intercept))
+
+    def rows_needed(self, rows: int) -> int:
+        """Return enough rows for the landmarks, up to half of the table."""
+        wanted = self.features or min(MOST_LANDMARKS, round(LANDMARK_SHARE * rows))
+        return max(split.rows_for_scaling(rows), min(wanted, rows // 2))
+
+    def _arguments(self) -> list[str]:
+        return [
+            f"{key}={getattr(self, key)}" for key in ("features", "width") if getattr(self, key)
+        ]
+
+
+@dataclass(frozen=True, repr=False)
+class Features(HypothesisClass):
+    """Linear in the output of any scikit-learn transformer, without voiding the guarantee.
+
+    A copy is fitted on the prior rows' raw columns, with their labels, and on nothing else. Text
+    reaches it as strings, and a missing text cell as "".
+
+    Parameters
+    ----------
+    transformer : scikit-learn transformer
+        It may be a pipeline, and may give sparse output. Its output for a row must not depend on
+        the other rows in the batch.
+    intercept : bool
+        Whether to add a constant feature.
+    standardize : bool
+        Whether to centre and scale its output. If false, a transformer that learns nothing may
+        have ``prior_rows=0``.
+    prior : Gaussian, Sparse, Learned or a Prior of your own
+        The prior on the coefficients.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> from sklearn.preprocessing import SplineTransformer
+    >>> gb.certify(X, y, gb.Features(SplineTransformer()), seed=0).bound < 0.35
+    True
+    """
+
+    transformer: Any
+
+    raw = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.transformer, type) or not hasattr(self.transformer, "transform"):
+            raise ValueError(
+                f"Features needs a transformer, such as PCA(5), not {self.transformer!r}. Wrap a "
+                "function in scikit-learn's FunctionTransformer."
+            )
+
+    def fit(self, rows: PriorRows) -> transformed.Transformed:
+        """Fit a copy of the transformer on the prior rows."""
+        return transformed.fit(self.transformer, rows, self.standardize, bool(self.intercept))
+
+    def rows_needed(self, rows: int) -> int:
+        """Return a tenth of the rows, since a transformer may have much to learn."""
+        return max(split.rows_for_scaling(rows), min(rows // 10, 5000))
+
+    def _arguments(self) -> list[str]:
+        return [_spelt(self.transformer)]
+
+
+@dataclass(frozen=True, repr=False)
+class Stack(HypothesisClass):
+    """Linear in the scores of other models: the class to use for the best guarantee on a table.
+
+    The models are fitted on the prior rows, by default half of the table, and the prior is
+    learned from their out-of-fold scores there.
+
+    Parameters
+    ----------
+    estimators : list of scikit-learn estimators, optional
+        The default is a linear model, an RBF support vector machine, a random forest and gradient
+        boosting. Each gets imputed, scaled and one-hot columns, unless it is a pipeline that
+        starts with a ColumnTransformer, a FunctionTransformer or a text vectoriser.
+    intercept : bool
+        Whether to add a constant feature.
+    standardize : bool
+        Whether to centre and scale the scores.
+    prior : Learned, Gaussian, Sparse or a Prior of your own
+        The prior on the coefficients.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, gb.Stack(), predictor="single", seed=0).bound < 0.25
+    True
+    """
+
+    estimators: Sequence[Any] | None = None
+    prior: priors.Prior = field(default_factory=Learned, kw_only=True)
+
+    raw = fitted = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.estimators is not None:
+            given = tuple(self.estimators) if isinstance(self.estimators, list | tuple) else ()
+            if not given or not all(hasattr(each, "predict") for each in given):
+                raise ValueError("Stack needs a list of scikit-learn estimators, or none at all.")
+            object.__setattr__(self, "estimators", given)
+
+    def fit(self, rows: PriorRows) -> transformed.Transformed:
+        """Fit the estimators on the prior rows."""
+        from gibbsbound.features import stacking
+
+        kinds = list(rows.encoding.kinds.values())
+        given = self.estimators or stacking.panel(regression=not rows.classes)
+        models = [stacking.on_raw_columns(estimator, kinds) for estimator in given]
+        scores = stacking.Scores(
+            models, len(rows.classes), rows.folds(stacking.FOLDS), rows.threads
+        )
+        return transformed.fit(scores, rows, self.standardize, bool(self.intercept))
+
+    def rows_needed(self, rows: int) -> int:
+        """Return half of the rows."""
+        return min(max(1, round(STACKED_SHARE * rows)), MOST_ROWS)
+
+    def _arguments(self) -> list[str]:
+        return [f"[{', '.join(map(_spelt, self.estimators))}]"] if self.estimators else []
 
 
 @dataclass(frozen=True, init=False)
 class Mixture:
-    """A prior over classes. Choosing one of them costs log(1/weight) nats.
+    """A prior over hypothesis classes. Choosing one of them costs log(1/weight) nats.
 
     Parameters
     ----------
-    classes : iterable of Linear or Polynomial
+    classes : iterable of Linear, Polynomial, RBF, Features or Stack
         They share one split of the rows, so must agree on `standardize`, and on whether the
-        prior is `Learned`.
+        prior is `Learned`. If it is, the prior rows choose among them, at no cost.
     weights : iterable of float, optional
         Positive, with a sum of at most 1, and chosen without looking at the rows. They are not
         rescaled. The default is 1/2, 1/4, 1/8, ...
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, gb.Mixture([gb.Linear(), gb.Polynomial(3)]), seed=0).chosen
+    'Linear()'
     """
 
-    classes: tuple[Linear | Polynomial, ...]
+    classes: tuple[HypothesisClass, ...]
     weights: tuple[float, ...]
 
     def __init__(
-        self, classes: Iterable[Linear | Polynomial], weights: Iterable[float] | None = None
+        self, classes: Iterable[HypothesisClass], weights: Iterable[float] | None = None
     ) -> None:
         members = tuple(classes) if isinstance(classes, Iterable) else ()
-        if not members or not all(isinstance(member, Linear | Polynomial) for member in members):
-            raise ValueError("A Mixture needs a list of one or more Linear or Polynomial classes.")
+        if not members or not all(isinstance(member, HypothesisClass) for member in members):
+            raise ValueError("A Mixture needs a list of one or more classes, such as Linear().")
         if len({(member.standardize, member.prior == Learned()) for member in members}) > 1:
             raise ValueError(
                 "The classes of a Mixture share one split of the rows. Give them the same "
@@ -127,17 +346,56 @@ class Mixture:
         object.__setattr__(self, "classes", members)
         object.__setattr__(self, "weights", shares)
 
+    @property
+    def standardize(self) -> bool:
+        """Whether the classes standardise."""
+        return self.classes[0].standardize
 
-Model = Linear | Polynomial | Mixture
+    @property
+    def raw(self) -> bool:
+        """Whether none of the classes reads encoded columns."""
+        return all(member.raw for member in self.classes)
+
+    def rows_needed(self, rows: int, columns: int) -> tuple[int, bool]:
+        """Return the default number of prior rows, and whether some are indispensable."""
+        by_priors = max(priors.rows_needed(member.prior, rows, columns) for member in self.classes)
+        by_features = max(member.rows_needed(rows) for member in self.classes)
+        required = self.standardize or any(member.fitted for member in self.classes)
+        return max(by_priors, by_features), bool(required or by_priors)
+
+    def describe(self) -> str:
+        """Return the model as a user would write it."""
+        names = ", ".join(map(repr, self.classes))
+        if self.weights == (1.0,):
+            return names
+        usual = self.weights == Mixture(self.classes).weights
+        return f"Mixture([{names}]{'' if usual else f', weights={list(self.weights)}'})"
+
+
+Model = HypothesisClass | Mixture
 
 
 def as_mixture(model: object) -> Mixture:
     """Return any model as a mixture. None stands for `Linear()`."""
     if isinstance(model, Mixture):
         return model
-    if model is None or isinstance(model, Linear | Polynomial):
+    if model is None or isinstance(model, HypothesisClass):
         return Mixture([model or Linear()], [1.0])
     raise ValueError(
-        f"The model must be Linear(), Polynomial(degree) or Mixture([...]), not {model!r}. "
-        "Countable classes go to mdl, srm or, if finite, sweep."
+        f"The model must be a class such as Linear(), or a Mixture of them, not {model!r}. A "
+        "transformer goes in Features, and estimators in Stack. Countable classes go to mdl, srm "
+        "or, if finite, sweep."
     )
+
+
+def _spelt(part: object) -> str:
+    """Return a repr that is short, and the same in every process."""
+    if type(part).__repr__ is object.__repr__:
+        settings = ", ".join(
+            f"{key}={value!r}" for key, value in getattr(part, "__dict__", {}).items()
+        )
+        text = f"{type(part).__name__}({settings})"
+    else:
+        text = repr(part)
+    text = " ".join(re.sub(r" at 0x\w+", "", text).split())
+    return text if len(text) <= 100 else f"{type(part).__name__}(<{digest(text)[:8]}>)"

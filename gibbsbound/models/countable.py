@@ -70,7 +70,7 @@ class Function:
             signed = np.abs(output) == 1
             if signed.all():
                 return output > 0
-        return labels.signs(output, len(output), classes) > 0
+        return labels.targets(output, len(output), classes) > 0
 
     def describe(self, classes: labels.Classes) -> str:
         """Return the function's name."""
@@ -96,6 +96,13 @@ class Countable(CountableClass):
         a list, and 1/2, 1/4, ... for an iterator.
     names : iterable of str, optional
         What to call the hypotheses.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> signs = gb.Countable({"first": lambda X: X[:, 0] > 0, "second": lambda X: X[:, 1] > 0})
+    >>> gb.srm(X, y, signs).chosen
+    'first'
     """
 
     budget = 100_000

@@ -90,6 +90,12 @@ class Rules(CountableClass):
         The most conditions in a rule. 1 gives plain threshold rules.
     depth : int
         Each numeric column has up to 2^depth − 1 thresholds.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.srm(X, y, gb.Rules(terms=1, depth=2), seed=0).chosen.startswith("if x1")
+    True
     """
 
     terms: int = 2

@@ -1,4 +1,4 @@
-"""Priors over the coefficients of a class."""
+"""Priors that owe nothing to the rows."""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 
 from gibbsbound import arguments
 from gibbsbound.arrays import Array, digest, freeze
-from gibbsbound.features.monomials import FeatureMap
+from gibbsbound.features.base import FeatureMap
+from gibbsbound.losses.base import Loss
 from gibbsbound.samplers.latent import LatentPrior
+from gibbsbound.tables.rows import PriorRows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,9 +21,18 @@ class Gaussian:
     Parameters
     ----------
     mean : float or array_like
-        One value for all features, or one for each, with the intercept first.
+        One value for all features, or one for each, with the intercept first. Many classes
+        share it.
     covariance : float or array_like
-        A variance, a vector of variances, or a positive definite matrix.
+        A variance, a vector of variances, or a positive definite matrix. Under the 0-1 loss, the
+        overall width of a centred prior changes nothing. Under any other loss it matters.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> wide = gb.Linear(prior=gb.Gaussian(covariance=100))
+    >>> gb.compare(X, y, wide, loss=gb.Logistic(), seed=0).log_evidence < 0
+    True
     """
 
     mean: ArrayLike = 0.0
@@ -52,7 +63,7 @@ class Gaussian:
                 shown.append(f"{name}={float(value)!r}")
         return f"Gaussian({', '.join(shown)})"
 
-    def latent(self, features: FeatureMap) -> LatentPrior:
+    def fit(self, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
         """Return this prior in the form that the samplers take."""
         size, mean, factor = features.size, np.asarray(self.mean), self._factor()
         for name, value in (("mean", mean), ("covariance", factor)):
@@ -91,6 +102,12 @@ class Sparse:
     ----------
     active : float, optional
         How many non-zero coefficients to expect. The default is √d / 2 of d features.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, gb.Polynomial(3, prior=gb.Sparse(active=2)), seed=0).bound < 0.3
+    True
     """
 
     active: float | None = None
@@ -102,7 +119,7 @@ class Sparse:
     def __repr__(self) -> str:
         return "Sparse()" if self.active is None else f"Sparse(active={float(self.active)!r})"
 
-    def latent(self, features: FeatureMap) -> LatentPrior:
+    def fit(self, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
         """Return this prior in the form that the samplers take."""
         from statistics import NormalDist
 
@@ -114,15 +131,3 @@ class Sparse:
             # About the size of a coefficient that is not 0.
             thresholds[0], factor[0] = 0.0, 1 / (1 + threshold / 2)
         return LatentPrior(np.zeros(size), factor, thresholds)
-
-
-@dataclass(frozen=True)
-class Learned:
-    """A prior fitted to a random share of the rows, which then do not count towards m.
-
-    It usually gives the tightest certificate on all but the smallest tables. The share depends
-    on the table's shape alone, and the studies' `prior_rows` overrides it.
-    """
-
-
-Prior = Gaussian | Sparse | Learned

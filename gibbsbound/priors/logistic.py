@@ -9,6 +9,9 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 
+# Each row's weight, and the weight that goes when it is left out; None if all are 1.
+Shares = tuple[Array, Array] | None
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -19,29 +22,32 @@ class Fit:
     variances: Array
     left_out_margins: Array  # roughly each row's margin, had it not been fitted
     freedom: float  # the effective number of parameters
+    curvatures: Array  # of each row's weighted loss
+    shares: Shares
 
     @property
     def loss(self) -> float:
         """The mean logistic loss of rows left out."""
-        return float(np.logaddexp(0, -self.left_out_margins).mean())
+        weights = None if self.shares is None else self.shares[0]
+        return float(np.average(np.logaddexp(0, -self.left_out_margins), weights=weights))
 
 
-def fit(signed: Array, widths: Array) -> Fit:
+def fit(signed: Array, widths: Array, shares: Shares = None) -> Fit:
     """Fit by damped Newton steps, in the rows' span if that is the smaller space."""
-    rows = signed * widths
+    rows, (weights, removed) = signed * widths, shares or (1.0, 1.0)
     span = np.linalg.qr(rows.T)[0] if rows.shape[1] > len(rows) else np.eye(rows.shape[1])
     rows = rows @ span
 
     def objective(point: Array) -> float:
-        return float(np.logaddexp(0, -rows @ point).sum() + point @ point / 2)
+        return float((weights * np.logaddexp(0, -rows @ point)).sum() + point @ point / 2)
 
     point = np.zeros(rows.shape[1])
     for _ in range(50):
         wrong = np.exp(-np.logaddexp(0, rows @ point))
         curvature = wrong * (1 - wrong)
-        scaled = rows * np.sqrt(curvature)[:, None]
+        scaled = rows * np.sqrt(weights * curvature)[:, None]
         hessian = scaled.T @ scaled + np.eye(len(point))
-        gradient = rows.T @ wrong - point
+        gradient = rows.T @ (weights * wrong) - point
         step, present = np.linalg.solve(hessian, gradient), objective(point)
         if step @ gradient < 1e-4:
             break
@@ -50,22 +56,25 @@ def fit(signed: Array, widths: Array) -> Fit:
         point += step
 
     covariance = np.linalg.inv(hessian)
-    leverage = np.einsum("ij,ij->i", rows @ covariance, rows)
+    leverage = removed * np.einsum("ij,ij->i", rows @ covariance, rows)
     learnt = np.einsum("ij,ij->i", span @ (np.eye(len(point)) - covariance), span)
     return Fit(
         widths=widths,
         coefficients=widths * (span @ point),
         variances=widths**2 * (1 - learnt),
-        left_out_margins=rows @ point - wrong * leverage / (1 - curvature * leverage),
+        left_out_margins=rows @ point
+        - wrong * leverage / np.maximum(1 - curvature * leverage, 1e-3),
         freedom=float(learnt.sum()),
+        curvatures=weights * curvature,
+        shares=shares,
     )
 
 
-def best_ridge(signed: Array) -> Fit:
-    """Widen a common prior until rows left out stop gaining from it."""
+def best_ridge(signed: Array, entry: float, shares: Shares) -> Fit:
+    """Widen a common prior until rows left out stop gaining from it, for a typical `entry`."""
     best = None
     for width in np.geomspace(0.1, 10, 9):
-        trial = fit(signed, np.full(signed.shape[1], width))
+        trial = fit(signed, np.full(signed.shape[1], width / entry), shares)
         if best is not None and trial.loss > best.loss:
             break
         best = trial
@@ -77,5 +86,5 @@ def by_relevance(signed: Array, start: Fit, rounds: int) -> Fit:
     """Give each feature a width that suits its coefficient, which favours a few strong ones."""
     for _ in range(rounds):
         squares = start.coefficients**2 + start.variances
-        start = fit(signed, np.sqrt(0.9 * squares + 0.1 * squares.mean()))
+        start = fit(signed, np.sqrt(0.9 * squares + 0.1 * squares.mean()), start.shares)
     return start

@@ -7,9 +7,11 @@ from typing import Any
 
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.files import storage
+from gibbsbound.losses.base import Loss
 from gibbsbound.results.display import Summarised
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.labels import Classes
+from gibbsbound.tables.outcomes import Outcome
 
 
 class Settings(Mapping[str, Any]):
@@ -41,8 +43,10 @@ class Result(Summarised):
         The number of rows that empirical risks and bounds are measured on.
     prior_indices : ndarray
         The positions of the other rows, on which the encoding and the prior were fitted.
-    classes : tuple
-        The two labels. A positive score predicts the second.
+    loss : Loss
+        The loss.
+    grouped : bool
+        Whether the rows came in groups, which `m` then counts.
     seed : int
         Repeats the study exactly.
     settings : mapping
@@ -53,7 +57,9 @@ class Result(Summarised):
 
     m: int
     prior_indices: Array
-    classes: Classes
+    outcome: Outcome
+    loss: Loss
+    grouped: bool
     seed: int
     settings: Mapping[str, Any]
     encoding: Encoding
@@ -61,6 +67,11 @@ class Result(Summarised):
     def __post_init__(self) -> None:
         object.__setattr__(self, "settings", Settings(self.settings))
         freeze(self)
+
+    @property
+    def classes(self) -> Classes:
+        """The labels in sorted order, or nothing for a regression."""
+        return self.outcome.classes
 
     @property
     def prior_rows(self) -> int:
@@ -76,5 +87,10 @@ class Result(Summarised):
         return {name: getattr(self, name) for name in Result.__dataclass_fields__}
 
     def _rows(self) -> str:
-        rest = f" ({self.prior_rows:,} more went to the prior)" if self.prior_rows else ""
-        return f"{self.m:,} rows{rest}"
+        others = f"{self.prior_rows:,} {'rows of other groups' if self.grouped else 'more'}"
+        rest = f" ({others} went to the prior)" if self.prior_rows else ""
+        return f"{self.m:,} {'groups' if self.grouped else 'rows'}{rest}"
+
+    def _subject(self) -> str:
+        loss = f" under {self.settings['loss']}" if "loss" in self.settings else ""
+        return f"{self.settings['model']}{loss}"

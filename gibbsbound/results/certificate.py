@@ -1,6 +1,5 @@
-"""A classifier with a proven bound on its error."""
+"""A predictor with a proven bound on its error."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,27 +7,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.bounds import pac_bayes
-from gibbsbound.bounds.particles import Guarantees, guarantees
+from gibbsbound.bounds.particles import Guarantees, description_lengths
+from gibbsbound.bounds.statements import Statement
+from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
-from gibbsbound.features.monomials import FeatureMap
-from gibbsbound.results import printing
+from gibbsbound.results import printing, verification, wording
 from gibbsbound.results.base import Result
-from gibbsbound.results.display import Summary, confidence, upward
-from gibbsbound.results.predictors import Ensemble, Gibbs, Single, Vote
-from gibbsbound.results.verification import Verification
-from gibbsbound.tables import encoding, labels, split
-from gibbsbound.tables.table import check_paired
+from gibbsbound.results.display import Summary
+from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.predictors import Gibbs, Mean, Probability, Single, Vote
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-WORTHWHILE_GAIN = 0.02  # the share of the bound that more effort must promise to be suggested
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Certificate(Result):
-    """Three predictors, whose bounds hold together with probability at least 1 − `delta`.
+    """Predictors whose bounds all hold together, with probability at least 1 − `delta`.
 
     The probability is over the rows and the run. It does not assume that the sampler mixed.
 
@@ -38,24 +33,30 @@ class Certificate(Result):
         Where the run ended, and its log Ẑ, which includes the log weight of the chosen class.
     delta : float
         The probability with which the bounds may fail.
-    bound_name : str
-        "maurer", or "catoni" with the constant `c`, which was chosen on the prior rows.
+    predictor : str
+        "ensemble", or "single" if all of `delta` went to one deterministic predictor.
     chosen : str
-        The class that was run, and `degree` its degree.
+        The hypothesis class that was run.
     baseline : float
-        The error of always guessing the commoner class, on the same m rows.
+        The error of the best constant guess, on the same m rows.
     particles, weights, risks : ndarray
-        The members' coefficients on the standardised features, their weights and their
-        empirical risks. `sampler_risks` are the risks as the float32 kernel counted them.
+        The members' coefficients on the standardised features, their weights, and their empirical
+        errors on a scale from 0 to 1. `sampler_risks` are the mean losses that the run counted.
     shortfall : float
         Roughly how many nats of `kl` more effort would remove. It is no part of the guarantee.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> certificate = gb.certify(X, y, seed=0)
+    >>> certificate.gibbs.error(X_test, y_test) < certificate.bound < certificate.baseline
+    True
     """
 
     beta: float
     log_z: float
     delta: float
-    bound_name: str
-    c: float | None
+    statement: Statement
     chosen: str
     baseline: float
     features: FeatureMap
@@ -67,16 +68,26 @@ class Certificate(Result):
     fingerprint: str
     guarantees: Guarantees
     digits: int = printing.EXACT
+    predictor: str = "ensemble"
+    statistics: Array | None = None  # for the statement, where they are more than `risks`
+    particle_class_errors: Array | None = None
+    class_counts: tuple[int, ...] = ()
+    brier_statement: Statement | None = None
+    brier_bound: float | None = None
+    energy_rows: int | None = None  # how many rows the run ended on, if it used subsets
+    energy_costs: tuple[float, ...] | None = None  # the classes' weights in the run
 
     @property
     def bound(self) -> float:
-        """The bound on the error of `gibbs`."""
-        return self.guarantees.gibbs
+        """The bound on the error of `gibbs`, or of `single` if that is the `predictor`."""
+        return self.guarantees.gibbs * self.outcome.scale
 
     @property
     def empirical_risk(self) -> float:
-        """The error of `gibbs` on the m rows."""
-        return self.guarantees.empirical_risk
+        """That same error on the m rows. `empirical_error` is another name for it."""
+        return self.guarantees.empirical_risk * self.outcome.scale
+
+    empirical_error = empirical_risk
 
     @property
     def kl(self) -> float:
@@ -84,33 +95,84 @@ class Certificate(Result):
         return self.guarantees.kl
 
     @property
+    def bound_name(self) -> str:
+        """The inequality used: "maurer", "catoni", "betting" or "binomial"."""
+        return self.statement.name
+
+    @property
+    def c(self) -> float | None:
+        """Catoni's constant, which was chosen on the prior rows, if there is just one."""
+        return getattr(self.statement, "c", None)
+
+    @property
     def degree(self) -> int:
-        """The degree of the chosen class."""
-        return self.features.degree
+        """The degree of the chosen class: 1 unless it is a polynomial."""
+        return getattr(self.features, "degree", 1)
+
+    @property
+    def range(self) -> tuple[float, float] | None:
+        """What a regression's predictions and targets are clipped to."""
+        return None if self.classes else (self.outcome.low, self.outcome.high)  # type: ignore[union-attr]
+
+    @property
+    def class_errors(self) -> dict[Any, float] | None:
+        """The error of `gibbs` on each class's share of the m rows. It is no bound."""
+        if self.particle_class_errors is None:
+            return None
+        return dict(
+            zip(self.classes, (self.weights @ self.particle_class_errors).tolist(), strict=True)
+        )
+
+    @property
+    def class_bounds(self) -> dict[Any, float] | None:
+        """Under `Balanced`, the bounds on each class's error that go with `bound`."""
+        return self._class_bounds(self.weights @ self._statistics, self.kl)
+
+    @property
+    def reached(self) -> bool:
+        """Whether `class_bounds` meet every target of ``Balanced(miss_at_most=)``."""
+        aims, bounds = self.loss.aims(self.classes), self.class_bounds
+        return aims is None or bounds is None or bool(np.all(list(bounds.values()) <= aims))
 
     @property
     def gibbs(self) -> Gibbs:
-        """The randomised classifier, which has the tightest bound."""
-        return Gibbs(self._ensemble, self.classes, self.guarantees.gibbs)
+        """The randomised predictor, which has the tightest bound."""
+        return Gibbs(self._ensemble, self.bound, class_bounds=self.class_bounds)
 
     @property
     def vote(self) -> Vote:
         """The majority vote: often the most accurate, but its bound is twice that of `gibbs`."""
-        return Vote(self._ensemble, self.classes, self.guarantees.vote)
+        if not self.classes:
+            raise AttributeError("A regression has no vote; use mean or single.")
+        # The vote of one member is that member.
+        factor = 1 if self.predictor == "single" else 2
+        each = {label: min(1.0, factor * own) for label, own in (self.class_bounds or {}).items()}
+        return Vote(self._ensemble, min(1.0, factor * self.bound), class_bounds=each or None)
 
     @property
-    def single(self) -> Single:
-        """The one particle with the least bound: deterministic, with readable coefficients."""
-        particle = self.particles[[self.guarantees.single_index]]
-        ensemble = Ensemble(self._ensemble.design, particle, np.ones(1))
-        return Single(ensemble, self.classes, self.guarantees.single, self.digits)
+    def mean(self) -> Mean | Probability:
+        """A regression's mean clipped prediction, or under `Logistic` the mean probability."""
+        if not self.classes:
+            return Mean(self._ensemble, self.bound)
+        if not self.loss.probabilities:
+            raise AttributeError("Only Logistic and the regression losses have a mean; use vote.")
+        return Probability(self._ensemble, self.brier_bound)
 
-    def verify(self, X: Any, y: Any) -> Verification:
+    @cached_property
+    def single(self) -> Single:
+        """One deterministic predictor: the drawn one, or else the particle with the least bound."""
+        index = self.guarantees.single_index
+        run = self.log_z, self.beta, self.particles, self.weights, self.sampler_risks
+        each = self._class_bounds(self._statistics[index], float(description_lengths(*run)[index]))
+        bound = self.guarantees.single * self.outcome.scale
+        return Single(self._ensemble.member(index), bound, self.digits, class_bounds=each)
+
+    def verify(self, X: Any, y: Any, *, groups: Any = None) -> verification.Verification:
         """Recompute the risks and bounds from the stored particles and the training data.
 
         Parameters
         ----------
-        X, y
+        X, y, groups
             All the rows that `certify` was given, in the same order.
 
         Returns
@@ -118,70 +180,25 @@ class Certificate(Result):
         Verification
             True if every check passed. It also lists what no recomputation can check.
         """
-        check_paired(X, y)
-        table = self.encoding.match(X, warn=False)
-        signs = labels.signs(y, len(table), self.classes)
-        if len(table) != self.m + self.prior_rows:
-            raise ValueError(
-                f"The certificate was made from {self.m + self.prior_rows} rows, not "
-                f"{len(table)}. Pass all of them, in their original order."
-            )
-        drawn = split.prior_indices(len(table), self.prior_rows, self.seed)
-        refitted = encoding.fit(table, self.prior_indices, self.encoding.imputes)
-        rows = split.others(len(table), self.prior_indices)
-        risks, doubts = self._ensemble.risks(table, signs, rows), self._ensemble.doubts(table, rows)
-        bound = pac_bayes.by_name(self.bound_name, self.m, self.delta, self.c)
-        again = guarantees(
-            bound, self.log_z, self.beta, self.particles, self.weights, self.sampler_risks, risks
-        )
-        numbers = zip(vars(again).values(), vars(self.guarantees).values(), strict=True)
-        checks = {
-            "these are the training rows": table.fingerprint(signs) == self.fingerprint,
-            "the seed alone gives the split": np.array_equal(drawn, self.prior_indices),
-            "the prior rows alone give the encoding": refitted.equals(self.encoding),
-            "the weights are a distribution": self.weights.min() >= 0
-            and math.isclose(self.weights.sum(), 1),
-            "the particles have the stated risks": np.allclose(risks, self.risks, 0, 1e-12),
-            "the sampler counted the same risks": np.allclose(
-                self.sampler_risks, risks, 0, doubts + 1e-12
-            ),
-            "the bounds follow from them": all(math.isclose(new, old) for new, old in numbers),
-        }
-        return Verification({name: bool(passed) for name, passed in checks.items()}, again.gibbs)
+        return verification.verify(self, self._ensemble, X, y, groups)
 
     def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
         """Plot rows with two numeric columns, the vote's shares and some members' boundaries."""
-        return self._ensemble.plot(X, y, self.classes, ax)
+        return self._ensemble.plot(X, y, ax)
+
+    @property
+    def _statistics(self) -> Array:
+        return self.risks[:, None] if self.statistics is None else self.statistics
+
+    def _class_bounds(self, statistics: Array, kl: float) -> dict[Any, float] | None:
+        bounds = self.statement.class_bounds(statistics, kl)
+        return None if bounds is None else dict(zip(self.classes, bounds, strict=True))
 
     @cached_property
     def _ensemble(self) -> Ensemble:
-        return Ensemble(Design(self.encoding, self.features), self.particles, self.weights)
+        return Ensemble(
+            Design(self.encoding, self.features), self.particles, self.weights, self.outcome
+        )
 
     def _summary(self) -> Summary:
-        members = f"{len(self.weights):,} classifiers"
-        name = "Maurer's bound" if self.c is None else f"Catoni's bound at C = {self.c:.3g}"
-        notes = [
-            f"Always guessing the commoner class errs on {self.baseline:.4f} of these rows.",
-            f"From {self._rows()}, by {name}: empirical risk {self.empirical_risk:.4f}, "
-            f"KL {self.kl:.1f} nats, beta {self.beta:.4g}, seed {self.seed}.",
-            "It assumes that the rows are independent draws from the source of the new rows, "
-            "that nothing was fitted to them beforehand, and that this is not the best of "
-            "several tries. It does not assume that the sampler mixed.",
-        ]
-        if self.bound >= self.baseline:
-            notes.insert(1, "The bound is no better than that guess: it shows nothing learned.")
-        bound = pac_bayes.by_name(self.bound_name, self.m, self.delta, self.c)
-        hoped = bound(self.empirical_risk, max(0.0, self.kl - self.shortfall))
-        if hoped < (1 - WORTHWHILE_GAIN) * self.bound:
-            notes.append("The pilot suggests that more effort would tighten the bound.")
-        return Summary(
-            f"Certificate for {self.chosen}: {self.classes[0]!r} against {self.classes[1]!r}",
-            f"With {confidence(self.delta)} confidence, all three of these hold on new rows:",
-            [
-                ("predictor", "error at most", "what it is"),
-                ("gibbs", upward(self.bound), f"a random one of {members} for each row"),
-                ("single", upward(self.guarantees.single), "one fixed classifier"),
-                ("vote", upward(self.guarantees.vote), f"the majority vote of the {members}"),
-            ],
-            notes,
-        )
+        return wording.certificate(self, self._rows(), self.weights @ self._statistics)

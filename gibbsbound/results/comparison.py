@@ -1,13 +1,13 @@
 """The Bayesian posterior beside the one that minimises the PAC-Bayes bound."""
 
-import math
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gibbsbound import arguments, plots
+from gibbsbound import plots
+from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.results.base import Result
 from gibbsbound.results.curve import Point
 from gibbsbound.results.display import Summary
@@ -18,22 +18,20 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LARGEST_EVIDENCE_ERROR = 1.0  # nats
+HOTTEST_COST = 0.004  # for two classes, a noise rate of 0.499
 
 
-def beta_of(noise: float, m: int) -> float:
-    """Return the β at which Q_β is the Bayesian posterior under a label-noise rate."""
-    return m * (math.log1p(-noise) - math.log(noise))
-
-
-def noise_of(beta: float, m: int) -> float:
-    """Invert `beta_of`."""
-    return math.exp(-beta / m) / (1 + math.exp(-beta / m))
+def likelihood_of(result: Result) -> Likelihood:
+    """Return the Bayesian's model for a result's loss."""
+    likelihood = result.loss.likelihood(len(result.classes))
+    assert likelihood is not None
+    return likelihood
 
 
 def log_evidence(path: Path, beta: float) -> float:
-    """Return log((1 − ν)^m Z(β)) for the noise rate ν of `beta`."""
+    """Return the log evidence of the model whose posterior is Q_β."""
     log_z = path.density.replicates(beta, rows=1)[0][0]
-    return float(log_z + path.m * math.log1p(-noise_of(beta, path.m)))
+    return float(log_z + path.m * likelihood_of(path).constant(beta / path.m))
 
 
 def is_reliable(path: Path, point: Point) -> bool:
@@ -43,10 +41,26 @@ def is_reliable(path: Path, point: Point) -> bool:
 
 @dataclass(frozen=True)
 class Contender(Point):
-    """A `Point`, its randomised classifier's `test_error`, and whether it is `reliable`."""
+    """A `Point` of a comparison.
 
-    test_error: float | None
+    Attributes
+    ----------
+    reliable : bool
+        Whether the chains mixed down to it.
+    test_log_loss : float or None
+        Minus the mean log probability, or density, that this posterior's mixture of draws gives
+        the test rows, at the comparison's `noise`.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> bayes = gb.compare(X, y, loss=gb.Logistic(), test=(X_test, y_test), seed=0).bayes
+    >>> bayes.reliable, bayes.test_log_loss < 0.69
+    (True, True)
+    """
+
     reliable: bool
+    test_log_loss: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,81 +71,129 @@ class Comparison(Result):
     ----------
     bayes, pac_bayes : Contender
         The Bayesian posterior at `noise`, and the posterior with the least estimated bound.
-    noise, best_noise : float
-        The label-noise rate that `bayes` assumes, and the rate with the most evidence.
-    forecast : float
-        The risk that the Bayesian expects of its randomised classifier, if the prior and
-        `noise` are true.
+    noise, best_noise : float or None
+        The noise that `bayes` assumes, and the noise with the most evidence: a rate of flipped
+        labels, a standard deviation or a Laplace scale. Logistic regression has none.
+    forecast : float or None
+        The error that the Bayesian expects of its randomised predictor, if its model is true.
     problems : tuple of str
         Which of these cannot be trusted, and why.
     path : Path
         The sweep behind them.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> comparison = gb.compare(X, amounts, loss=gb.Squared(), seed=0)
+    >>> round(comparison.best_noise, 1)
+    0.5
     """
 
     bayes: Contender
     pac_bayes: Contender
-    noise: float
-    best_noise: float
-    forecast: float
+    noise: float | None
+    best_noise: float | None
+    forecast: float | None
     problems: tuple[str, ...]
     path: Path
 
     @property
     def converged(self) -> bool:
-        """Whether both posteriors and the best rate can be trusted."""
+        """Whether both posteriors and the best noise can be trusted."""
         return not self.problems
+
+    @property
+    def log_evidence(self) -> float:
+        """The log marginal likelihood of the m rows, at `noise`."""
+        return log_evidence(self.path, self.bayes.beta)
+
+    @property
+    def log_evidence_se(self) -> float:
+        """Its standard error."""
+        return self.bayes.log_z_se
 
     def table(self) -> "pd.DataFrame":
         """Return a row for each of the two posteriors."""
         import pandas as pd
 
-        rows = [asdict(self.bayes) | {"forecast": self.forecast}, asdict(self.pac_bayes)]
+        own = {"forecast": self.forecast, "log_evidence": self.log_evidence}
+        rows = [asdict(self.bayes) | own, asdict(self.pac_bayes)]
         return pd.DataFrame(rows, index=pd.Index(["bayes", "pac_bayes"], name="posterior"))
 
     def evidence(self, rates: ArrayLike | None = None) -> "pd.DataFrame":
-        """Return the log evidence for noise rates, and whether each was sampled reliably."""
+        """Return the log evidence at some levels of noise, and whether each is reliable."""
         import pandas as pd
 
-        least = max(noise_of(self.path.beta_max, self.m), 1e-300)
-        rows = []
-        for rate in np.linspace(least, 0.499, 100) if rates is None else np.ravel(rates):
-            if arguments.fraction("A noise rate", rate, 0.5) < least * (1 - 1e-9):
-                raise ValueError(f"Rates below {least:.3g} were not sampled; pass noise={rate:g}.")
-            point = self.path.at(min(beta_of(rate, self.m), self.path.beta_max))
+        likelihood, coldest, rows = likelihood_of(self), self.path.beta_max, []
+        for noise in self._noises() if rates is None else np.ravel(rates):
+            if (beta := self.m * likelihood.cost(noise)) > coldest * (1 + 1e-9):
+                least = likelihood.noise(coldest / self.m)
+                raise ValueError(f"Noise below {least:.3g} was not sampled; pass noise={noise:g}.")
+            point = self.path.at(min(beta, coldest))
             value = log_evidence(self.path, point.beta)
-            rows.append((rate, point.beta, value, point.log_z_se, is_reliable(self.path, point)))
+            rows.append((noise, point.beta, value, point.log_z_se, is_reliable(self.path, point)))
         columns = ["noise", "beta", "log_evidence", "log_evidence_se", "reliable"]
         return pd.DataFrame(rows, columns=columns)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the trade-off, with the Bayesian posterior and its own forecast marked."""
-        ax = self.path.plot(ax=ax)
+    def plot(self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
+        """Plot the trade-off and any held-out error, and mark Bayes and its own forecast.
+
+        `label` names the curves, to overlay several, and `style` has matplotlib's line keywords.
+        """
+        ax = self.path.plot(ax=ax, label=label, **style)
         return plots.bayes_on_trade_off(
             ax, self.bayes.beta, self.bayes.bound_estimate, self.forecast
         )
 
-    def plot_evidence(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the log evidence against the noise rate."""
-        table = self.evidence()
+    def plot_evidence(
+        self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any
+    ) -> "Axes":
+        """Plot the log evidence against the noise, with `label` and `style` as in `plot`."""
+        if self.noise is None:
+            raise ValueError(f"{self.loss!r} has no level of noise to plot; see log_evidence.")
+        table, name = self.evidence(), likelihood_of(self).noise_name
         columns = table["noise"], table["log_evidence"], table["reliable"]
-        return plots.evidence(*columns, self.noise, ax=ax)
+        return plots.evidence(*columns, self.noise, name, ax, label, style)
+
+    def _noises(self) -> list[float | None]:
+        likelihood = likelihood_of(self)
+        least = likelihood.noise(self.path.beta_max / self.m)
+        if least is None or self.noise is None or self.best_noise is None:
+            return [None]
+        most = (
+            likelihood.noise(HOTTEST_COST) if self.classes else 3 * max(self.noise, self.best_noise)
+        )
+        return np.linspace(max(least, 1e-300), most or 0.0, 100).tolist()
 
     def _summary(self) -> Summary:
-        fields = {"beta": ".5g", "empirical_risk": ".4f", "kl": ".2f", "bound_estimate": ".4f"}
-        fields |= {} if self.bayes.test_error is None else {"test_error": ".4f"}
+        figure = ".4f" if self.classes else ".4g"
+        fields = {"beta": ".5g", "empirical_risk": figure}
+        fields |= {} if self.loss.counts else {"empirical_error": figure}
+        fields |= {"kl": ".2f", "bound_estimate": figure}
         sides = self.bayes, self.pac_bayes
+        fields |= {
+            n: figure for n in ("test_error", "test_log_loss") if getattr(self.bayes, n) is not None
+        }
         rows = [
             (name.replace("_", " "), *(format(getattr(side, name), layout) for side in sides))
             for name, layout in fields.items()
         ]
+        rows += [] if self.forecast is None else [("own forecast", f"{self.forecast:{figure}}", "")]
+        name = likelihood_of(self).noise_name
+        noise = (
+            name
+            and f" Bayes assumes a {name} of {self.noise:.3g}; "
+            f"the likeliest is {self.best_noise:.3g}."
+        )
         return Summary(
-            f"Bayes beside PAC-Bayes for {self.settings['model']}",
-            f"On {self._rows()}, with seed {self.seed}. Bayes assumes a noise rate of "
-            f"{self.noise:.3g}; the rate with the most evidence is {self.best_noise:.3g}.",
-            [("", "Bayes", "PAC-Bayes"), *rows, ("own forecast", f"{self.forecast:.4f}", "")],
+            f"Bayes beside PAC-Bayes for {self._subject()}",
+            f"On {self._rows()}, with seed {self.seed}.{noise} The log evidence is "
+            f"{self.log_evidence:.2f}, with a standard error of {self.log_evidence_se:.2f}.",
+            [("", "Bayes", "PAC-Bayes"), *rows],
             [
                 *self.problems,
-                "The forecast assumes that the prior and the noise rate are true. The bounds do "
+                *["The likelihood counts each group as one row."] * self.grouped,
+                "The forecast assumes that the prior and the likelihood are true. The bounds do "
                 "not, but they are estimates. For a proof, use certify.",
             ],
         )

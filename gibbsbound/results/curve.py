@@ -1,10 +1,10 @@
 """The PAC-Bayes trade-off along β, from a density of states."""
 
 import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,23 +13,66 @@ from gibbsbound import plots
 from gibbsbound.arrays import Array
 from gibbsbound.bounds import pac_bayes
 from gibbsbound.bounds.reweighting import DensityOfStates, Estimate, jackknife
+from gibbsbound.bounds.statements import Statement
 from gibbsbound.results.base import Result
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+OwnBound = Callable[[float, float, int, float], float]  # of the risk, the KL, m and δ
+CERTIFIED = "certified"
+CLEAR_RISE = 1e-3  # of the bound
+
 
 @dataclass(frozen=True)
 class Point(Estimate):
-    """One β on the curve: `beta`, `log_z`, `empirical_risk`, `kl` and `bound_estimate`.
+    """One β on a curve. Each estimate has a standard error, named ``*_se``.
 
-    Each estimate has a standard error, named ``*_se``. From a sampler, `bound_estimate` is right
-    only if the chains mixed: it is not a certificate.
+    Attributes
+    ----------
+    beta, log_z, kl : float
+        The inverse temperature, log Z(β) and KL(Q‖P).
+    empirical_risk : float
+        The randomised predictor's mean loss.
+    empirical_error, test_error : float
+        Its error by the measure that a certificate would bound, on the m rows and, if there are
+        any, on the test rows. Under the 0-1 loss the first is the empirical risk.
+    bound_estimate : float
+        Right only if the chains mixed: it is not a certificate.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> point = gb.sweep(X, y, seed=0).at(50)
+    >>> point.empirical_risk < point.bound_estimate
+    True
     """
 
     bound_estimate: float
     bound_estimate_se: float
+    empirical_error: float
+    empirical_error_se: float
+    test_error: float | None
+
+
+def bound_function(
+    bound: str | OwnBound, statement: Statement, delta: float, c: float | None
+) -> Callable[[Array, float], float]:
+    """Return a bound as a function of statistics and the KL."""
+    if bound == CERTIFIED or (statement.by_class and bound == "maurer"):
+        return statement.bound
+    if statement.by_class and not callable(bound):
+        raise ValueError("Under Balanced the rows have unequal weights, so leave out bound=.")
+    if callable(bound):
+        return lambda statistics, kl: float(bound(float(statistics[0]), kl, statement.m, delta))
+    named = pac_bayes.by_name(bound, statement.m, delta, c, (CERTIFIED,))
+    return lambda statistics, kl: named(min(1.0, float(statistics[0])), kl)
+
+
+def bound_name(bound: str | OwnBound) -> str:
+    """Return what to call a bound."""
+    return bound if isinstance(bound, str) else getattr(bound, "__name__", "own bound")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -43,6 +86,16 @@ class Curve(Result):
     """
 
     delta: float
+    statement: Statement  # what `certify` would state
+    own_bound: OwnBound | None = field(default=None, metadata={"saved": False})
+    own_bounds: Array | None = None  # its β, values and errors, for a file that holds no code
+
+    def __post_init__(self) -> None:
+        if self.own_bound is not None:
+            points = list(map(self.at, self._grid(200)))
+            tabulated = np.array([(p.beta, p.bound_estimate, p.bound_estimate_se) for p in points])
+            object.__setattr__(self, "own_bounds", tabulated.T)
+        super().__post_init__()
 
     @property
     def density(self) -> DensityOfStates:
@@ -54,12 +107,23 @@ class Curve(Result):
         """The coldest β on the curve."""
         return self.density.beta_max
 
+    def reliable(self, beta: float) -> bool:
+        """Whether the estimates at `beta` can be trusted."""
+        return True
+
     def at(self, beta: float) -> Point:
         """Return the point at any β from 0 to `beta_max`."""
         log_z, risks, kls = self.density.replicates(beta)
-        bounds = np.array(list(map(self._bound, risks, kls)))
-        estimates = (number for row in (log_z, risks, kls, bounds) for number in jackknife(row))
-        return Point(float(beta), *estimates)
+        statistics, scale = self._statistics(beta, risks), self.outcome.scale
+        estimates = (*jackknife(log_z), *jackknife(risks), *jackknife(kls))
+        errors = jackknife(statistics[:, 0] * scale)
+        return Point(
+            float(beta),
+            *estimates,
+            *self._bound(beta, statistics, kls),
+            *errors,
+            self._test_error(beta),
+        )
 
     @cached_property
     def best(self) -> Point:
@@ -67,7 +131,7 @@ class Curve(Result):
 
         def bound(beta: float) -> float:
             _, risks, kls = self.density.replicates(beta, rows=1)
-            return self._bound(risks[0], kls[0])
+            return self._bound(beta, self._statistics(beta, risks), kls)[0]
 
         return self.at(self.least(bound))
 
@@ -76,7 +140,8 @@ class Curve(Result):
         """Whether the bound has clearly risen again by `beta_max`, so that `best` is its least."""
         best, last = self.best, self.at(self.beta_max)
         noise = 2 * math.hypot(best.bound_estimate_se, last.bound_estimate_se)
-        return last.bound_estimate - best.bound_estimate > max(noise, 1e-3 * best.bound_estimate)
+        rise = last.bound_estimate - best.bound_estimate
+        return rise > max(noise, CLEAR_RISE * best.bound_estimate)
 
     def least(self, function: Callable[[float], float]) -> float:
         """Return the β up to `beta_max` that minimises a function, by ever finer grids."""
@@ -87,46 +152,95 @@ class Curve(Result):
             grid = np.linspace(grid[max(place - 1, 0)], grid[min(place + 1, len(grid) - 1)], 9)
         return beta
 
-    def table(self, betas: ArrayLike | None = None) -> "pd.DataFrame":
-        """Return a row of `Point` fields for each β. The default is a grid that includes `best`."""
+    def table(
+        self, betas: ArrayLike | None = None, *, bounds: Iterable[str | OwnBound] = ()
+    ) -> "pd.DataFrame":
+        """Return the fields of `Point` for each β, and whether that β is `reliable`.
+
+        Parameters
+        ----------
+        betas : array_like, optional
+            The default is a grid that includes `best`.
+        bounds : list, optional
+            More bounds, as `sweep` takes them, each of which gets a column under its name.
+            "catoni" uses the sweep's `c`.
+        """
         import pandas as pd
 
         chosen = np.union1d(self._grid(60), self.best.beta) if betas is None else np.ravel(betas)
-        rows = [asdict(self.at(beta)) for beta in chosen]
-        return pd.DataFrame(rows, columns=list(Point.__dataclass_fields__))
+        extra = {bound_name(b): b for b in ([bounds] if isinstance(bounds, str) else bounds)}
+        rows = []
+        for beta in chosen:
+            _, risks, kls = self.density.replicates(beta, rows=1)
+            statistics = self._statistics(beta, risks)
+            own = {name: self._bound(beta, statistics, kls, b)[0] for name, b in extra.items()}
+            rows.append(asdict(self.at(beta)) | own | {"reliable": self.reliable(beta)})
+        table = pd.DataFrame(rows, columns=[*Point.__dataclass_fields__, *extra, "reliable"])
+        return table.drop(columns="test_error") if self._test_error(0.0) is None else table
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the bound and the empirical risk along β, with bands of two standard errors."""
+    def plot(self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
+        """Plot the estimated bound along β, with the empirical and any held-out error.
+
+        Bands are two standard errors wide, and crosses mark the β that cannot be trusted.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw.
+        label : str, optional
+            Give one to overlay several paths. Each then has one colour, for its bound and its
+            held-out error, or its empirical error if there are no test rows.
+        **style
+            Matplotlib's keywords for a line, such as `color` and `linewidth`.
+        """
         table = self._plotted()
-        curves = {
-            label: (table[name], table[f"{name}_se"])
-            for label, name in (
-                (f"estimated bound ({self.settings['bound']})", "bound_estimate"),
-                ("empirical risk", "empirical_risk"),
-            )
-        }
+        names = {"bound_estimate": f"estimated bound ({self.settings['bound']})"}
+        tested = "test_error" in table
+        if label is None or not tested:
+            names["empirical_error"] = "empirical risk" if self.loss.counts else "empirical error"
+        names |= {"test_error": "held-out error"} if tested else {}
+        curves = {text: (table[name], table.get(f"{name}_se", 0.0)) for name, text in names.items()}
         best = (self.best.beta, self.best.bound_estimate)
-        return plots.trade_off(table["beta"], curves, best, ax=ax)
+        return plots.trade_off(
+            table["beta"], curves, best, table["reliable"], self.outcome.measure, ax, label, style
+        )
 
-    def plot_risk_against_kl(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the least empirical risk that each amount of KL can buy."""
-        table = self.table()
-        best = (self.best.kl, self.best.empirical_risk)
-        return plots.risk_against_kl(table["kl"], table["empirical_risk"], best, ax=ax)
+    def plot_risk_against_kl(
+        self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any
+    ) -> "Axes":
+        """Plot the least empirical risk that each amount of KL can buy. See `plot` for the rest."""
+        table, best = self.table(), (self.best.kl, self.best.empirical_risk)
+        columns = table["kl"], table["empirical_risk"], table["reliable"]
+        return plots.risk_against_kl(*columns, best, ax, label, style)
 
-    def plot_density(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the density of states: the prior's mass at each empirical risk."""
+    def plot_density(
+        self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any
+    ) -> "Axes":
+        """Plot the prior's mass at each empirical risk, or in each narrow bin of a real one."""
         merged = DensityOfStates.exact(self.density.risks, self.density.log_masses[0], 0.0)
-        return plots.density_of_states(merged.risks, merged.log_masses[0], ax=ax)
+        return plots.density_of_states(merged.risks, merged.log_masses[0], ax, label, style)
 
-    def _bound(self, risk: float, kl: float) -> float:
-        name, c = self.settings["bound"], self.settings["c"]
-        return pac_bayes.by_name(name, self.m, self.delta, c)(risk, kl)
+    def _statistics(self, beta: float, risks: Array) -> Array:
+        """Return the statement's statistics, for the same replicates as the `risks`."""
+        return np.minimum(risks, 1.0)[:, None]
+
+    def _test_error(self, beta: float) -> float | None:
+        return None
+
+    def _bound(
+        self, beta: float, statistics: Array, kls: Array, bound: str | OwnBound | None = None
+    ) -> tuple[float, float]:
+        if bound is None and self.own_bound is None and self.own_bounds is not None:
+            betas, values, errors = self.own_bounds
+            return float(np.interp(beta, betas, values)), float(np.interp(beta, betas, errors))
+        chosen = bound or self.own_bound or self.settings["bound"]
+        function = bound_function(chosen, self.statement, self.delta, self.settings["c"])
+        return jackknife(self.outcome.scale * np.array(list(map(function, statistics, kls))))
 
     def _grid(self, size: int) -> Array:
         if not self.beta_max:
             return np.zeros(1)
-        hottest = min(self.beta_max / 100, math.sqrt(self.m) / 4)
+        hottest = min(self.beta_max / 100, math.sqrt(self.m) / 4 / self.outcome.scale)
         return np.append(0.0, np.geomspace(hottest, self.beta_max, size))
 
     def _plotted(self) -> "pd.DataFrame":
@@ -135,18 +249,28 @@ class Curve(Result):
         return self.table().iloc[1:]
 
     def _best_table(self) -> list[tuple[str, ...]]:
-        best = self.best
+        best, figure = self.best, ".4f" if self.classes else ".4g"
+        rows = [("empirical risk", "empirical_risk", figure)]
+        rows += [(f"empirical {self.outcome.measure}", "empirical_error", figure)] * (
+            not self.loss.counts
+        )
+        rows += [("KL (nats)", "kl", ".2f"), ("log Z", "log_z", ".2f")]
+        rows += [("estimated bound", "bound_estimate", figure)]
+        held_out = (
+            []
+            if best.test_error is None
+            else [("held-out error", f"{best.test_error:{figure}}", "")]
+        )
         return [
             ("at the best beta", "value", "standard error"),
             ("beta", f"{best.beta:.4g}", ""),
-            ("empirical risk", f"{best.empirical_risk:.4f}", f"{best.empirical_risk_se:.4f}"),
-            ("KL (nats)", f"{best.kl:.2f}", f"{best.kl_se:.2f}"),
-            ("log Z", f"{best.log_z:.2f}", f"{best.log_z_se:.2f}"),
-            ("estimated bound", f"{best.bound_estimate:.4f}", f"{best.bound_estimate_se:.4f}"),
+            *(
+                (text, *(format(getattr(best, name + end), layout) for end in ("", "_se")))
+                for text, name, layout in rows
+            ),
+            *held_out,
         ]
 
     def _edge_note(self) -> list[str]:
-        note = (
-            "The bound has not clearly turned by the coldest beta, so a colder one may be better."
-        )
+        note = "The bound has not clearly turned by the coldest beta; a colder one may be better."
         return [] if self.turned else [note]

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def inference_data(posterior: "xr.Dataset") -> Any:
-    """Wrap draws in the container that the installed ArviZ expects."""
+def inference_data(groups: dict[str, "xr.Dataset"]) -> Any:
+    """Wrap datasets in the container that the installed ArviZ expects."""
     import xarray as xr
 
     arviz = _arviz()
     if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(posterior=posterior)
-    return xr.DataTree.from_dict({"posterior": posterior})
+        return arviz.InferenceData(**groups)
+    return xr.DataTree.from_dict(groups)
 
 
 def statistics(values: Array) -> dict[str, Array]:

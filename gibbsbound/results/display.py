@@ -1,10 +1,10 @@
 """One summary of a result, shown as plain text or as HTML."""
 
 import html
-import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Decimal
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,10 @@ def printable(text: str) -> str:
 
 def upward(bound: float) -> str:
     """Show a bound rounded up, so that what is printed is still true."""
-    return f"{math.ceil(bound * 1e4) / 1e4:.4f}"
+    exact = Decimal(repr(float(bound)))
+    place = -4 if 1e-3 <= bound < 100 or not bound else exact.adjusted() - 3
+    rounded = exact.quantize(Decimal(1).scaleb(place), ROUND_CEILING)
+    return f"{rounded:f}" if -12 < place < 12 else f"{rounded:e}"
 
 
 def confidence(delta: float) -> str:

@@ -1,13 +1,15 @@
 """What the chains of one class returned, and whether it can be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized, systematic
+from gibbsbound.arrays import Array, blocks, freeze, log_sum_exp, normalized, systematic
 from gibbsbound.bounds.reweighting import DensityOfStates
-from gibbsbound.features.monomials import FeatureMap
+from gibbsbound.features.base import FeatureMap, SideBySide
+from gibbsbound.features.monomials import Monomials
 
 RISK_R_HAT = 1.05
 DIRECTION_R_HAT = 1.1  # looser, because it is the worst of many
@@ -25,15 +27,24 @@ class Draws:
     features: FeatureMap
     betas: Array
     risks: Array  # (chain, draw, rung)
-    coefficients: Array  # (chain, draw, one of the coldest rungs, feature)
+    coefficients: Array  # (chain, draw, one of the coldest rungs[, class], feature)
     direction_r_hats: Array  # the worst on each of those rungs
     acceptance: Array  # on each rung
     swap_rates: Array  # between each rung and the next
     round_trips: int
     risk_ceilings: Array | None = None  # on each rung, what the true mean risk cannot exceed
+    budget: int | None = None  # the rounds at which chains that had not mixed were stopped
+    stride: int = 1  # between the draws that have the next two, (chain, draw, rung, quantity)
+    statistics: Array | None = None
+    test_errors: Array | None = None
 
     def __post_init__(self) -> None:
         freeze(self)
+
+    @property
+    def unmixed(self) -> bool:
+        """Whether the chains disagree, which longer ones may cure."""
+        return any("have not mixed" in fault for _, fault in self.faults())
 
     def faults(self) -> list[tuple[float, str]]:
         """Return each reason for distrust, with the hottest β that it shows at."""
@@ -56,18 +67,38 @@ class Draws:
                 "rescale them or use standardize=True (excess risk"
             )
             checks.append((self.betas, excess, excess > 0, fault))
-        return [
+        found = [
             (float(betas[rung]), f"{fault} {values[rung]:.2f} at beta = {betas[rung]:.4g})")
             for betas, values, failed, fault in checks
             for rung in np.flatnonzero(failed)[:1]
         ]
+        stopped = (
+            f"the chains were stopped by their budget, at {self.budget:,} rounds"
+            if self.budget
+            else ""
+        )
+        return found + ([(min(found)[0], stopped)] if found and stopped else [])
 
-    def log_weights(self, density: DensityOfStates, beta: float) -> Array:
-        """Return the log weights that turn the draws of all rungs into draws at `beta`."""
+    def log_mixture(self, density: DensityOfStates) -> Array:
+        """Return each draw's log density under all the rungs together, relative to the prior."""
         log_z = np.array([density.replicates(rung, rows=1)[0][0] for rung in self.betas])
         risks, places = np.unique(self.risks, return_inverse=True)
-        log_mixture = log_sum_exp(-np.outer(risks, self.betas) - log_z)
-        return (-beta * risks - log_mixture)[places].reshape(self.risks.shape)
+        parts = (
+            -np.outer(risks[block], self.betas) - log_z for block in blocks(len(risks), len(log_z))
+        )
+        return np.concatenate(list(map(log_sum_exp, parts)))[places].reshape(self.risks.shape)
+
+    def means(self, values: Array, log_weights: Array, replicates: int) -> Array:
+        """Return the weighted mean of measured draws' values, and then without each batch."""
+        weights = np.exp(log_weights - log_weights.max())
+        sums = np.einsum("cdr,cdrq->cdq", weights, values)
+        sums = np.concatenate([sums, weights.sum(axis=2, keepdims=True)], axis=2)
+        total = sums.sum(axis=(0, 1))
+        parts = (
+            np.array_split(sums.reshape(-1, len(total)), replicates - 1) if replicates > 1 else []
+        )
+        rows = np.array([total, *(total - (1 - 1e-9) * part.sum(axis=0) for part in parts)])
+        return rows[:, :-1] / rows[:, -1:]
 
 
 def split_r_hat(values: Array) -> Array:
@@ -85,10 +116,20 @@ def split_r_hat(values: Array) -> Array:
     return np.sqrt((half - 1) / half + between / (within + 1e-20))
 
 
+def common_features(parts: Sequence[Draws]) -> Any:
+    """Return a map in which the draws of all the classes can be written."""
+    maps = [part.features for part in parts]
+    polynomials = [own for own in maps if isinstance(own, Monomials)]
+    if len(polynomials) < len(maps):
+        return maps[0] if len(maps) == 1 else SideBySide(tuple(maps))
+    top = max(polynomials, key=lambda features: features.degree)
+    return replace(top, intercept=any(own.intercept for own in maps))
+
+
 def resample(
     parts: Sequence[Draws],
     log_weights: Sequence[Array],
-    features: FeatureMap,
+    features: Any,
     size: int,
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
@@ -100,11 +141,15 @@ def resample(
         order = np.argsort(times, kind="stable")
         picks = order[systematic(normalized(np.concatenate(weights)[order]), size, rng)]
         risks.append(np.concatenate([part.risks[chain].ravel() for part in parts])[picks])
-        chosen, start = np.empty((size, features.size)), 0
+        classes = parts[0].coefficients.shape[3:-1]
+        chosen, start = np.empty((size, *classes, features.size)), 0
         for part in parts:
-            own = part.coefficients[chain].reshape(-1, part.features.size)
+            own = part.coefficients[chain].reshape(-1, *classes, part.features.size)
             mine = (start <= picks) & (picks < start + len(own))
-            chosen[mine] = part.features.embed(own[picks[mine] - start], features)
+            taken = own[picks[mine] - start]
+            chosen[mine] = (
+                taken if features is part.features else features.include(taken, part.features)
+            )
             start += len(own)
         coefficients.append(chosen)
     return np.array(coefficients), np.array(risks)

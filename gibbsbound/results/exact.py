@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from gibbsbound import arguments
 from gibbsbound.arrays import Array, normalized
 from gibbsbound.bounds.reweighting import DensityOfStates
@@ -18,18 +20,28 @@ if TYPE_CHECKING:
 class ExactPath(Curve):
     """The exact trade-off curve of a finite class. Every standard error is 0.
 
+    Its `at`, `table` and `posterior` take any β, infinity included.
+
     Attributes
     ----------
     log_priors, risks : ndarray
         The log weight and the empirical risk of each hypothesis, shortest description first.
     names : tuple of str
         Their descriptions, or nothing for a class too large to list.
+
+    Examples
+    --------
+    >>> import math, gibbsbound as gb
+    >>> path = gb.sweep(X, y, gb.Rules(terms=1), seed=0)
+    >>> path.at(math.inf).empirical_risk == float(path.risks.min())
+    True
     """
 
     log_priors: Array
     risks: Array
     names: tuple[str, ...]
     coldest: float
+    test_errors: Array | None = None
 
     @property
     def converged(self) -> bool:
@@ -45,9 +57,21 @@ class ExactPath(Curve):
         """Return each hypothesis's probability at `beta`, by default the best."""
         import pandas as pd
 
-        beta = self.best.beta if beta is None else arguments.beta("beta", beta)
-        probabilities = normalized(self.log_priors - beta * self.risks)
+        probabilities = self._probabilities(self.best.beta if beta is None else beta)
         return pd.Series(probabilities, index=list(self.names) or None, name="probability")
+
+    def _probabilities(self, beta: float) -> Array:
+        excess = self.risks - self.risks.min()
+        if beta == np.inf:
+            return normalized(np.where(excess > 0, -np.inf, self.log_priors))
+        return normalized(self.log_priors - arguments.beta("beta", beta) * excess)
+
+    def _test_error(self, beta: float) -> float | None:
+        return (
+            None
+            if self.test_errors is None
+            else float(self._probabilities(beta) @ self.test_errors)
+        )
 
     def _summary(self) -> Summary:
         return Summary(

@@ -1,6 +1,6 @@
 """The result of a sweep by parallel tempering."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from gibbsbound import arguments, plots
 from gibbsbound.arrays import Array, log_sum_exp, normalized
 from gibbsbound.bounds.reweighting import DensityOfStates, mix
-from gibbsbound.features.monomials import FeatureMap
 from gibbsbound.results import diagnostics
 from gibbsbound.results.curve import Curve
 from gibbsbound.results.display import Summary
-from gibbsbound.results.draws import Draws, resample, split_r_hat
+from gibbsbound.results.draws import Draws, common_features, resample, split_r_hat
 from gibbsbound.results.posterior import Posterior, verdict
 from gibbsbound.streams import Purpose, stream
+from gibbsbound.tables.rows import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,10 +27,20 @@ DIAGNOSED_COEFFICIENTS = 8  # on each rung: the worst by a quick R-hat go to Arv
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Path(Curve):
-    """Estimates of the Gibbs posterior at every β up to `beta_max`, as `sweep` returns them."""
+    """Estimates of the Gibbs posterior at every β up to `beta_max`, as `sweep` returns them.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> path = gb.sweep(X, y, seed=0)
+    >>> path.at(10).kl < path.best.kl
+    True
+    >>> ax = path.plot()
+    """
 
     parts: tuple[Draws, ...]
     densities: tuple[DensityOfStates, ...]
+    rows: Rows | None = field(default=None, metadata={"saved": False})
 
     @cached_property
     def density(self) -> DensityOfStates:
@@ -74,18 +84,17 @@ class Path(Curve):
     def posterior(self, beta: float | None = None, *, draws: int | None = None) -> Posterior:
         """Return draws at `beta` (by default the best), resampled from those of all the rungs.
 
-        A mixture's draws are given as coefficients of its highest-degree monomials. `draws`, for
-        each chain, defaults to the number that the sweep kept on each rung.
+        A mixture's draws are coefficients of its highest-degree monomials or, if it has other
+        classes, of all its features side by side. `draws`, for each chain, defaults to the
+        number that the sweep kept on each rung.
         """
         beta = self.best.beta if beta is None else beta
         log_weights = []
         shares = self._class_log_z(beta)
-        for part, density, share in zip(self.parts, self.densities, shares, strict=True):
-            own = part.log_weights(density, beta)
+        for part, log_mixture, share in zip(self.parts, self._log_mixtures, shares, strict=True):
+            own = -beta * part.risks - log_mixture
             log_weights.append(own - log_sum_exp(own.ravel()) + share)
-        maps = [part.features for part in self.parts]
-        top = max(maps, key=lambda features: features.degree)
-        features = FeatureMap(top.inputs, top.degree, any(f.intercept for f in maps), top.weighted)
+        features = common_features(self.parts)
         size = self.parts[0].risks.shape[1] if draws is None else arguments.count("draws", draws)
         rng = stream(self.seed, Purpose.RESAMPLING)
         coefficients, risks = resample(self.parts, log_weights, features, size, rng)
@@ -93,7 +102,7 @@ class Path(Curve):
             **self._shared(), beta=float(beta), features=features,
             problems=() if self.reliable(min(beta, self.beta_max)) else self.problems,
             coefficient_draws=coefficients, risk_draws=risks, swap_rates=self.swap_rates,
-            round_trips=self.round_trips,
+            round_trips=self.round_trips, resampled=True, rows=self.rows,
         )  # fmt: skip
 
     def diagnostics(self) -> "pd.DataFrame":
@@ -110,15 +119,18 @@ class Path(Curve):
         """Return `posterior(beta)` in the form that the installed ArviZ takes."""
         return self.posterior(beta).to_arviz()
 
-    def plot_swaps(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the swap rates along each ladder, with its number of round trips."""
-        ladders = {p.name: (p.betas[1:], p.swap_rates, p.round_trips) for p in self.parts}
-        return plots.swap_rates(ladders, ax=ax)
+    def plot_swaps(
+        self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any
+    ) -> "Axes":
+        """Plot the swap rates along each ladder, with its round trips. See `plot` for the rest."""
+        prefix = "" if label is None else f"{label}, "
+        ladders = {prefix + p.name: (p.betas[1:], p.swap_rates, p.round_trips) for p in self.parts}
+        return plots.swap_rates(ladders, ax, style)
 
-    def plot_class_masses(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the posterior mass of each class along β."""
+    def plot_class_masses(self, *, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Stack the posterior masses of a mixture's classes along β, in matplotlib's `style`."""
         masses = self.class_masses(self._plotted()["beta"])
-        return plots.class_masses(masses.index, list(masses), masses.to_numpy().T, ax=ax)
+        return plots.class_masses(masses.index, list(masses), masses.to_numpy().T, ax, style)
 
     @cached_property
     def _faults(self) -> list[tuple[float, str]]:
@@ -128,18 +140,44 @@ class Path(Curve):
             for beta, fault in (*part.faults(), *density.faults)
         ]
 
+    @cached_property
+    def _log_mixtures(self) -> list[Array]:
+        return [part.log_mixture(own) for part, own in zip(self.parts, self.densities, strict=True)]
+
+    def _statistics(self, beta: float, risks: Array) -> Array:
+        if self.parts[0].statistics is None:
+            return super()._statistics(beta, risks)
+        means = self._means("statistics", beta, len(risks))
+        means[:, 0] = np.clip(means[:, 0], 0, 1)
+        return np.clip(means, 0, 1) if self.statement.by_class else means
+
+    def _test_error(self, beta: float) -> float | None:
+        tested = self.parts[0].test_errors is not None
+        return float(self._means("test_errors", beta, 1)[0, 0]) if tested else None
+
+    def _means(self, name: str, beta: float, replicates: int) -> Array:
+        """Reweight what was measured on some of the draws, over all the classes."""
+        total = 0.0
+        masses = normalized(self._class_log_z(beta))
+        for part, log_mixture, mass in zip(self.parts, self._log_mixtures, masses, strict=True):
+            log_weights = -beta * part.risks[:, :: part.stride] - log_mixture[:, :: part.stride]
+            total += mass * part.means(getattr(part, name), log_weights, replicates)
+        return np.asarray(total)
+
     def _class_log_z(self, beta: float) -> Array:
         own = [density.replicates(beta, rows=1)[0][0] for density in self.densities]
         return np.array(own) + [part.log_weight for part in self.parts]
 
     def _summary(self) -> Summary:
         notes = self._edge_note()
+        if not self.classes and not self.prior_rows and self.loss.range is None:
+            notes.append("The range that errors are clipped to is that of these same rows.")
         if len(self.parts) > 1:
             masses = normalized(self._class_log_z(self.best.beta))
             name = self.parts[masses.argmax()].name
             notes.append(f"{name} has {masses.max():.0%} of the posterior mass there.")
         return Summary(
-            f"Sweep of {self.settings['model']} up to beta = {self.beta_max:.4g}",
+            f"Sweep of {self._subject()} up to beta = {self.beta_max:.4g}",
             f"On {self._rows()}, with the {self.settings['bound']} bound at delta = "
             f"{self.delta:g} and seed {self.seed}.",
             self._best_table(),
@@ -152,8 +190,9 @@ class Path(Curve):
 
 
 def _rung_table(part: Draws) -> dict[str, Any]:
-    suspects = np.argsort(-split_r_hat(part.coefficients))[:, :DIAGNOSED_COEFFICIENTS]
-    traces = np.take_along_axis(part.coefficients, suspects[None, None], axis=3)
+    coefficients = part.coefficients.reshape(*part.risks.shape, -1)
+    suspects = np.argsort(-split_r_hat(coefficients))[:, :DIAGNOSED_COEFFICIENTS]
+    traces = np.take_along_axis(coefficients, suspects[None, None], axis=3)
     worst = diagnostics.statistics(traces.reshape(*traces.shape[:2], -1))
     r_hat, ess, mcse = (worst[name].reshape(suspects.shape) for name in ("r_hat", "ess", "mcse"))
     return {

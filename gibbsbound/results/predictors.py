@@ -1,181 +1,277 @@
-"""The three ways to predict from weighted classifiers."""
+"""The ways to predict from weighted members."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gibbsbound import notices, plots
-from gibbsbound.arrays import Array, freeze
-from gibbsbound.features.design import Design
-from gibbsbound.features.monomials import monomial_names
-from gibbsbound.results import printing
+from gibbsbound import notices
+from gibbsbound.arrays import Array
+from gibbsbound.features.monomials import Monomials, monomial_names
+from gibbsbound.losses.classification import brier
+from gibbsbound.losses.likelihoods import probabilities
+from gibbsbound.results import exporting, printing
 from gibbsbound.results.display import Summarised, Summary, upward
+from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.tables import labels
-from gibbsbound.tables.table import Table, check_paired
+from gibbsbound.tables.rows import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
 
-FLOAT32_DRIFT = 1e-4  # of a unit row's margin, over the sweeps between fresh computations
+LARGEST_CANCELLATION = 1e10  # leaves float64 six digits
+TIE_BREAK = 1e-9  # of the vote: enough to rank rows on which all the members agree
 
 
-@dataclass(frozen=True, eq=False)
-class Ensemble:
-    """Classifiers with weights that sum to 1. All predictions and risks come from `scores`."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor(Summarised):
+    """A way to predict, with what is proven about it.
 
-    design: Design
-    coefficients: Array
-    weights: Array
+    Attributes
+    ----------
+    bound : float or None
+        The certified bound on what `error` measures. It is None unless it has been proven.
+    class_bounds : dict or None
+        Under `Balanced`, the bound on the share of each class that is missed.
 
-    def __post_init__(self) -> None:
-        freeze(self)
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> predictor = gb.certify(X, y, seed=0).single
+    >>> predictor.error(X_test, y_test) < predictor.bound
+    True
+    >>> set(predictor.predict(X_test).tolist()) == {"no", "yes"}
+    True
+    """
 
-    def scores(self, table: Table, rows: Array) -> Iterator[tuple[slice, Array]]:
-        """Yield the scores, (row, classifier), in blocks."""
-        for block, features in self.design.blocks(table, rows, len(self.weights)):
-            yield block, features @ self.coefficients.T
+    ensemble: Ensemble
+    bound: float | None
+    class_bounds: Mapping[Any, float] | None = field(default=None, kw_only=True)
 
-    def risks(self, table: Table, signs: Array, rows: Array) -> Array:
-        """Return each classifier's share of errors on `rows`. A tie is an error."""
-        right = np.zeros(len(self.weights))
-        for block, scores in self.scores(table, rows):
-            scores *= signs[rows[block], None]
-            right += np.count_nonzero(scores > 0, axis=0)
-        return (len(rows) - right) / len(rows)
+    @property
+    def classes(self) -> labels.Classes:
+        """The labels, or nothing for a regression."""
+        return self.ensemble.outcome.classes
 
-    def doubts(self, table: Table, rows: Array) -> Array:
-        """Return each classifier's share of `rows` whose sign float32 arithmetic could change."""
-        lengths, close = np.linalg.norm(self.coefficients, axis=1), np.zeros(len(self.weights))
-        for _, features in self.design.blocks(table, rows, len(self.weights)):
-            slack = FLOAT32_DRIFT * np.outer(np.hypot.reduce(features, axis=1), lengths)
-            close += np.count_nonzero(np.abs(features @ self.coefficients.T) <= slack, axis=0)
-        return close / len(rows)
+    def predict(self, X: Any) -> Array:
+        """Return a prediction for each row. Columns are matched by name if they have names."""
+        return self.ensemble.outcome.spell(self.ensemble.map(self.ensemble.read(X), self._decide))
 
-    def support(self, table: Table, rows: Array | None = None) -> Array:
-        """Return, for each row, the weight of the classifiers that predict the second class."""
-        rows = np.arange(len(table)) if rows is None else rows
-        support = np.empty(len(rows))
-        for block, scores in self.scores(table, rows):
-            support[block] = (scores > 0) @ self.weights
-        return np.minimum(support, 1.0)
+    def scores(self, X: Any) -> Array:
+        """Return numbers to rank the rows by. Nothing is certified about them.
 
-    def plot(self, X: Any, y: Any, classes: labels.Classes, ax: "Axes | None") -> "Axes":
-        """Plot rows with two numeric columns over the vote and a dozen members' boundaries."""
-        encoding = self.design.encoding
-        if encoding.categories != (None, None):
-            raise ValueError("Boundaries can be drawn only for a model of two numeric columns.")
-        check_paired(X, y)
-        table = encoding.match(X)
-        points = np.column_stack([column.values for column in table.columns]).astype(float)
-        across, up = plots.grid(points)
-        grid = encoding.match(np.column_stack([across.ravel(), up.ravel()]), warn=False)
-        shown = np.searchsorted(np.cumsum(self.weights), (np.arange(12) + 0.5) / 12)
-        scores = np.vstack([part[:, shown] for _, part in self.scores(grid, np.arange(len(grid)))])
-        positive = labels.signs(y, len(table), classes) > 0
-        return plots.boundaries(
-            points, positive, self.support(grid), scores.T, encoding.names, classes, ax=ax
+        For two classes there is one, positive where the vote is for the second. For many there
+        is one for each class, and the vote's is the largest. A regression's is the mean of its
+        members' unclipped predictions.
+        """
+        return self.ensemble.map(self.ensemble.read(X), self._rank)
+
+    def error(self, X: Any, y: Any, *, groups: Any = None) -> float:
+        """Return the error on some rows, by the measure that `bound` is about.
+
+        With `groups`, it is the mean over the groups of their own means.
+        """
+        rows = self.ensemble.labelled(X, y, groups)
+        weights = rows.loss_weights(self.ensemble.outcome.costs)
+        return float(np.average(self._losses_of(rows), weights=weights))
+
+    def class_errors(self, X: Any, y: Any, *, groups: Any = None) -> dict[Any, float]:
+        """Return the error on each class that the rows have."""
+        rows = self.ensemble.labelled(X, y, groups)
+        sums = np.bincount(
+            rows.places, rows.weights(True) * self._losses_of(rows), len(rows.classes)
+        )
+        counted = zip(rows.classes, sums.tolist(), rows.class_counts, strict=False)
+        return {label: total / count for label, total, count in counted if count}
+
+    def _decide(self, scores: Array) -> Array:
+        raise NotImplementedError
+
+    def _losses(self, scores: Array, targets: Array) -> Array:
+        return self.ensemble.outcome.mistakes(self._decide(scores), targets)
+
+    def _losses_of(self, rows: Rows) -> Array:
+        blocks = self.ensemble.scores(rows.table, rows.indices)
+        return np.concatenate([self._losses(own, rows.targets[block]) for block, own in blocks])
+
+    def _rank(self, scores: Array) -> Array:
+        ensemble, weights = self.ensemble, self.ensemble.weights
+        if not self.classes:
+            return scores @ weights
+        lengths = np.linalg.norm(ensemble.coefficients.reshape(len(weights), -1), axis=1)
+        scores = scores / np.maximum(lengths, 1e-300).reshape(-1, *[1] * (scores.ndim - 2))
+        shares = ensemble.shares(scores)
+        if scores.ndim == 3:
+            means = np.einsum("rmk,m->rk", scores - scores.max(axis=-1, keepdims=True) / 2, weights)
+            winners = shares.argmax(axis=1)[:, None] == np.arange(shares.shape[1])
+            return shares + TIE_BREAK * (np.arctan(means) / np.pi + winners)
+        # The weighted median has the vote's sign, but for rounding in the weights.
+        order = np.argsort(scores, axis=1)
+        middle = (np.cumsum(weights[order], axis=1) >= 0.5).argmax(axis=1)
+        rows = np.arange(len(scores))
+        return np.abs(scores[rows, order[rows, middle]]) * np.where(shares[:, 1] > 0.5, 1, -1)
+
+    def _guarantee(self, measure: str = "") -> str:
+        if self.bound is None:
+            return "It has no certified bound; `certify` gives one."
+        each = [f"{upward(b)} of {label!r}" for label, b in (self.class_bounds or {}).items()]
+        return (
+            f"Its {measure or self.ensemble.outcome.measure} is certified to be at most "
+            f"{upward(self.bound)}.{f' It misses at most {_joined(each)}.' if each else ''}"
+        )
+
+    @property
+    def _members(self) -> str:
+        return f"{len(self.ensemble.weights):,} {'classifiers' if self.classes else 'functions'}"
+
+
+class Gibbs(Predictor):
+    """The randomised predictor, which draws a fresh member for each row.
+
+    Its `error` is the expected one, computed exactly, and counts a tie as wrong.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gibbs = gb.certify(X, y, seed=0).gibbs
+    >>> gibbs.predict(X_test, seed=1).shape
+    (200,)
+    """
+
+    def predict(self, X: Any, *, seed: int | None = None) -> Array:
+        """Return a prediction for each row, each from an independent draw. `seed` repeats them."""
+        ensemble, rng = self.ensemble, np.random.default_rng(seed)
+
+        def draw(scores: Array) -> Array:
+            chances = rng.random(len(scores))
+            if len(self.classes) == 2:
+                return chances < ensemble.shares(scores)[:, 1]
+            members = np.searchsorted(np.cumsum(ensemble.weights)[:-1], chances, side="right")
+            return ensemble.outcome.decide(scores)[np.arange(len(scores)), members]
+
+        return ensemble.outcome.spell(ensemble.map(ensemble.read(X), draw))
+
+    def _losses(self, scores: Array, targets: Array) -> Array:
+        errors = self.ensemble.outcome.errors(scores, targets) @ self.ensemble.weights
+        return np.minimum(errors, self.ensemble.outcome.scale)
+
+    def _summary(self) -> Summary:
+        return Summary(
+            f"A random one of {self._members} for each prediction", self._guarantee(), []
+        )
+
+
+class Vote(Predictor):
+    """The weighted vote of the members' labels. A tie goes to the first class.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> vote = gb.certify(X, y, seed=0).vote
+    >>> bool(((vote.shares(X) > 0.5) == (vote.predict(X) == "yes")).all())
+    True
+    """
+
+    def shares(self, X: Any) -> Array:
+        """Return the share of the vote for the second of two classes, or for each of many.
+
+        It is not a calibrated probability.
+        """
+        shares = self.ensemble.map(self.ensemble.read(X), self.ensemble.shares)
+        return shares[:, 1] if len(self.classes) == 2 else shares
+
+    def _decide(self, scores: Array) -> Array:
+        return self.ensemble.shares(scores).argmax(axis=1)
+
+    def _summary(self) -> Summary:
+        return Summary(f"The majority vote of {self._members}", self._guarantee(), [])
+
+
+class Mean(Predictor):
+    """A regression's weighted mean of its members' clipped predictions.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, amounts, loss=gb.Squared(), seed=0).mean.predict(X).shape
+    (400,)
+    """
+
+    def _decide(self, scores: Array) -> Array:
+        outcome = self.ensemble.outcome
+        return outcome.decide(outcome.decide(scores) @ self.ensemble.weights)
+
+    def _summary(self) -> Summary:
+        return Summary(f"The mean of {self._members}", self._guarantee(), [])
+
+
+class Probability(Predictor):
+    """The weighted mean of the members' probabilities, under `Logistic`.
+
+    Its `error` is the Brier score: (p − truth)² for two classes, and for many half the squared
+    distance from the true class's indicator.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, loss=gb.Logistic(), seed=0).mean.predict_proba(X).shape
+    (400, 2)
+    """
+
+    def predict(self, X: Any) -> Array:
+        """Return the probability of the second of two classes, or of each of many."""
+        chances = self.predict_proba(X)
+        return chances[:, 1] if len(self.classes) == 2 else chances
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class, (row, class)."""
+        return self.ensemble.map(self.ensemble.read(X), self._decide)
+
+    def scores(self, X: Any) -> Array:
+        """Return the probabilities, as `predict` does."""
+        return self.predict(X)
+
+    def _decide(self, scores: Array) -> Array:
+        return np.einsum("rmk,m->rk", probabilities(scores), self.ensemble.weights)
+
+    def _losses(self, scores: Array, targets: Array) -> Array:
+        return brier(self._decide(scores)[:, None], labels.places(targets, len(self.classes)))[:, 0]
+
+    def _summary(self) -> Summary:
+        return Summary(
+            f"The mean probability of {self._members}", self._guarantee("Brier score"), []
         )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Predictor(Summarised):
-    ensemble: Ensemble
-    classes: labels.Classes
-    bound: float | None
-
-    def error(self, X: Any, y: Any) -> float:
-        """Return the share of the rows that are predicted wrongly."""
-        table, signs = self._labelled(X, y)
-        return float(np.mean((self.ensemble.support(table) > 0.5) != (signs > 0)))
-
-    def predict(self, X: Any) -> Array:
-        """Return a label for each row. Columns are matched by name if they have names."""
-        return labels.from_signs(self._support(X) > 0.5, self.classes)
-
-    def _support(self, X: Any) -> Array:
-        return self.ensemble.support(self.ensemble.design.encoding.match(X))
-
-    def _labelled(self, X: Any, y: Any) -> tuple[Table, Array]:
-        check_paired(X, y)
-        table = self.ensemble.design.encoding.match(X)
-        if not len(table):
-            raise ValueError("X has no rows to measure an error on.")
-        return table, labels.signs(y, len(table), self.classes)
-
-    def _guarantee(self) -> str:
-        if self.bound is None:
-            return "It has no certified bound; `certify` gives one."
-        return f"Its error is certified to be at most {upward(self.bound)}."
-
-
-class Gibbs(_Predictor):
-    """The randomised classifier, which draws a fresh member for each prediction.
+class Single(Predictor):
+    """One deterministic predictor. Print it to see its rule, in a form that can be copied.
 
     Attributes
     ----------
-    bound : float or None
-        The certified bound on its error. It is None unless it came from `certify`.
-    """
-
-    def predict(self, X: Any, *, seed: int | None = None) -> Array:
-        """Return a label for each row, each from an independent draw. `seed` repeats them."""
-        support = self._support(X)
-        chances = np.random.default_rng(seed).random(len(support))
-        return labels.from_signs(chances < support, self.classes)
-
-    def error(self, X: Any, y: Any) -> float:
-        """Return the expected share of errors, exactly. A score of 0 counts as an error."""
-        table, signs = self._labelled(X, y)
-        risks = self.ensemble.risks(table, signs, np.arange(len(table)))
-        return min(1.0, float(self.ensemble.weights @ risks))
-
-    def _summary(self) -> Summary:
-        title = f"A random one of {len(self.ensemble.weights):,} classifiers for each prediction"
-        return Summary(title, self._guarantee(), [])
-
-
-class Vote(_Predictor):
-    """The weighted majority vote of the members' signs. A tie goes to the first class.
-
-    Attributes
-    ----------
-    bound : float or None
-        As for `Gibbs`.
-    """
-
-    def shares(self, X: Any) -> Array:
-        """Return each row's share of the vote for the second class. It is not calibrated."""
-        return self._support(X)
-
-    def _summary(self) -> Summary:
-        title = f"The majority vote of {len(self.ensemble.weights):,} classifiers"
-        return Summary(title, self._guarantee(), [])
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Single(_Predictor):
-    """One deterministic classifier.
-
-    Attributes
-    ----------
-    bound : float
-        The certified bound on its error.
     digits : int
         The significant digits that it is printed with, which were checked against the rows.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> single = gb.certify(X, y, predictor="single", seed=0).single
+    >>> list(single.coefficients.index)
+    ['intercept', 'x1', 'x2']
+    >>> single.export("rule.json")
     """
 
     digits: int = printing.EXACT
 
     @property
-    def coefficients(self) -> "pd.Series":
-        """The coefficients by feature name, in the columns' original units.
+    def coefficients(self) -> "pd.Series | pd.DataFrame":
+        """The coefficients by feature name, with a column for each class if there are many.
 
-        A positive sum predicts the second class. A category's feature is 0 or 1, and a missing
-        number stands at its column's mean over the prior rows. Do not round them: to
-        copy the rule, print it, which shows it in centred inputs.
+        A linear or polynomial rule's are in the columns' original units. A positive sum predicts
+        the second of two classes. A category's feature is 0 or 1, and a missing number stands at
+        its column's mean over the prior rows. Do not round them: to copy the rule, print it.
 
         Warns
         -----
@@ -184,24 +280,51 @@ class Single(_Predictor):
         """
         import pandas as pd
 
-        encoding, features = self.ensemble.design.encoding, self.ensemble.design.features
-        if printing.cancellation(self.ensemble.design, self.ensemble.coefficients[0]) > 1e10:
-            notices.warn(
-                "These coefficients have lost precision, since the columns are far from 0 for "
-                "their spread, and the bound does not cover them. Use predict, or print the rule.",
-                notices.DataWarning,
+        design, outcome = self.ensemble.design, self.ensemble.outcome
+        vectors = outcome.spread * np.atleast_2d(self.ensemble.coefficients[0])
+        encoding, features = design.encoding, design.features
+        if isinstance(features, Monomials):
+            if max(printing.cancellation(design, own) for own in vectors) > LARGEST_CANCELLATION:
+                notices.warn(
+                    "These coefficients have lost precision, since the columns are far from 0 for "
+                    "their spread, and the bound does not cover them. Use predict, or print "
+                    "the rule.",
+                    notices.DataWarning,
+                )
+            terms = [features.unscale(own, encoding.centers, encoding.scales) for own in vectors]
+            names = monomial_names(list(terms[0]), encoding.input_names)
+            table = pd.DataFrame(
+                [[own.get(term, 0.0) for own in terms] for term in terms[0]], names
             )
-        terms = features.unscale(self.ensemble.coefficients[0], encoding.centers, encoding.scales)
-        names = monomial_names(list(terms), encoding.input_names)
-        return pd.Series(list(terms.values()), index=names, name="coefficient")
+        else:
+            table = pd.DataFrame(vectors.T, design.names)
+        if outcome.center:
+            table.loc["intercept"] = table[0].get("intercept", 0.0) + outcome.center
+        return (
+            table.set_axis(self.classes, axis=1)
+            if len(vectors) > 1
+            else table[0].rename("coefficient")
+        )
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write a linear or polynomial rule as JSON, in the format of docs/deploying.md."""
+        exporting.write(self.ensemble, self.bound, self.class_bounds, path)
+
+    def _decide(self, scores: Array) -> Array:
+        return self.ensemble.outcome.decide(scores)[:, 0]
+
+    def _rank(self, scores: Array) -> Array:
+        return scores[:, 0]
 
     def _summary(self) -> Summary:
         design, coefficients = self.ensemble.design, self.ensemble.coefficients[0]
-        if (terms := np.count_nonzero(coefficients)) > printing.MOST_TERMS:
-            return Summary(f"One classifier of {terms:,} terms", self._guarantee(), [])
-        title = (
-            f"One classifier: {self.classes[1]!r} if the sum of each term times its coefficient "
-            f"is positive, and otherwise {self.classes[0]!r}"
-        )
-        inputs, *rest = printing.tables(design, coefficients, self.digits)
+        kind, terms = "classifier" if self.classes else "function", np.count_nonzero(coefficients)
+        if not printing.is_printable(design, coefficients):
+            return Summary(f"One {kind}, with {terms:,} coefficients", self._guarantee(), [])
+        inputs, *rest = printing.tables(self.ensemble, self.digits)
+        title = f"One {kind}: {printing.decision(self.ensemble.outcome)}"
         return Summary(title, self._guarantee(), inputs, [" ".join(printing.legend(design))], rest)
+
+
+def _joined(parts: list[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -11,50 +11,79 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.features.design import Design
-from gibbsbound.features.monomials import monomial_names
+from gibbsbound.features.monomials import Monomials, monomial_names
+from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.tables import times
+from gibbsbound.tables.outcomes import Continuous, Outcome
 from gibbsbound.tables.table import Table
 
 EXACT = 17  # significant digits that identify a float
-CHECKED_ROWS = 200_000
+CHECKED_ROWS = 50_000
 MOST_TERMS = 2000
+REGRESSION_SLACK = 1e-6  # of the target's spread
 
 Rows = Sequence[Sequence[str]]
 
 
-def digits_needed(design: Design, coefficients: Array, table: Table) -> int:
-    """Return the fewest digits with which the printed rule predicts as the rule does."""
-    rows = np.arange(0, len(table), -(-len(table) // CHECKED_ROWS))
-    if coefficients.size > MOST_TERMS:
+def is_printable(design: Design, coefficients: Array) -> bool:
+    """Whether a rule is a polynomial that is short enough to print whole."""
+    return (
+        isinstance(design.features, Monomials) and int(np.count_nonzero(coefficients)) <= MOST_TERMS
+    )
+
+
+def digits_needed(rule: Ensemble, table: Table) -> int:
+    """Return the fewest digits with which one member, as printed, predicts as it does."""
+    if not is_printable(rule.design, rule.coefficients):
         return EXACT
-
-    def predictions(design: Design, coefficients: Array) -> Array:
-        return np.concatenate([part @ coefficients > 0 for _, part in design.blocks(table, rows)])
-
-    wanted, weights = predictions(design, coefficients), design.features.weights
+    rows, outcome = np.arange(0, len(table), -(-len(table) // CHECKED_ROWS)), rule.outcome
+    wanted, weights = rule.map(table, outcome.decide, rows), _monomials(rule.design).weights
+    slack = 0 if outcome.classes else REGRESSION_SLACK * outcome.spread
     for digits in range(7, EXACT, 3):
-        centers, scales = _rounded_encoding(design, digits)
-        printed = replace(design, encoding=replace(design.encoding, centers=centers, scales=scales))
-        terms = _rounded(coefficients * weights, digits)
-        if np.array_equal(predictions(printed, terms / weights), wanted):
+        centers, scales = _rounded_encoding(rule.design, digits)
+        design = replace(
+            rule.design, encoding=replace(rule.design.encoding, centers=centers, scales=scales)
+        )
+        terms = _rounded(rule.coefficients * weights, digits)
+        printed = replace(rule, design=design, coefficients=terms / weights)
+        if np.abs(printed.map(table, outcome.decide, rows) - wanted).max() <= slack:
             return digits
     return EXACT
 
 
-def tables(design: Design, coefficients: Array, digits: int) -> list[Rows]:
+def decision(outcome: Outcome) -> str:
+    """Say what is done with the sum of the terms."""
+    total = "sum of each term times its coefficient"
+    if isinstance(outcome, Continuous):
+        center, spread, low, high = map(
+            _spell, (outcome.center, outcome.spread, outcome.low, outcome.high)
+        )
+        return (
+            f"{center} plus {spread} times the {total}, clipped to the range from {low} to {high}"
+        )
+    if len(outcome.classes) > 2:
+        return f"the class with the largest {total}"
+    return (
+        f"{outcome.classes[1]!r} if the {total} is positive, and otherwise {outcome.classes[0]!r}"
+    )
+
+
+def tables(rule: Ensemble, digits: int) -> list[Rows]:
     """Return the inputs with their centres and scales, and then the terms that are not 0."""
-    features, terms = design.features, _rounded(coefficients * design.features.weights, digits)
+    design, features = rule.design, _monomials(rule.design)
+    terms = _rounded(np.atleast_2d(rule.coefficients[0]) * features.weights, digits)
     symbols = [f"z{number}" for number in range(1, features.inputs + 1)]
-    used = np.flatnonzero(terms)
+    used = np.flatnonzero(terms.any(axis=0))
     names = monomial_names([features.monomials[index] for index in used], symbols)
     inputs = sorted({place for index in used for place in features.monomials[index]})
     centers, scales = _rounded_encoding(design, digits)
     meanings = design.encoding.input_names
+    heads = map(repr, rule.outcome.classes) if len(terms) > 1 else ["coefficient"]
     return [
         [("input", "value", "centre", "scale")]
         + [(symbols[i], meanings[i], _spell(centers[i]), _spell(scales[i])) for i in inputs],
-        [("term", "coefficient")]
-        + [(name, _spell(terms[index])) for name, index in zip(names, used, strict=True)],
+        [("term", *heads)]
+        + [(name, *map(_spell, terms[:, index])) for name, index in zip(names, used, strict=True)],
     ]
 
 
@@ -82,7 +111,7 @@ def legend(design: Design) -> list[str]:
 
 def cancellation(design: Design, coefficients: Array) -> float:
     """Return how many times larger the multiplied-out terms are than their sum, on usual rows."""
-    encoding, features = design.encoding, design.features
+    encoding, features = design.encoding, _monomials(design)
     with np.errstate(over="ignore", invalid="ignore"):
         reach = features.expand(1 + 2 * np.abs(encoding.centers / encoding.scales)[None])[0]
         usual = np.abs(coefficients) @ features.weights
@@ -90,7 +119,12 @@ def cancellation(design: Design, coefficients: Array) -> float:
 
 
 def _rounded(values: Array, digits: int) -> Array:
-    return np.array([float(f"{value:.{digits}g}") for value in values])
+    return np.array([float(f"{value:.{digits}g}") for value in values.flat]).reshape(values.shape)
+
+
+def _monomials(design: Design) -> Monomials:
+    assert isinstance(design.features, Monomials)
+    return design.features
 
 
 def _rounded_encoding(design: Design, digits: int) -> tuple[Array, Array]:

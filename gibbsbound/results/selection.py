@@ -41,13 +41,13 @@ class Rule(Summarised):
 
     def predict(self, X: Any) -> Array:
         """Return a label for each row."""
-        return labels.from_signs(self.hypothesis.positive(X, self.classes), self.classes)
+        return labels.at(self.hypothesis.positive(X, self.classes), self.classes)
 
     def error(self, X: Any, y: Any) -> float:
         """Return the share of the rows that are predicted wrongly."""
         check_paired(X, y)
         positive = self.hypothesis.positive(X, self.classes)
-        return float(np.mean(positive != (labels.signs(y, len(positive), self.classes) > 0)))
+        return float(np.mean(positive != (labels.targets(y, len(positive), self.classes) > 0)))
 
     def _summary(self) -> Summary:
         title = self.hypothesis.describe(self.classes)
@@ -69,6 +69,13 @@ class Selection(Result):
         How many hypotheses or classes were tried.
     complete : bool
         False if the budget ran out while a longer hypothesis could still have won.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> selection = gb.srm(X, y, gb.Rules(terms=1), seed=0)
+    >>> selection.rule.error(X_test, y_test) < selection.bound
+    True
     """
 
     delta: float
@@ -137,11 +144,13 @@ class Selection(Result):
             path["picked"] = path.index == path["validation_error"].idxmin()
         return path
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the candidates' empirical risks and bounds against their complexity."""
+    def plot(self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
+        """Plot the candidates' bounds and risks against their size, in matplotlib's `style`."""
         bounds = np.array([candidate.bound for candidate in self.candidates])
         unit = "description length in bits" if self.unit == "bits" else "number of features"
-        return plots.selection(self.complexities, self.risks, bounds, self.index, unit, ax=ax)
+        return plots.selection(
+            self.complexities, self.risks, bounds, self.index, unit, ax, label, style
+        )
 
     def _summary(self) -> Summary:
         rows = [

@@ -1,17 +1,30 @@
-"""The report of `Certificate.verify`."""
+"""Checking a certificate against its training rows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from gibbsbound.bounds.particles import guarantees
+from gibbsbound.results.assessment import assess
 from gibbsbound.results.display import Summarised, Summary, upward
+from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.tables import encoding, split
+from gibbsbound.tables.rows import PriorRows, Rows, labelled
+
+if TYPE_CHECKING:
+    from gibbsbound.results.certificate import Certificate
 
 UNCHECKED = (
-    "that log Z and the weights came from a faithful run (repeat certify "
-    "with the same seed and settings for that)",
+    "that log Z and the weights came from a faithful run (repeat certify with the same seed and "
+    "settings for that)",
     "that the rows are independent draws from the source of the new rows",
-    "that the columns, the class and the prior were chosen without seeing the bound's rows",
+    "that the columns, the features and the prior were chosen without seeing the bound's rows",
     "that this is not the best of several seeds or settings",
 )
+FLOAT32_SHARE = 1e-3  # of a real-valued mean loss, by which the sampler's own may differ
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,9 +36,16 @@ class Verification(Summarised):
     checks : mapping
         Whether each check passed.
     bound : float
-        The recomputed bound on the error of `gibbs`.
+        The certificate's `bound`, recomputed.
     unchecked : tuple of str
         The assumptions that the data cannot confirm.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> certificate = gb.certify(X, y, seed=0)
+    >>> certificate.verify(X, y).ok, certificate.verify(X + 1, y).ok
+    (True, False)
     """
 
     checks: Mapping[str, bool]
@@ -50,3 +70,99 @@ class Verification(Summarised):
             [("check", "passed"), *rows],
             [f"This cannot check {assumption}." for assumption in self.unchecked],
         )
+
+
+def verify(made: "Certificate", ensemble: Ensemble, X: Any, y: Any, groups: Any) -> Verification:
+    """Recompute all that does not need the run."""
+    if made.grouped != (groups is not None):
+        raise ValueError(
+            f"The certificate was made {'with' if made.grouped else 'without'} groups=."
+        )
+    whole = labelled(made.encoding, made.outcome, X, y, groups, warn=False)
+    size = len(whole)
+    if size <= made.prior_indices.max(initial=0) or not (
+        made.grouped or size == made.m + made.prior_rows
+    ):
+        wanted = f"{made.m} groups and more" if made.grouped else f"{made.m + made.prior_rows} rows"
+        raise ValueError(
+            f"The certificate was made from {wanted}, not {size} rows. Pass all of them, in their "
+            "original order."
+        )
+    prior, rows = whole.part(made.prior_indices), whole.part(split.others(size, made.prior_indices))
+    found = assess(ensemble, rows, made.statement, made.brier_statement)
+    again = guarantees(
+        made.statement.bound, made.log_z, made.beta, made.particles, made.weights,
+        made.sampler_risks, found.statistics, made.statement.score,
+    )  # fmt: skip
+    numbers: list[Any] = list(
+        zip(vars(again).values(), vars(made.guarantees).values(), strict=True)
+    )
+    if made.brier_statement:
+        brier = made.brier_statement.bound(made.weights @ found.brier_statistics, again.kl)
+        numbers.append((brier, made.brier_bound))
+    stated = made.risks[:, None] if made.statistics is None else made.statistics
+    drawn = split.prior_indices(size, prior.units, made.seed, whole.groups)
+    checks = {
+        "these are the training rows": whole.table.fingerprint(whole.targets, whole.groups)
+        == made.fingerprint,
+        "the seed alone gives the split": np.array_equal(drawn, made.prior_indices),
+        "the prior rows alone give the encoding": _fits_again(made, prior),
+        "the statement is for these rows and this delta": _states_rightly(made, rows),
+        "the weights are a distribution": made.weights.min() >= 0
+        and math.isclose(made.weights.sum(), 1),
+        "the particles have the stated risks": np.allclose(found.statistics, stated, 1e-9, 1e-12)
+        and np.allclose(found.statistics[:, 0], made.risks, 1e-9, 1e-12),
+        "the bounds follow from them": all(math.isclose(new, old) for new, old in numbers),
+    }
+    unchecked: tuple[str, ...] = UNCHECKED
+    if getattr(made.loss, "function", True) is None:
+        unchecked = (
+            "the sampler's risks, since the file does not hold the loss's code",
+            *unchecked,
+        )
+    else:
+        checks["the sampler counted the same risks"] = _counted_rightly(made, ensemble, rows)
+    passed = {name: bool(value) for name, value in checks.items()}
+    return Verification(passed, again.gibbs * made.outcome.scale, unchecked)
+
+
+def _fits_again(made: "Certificate", prior: Rows) -> bool:
+    own, table = made.encoding, prior.table.take(prior.indices)
+    refitted = encoding.fit(table, own.standardizes, own.is_raw, own.floors)
+    rows = PriorRows(
+        table, np.arange(len(prior)), prior.targets, prior.classes, None, refitted, 0, 0, 0, 1
+    )
+    return refitted.equals(own) and made.loss.outcome(rows, own.standardizes) == made.outcome
+
+
+def _states_rightly(made: "Certificate", rows: Rows) -> bool:
+    statements = [made.statement, *filter(None, [made.brier_statement])]
+    parts = getattr(made.statement, "parts", ())
+    spent = sum(part.delta for part in parts) + getattr(made.statement, "joint_delta", 0.0)
+    held_out = made.bound_name == "binomial"
+    return (
+        all(statement.m == made.m == rows.units for statement in statements)
+        and math.isclose(sum(statement.delta for statement in statements), made.delta)
+        and spent <= made.statement.delta
+        and (not parts or tuple(part.m for part in parts) == rows.class_counts)
+        and not (held_out and (made.grouped or len(made.weights) > 1 or made.beta > 0))
+    )
+
+
+def _counted_rightly(made: "Certificate", ensemble: Ensemble, rows: Rows) -> bool:
+    """Compare the run's own mean losses with those of the code that predicts."""
+    if not made.beta:
+        return True  # they carry no weight
+    weights = rows.loss_weights(made.energy_costs)
+    weights = np.ones(len(rows)) if weights is None else weights
+    if made.energy_rows is not None:
+        read = split.subset_order(len(rows), made.seed)[: made.energy_rows]
+        rows, weights = rows.part(read), weights[read]
+    risks = ensemble.mean(rows, made.loss.values, weights)
+    if made.loss.counts:
+        # Weights are rounded to 2^−30 of their sum.
+        slack = (
+            ensemble.doubts(rows, weights) + len(rows) * 2.0**-30 * np.ptp(weights) / weights.max()
+        )
+        return bool(np.all(np.abs(made.sampler_risks - risks) <= slack + 1e-12))
+    return np.allclose(made.sampler_risks, risks, FLOAT32_SHARE, 1e-6 * made.outcome.scale)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized
+from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized, systematic
 from gibbsbound.samplers import kernels, population
+from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
 from gibbsbound.streams import Purpose, stream
 
@@ -20,10 +21,11 @@ from gibbsbound.streams import Purpose, stream
 class Plan:
     """Every choice of a certified run, made before its first random number."""
 
-    costs: Array  # β/m at the end of each stage, after a first entry of 0
+    costs: Array  # β over the weight of the rows read, after each stage and first of all 0
     steps: Array  # (stage, axis)
     sweeps: int  # in each stage
     particles: tuple[int, ...]  # in each of the independent runs
+    rows: Array | None = None  # how many of the first rows each of those costs is on, if not all
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -32,37 +34,45 @@ class Plan:
 class Annealing(Job):
     """One run. A unit of its work carries one particle through one stage."""
 
-    def __init__(self, plan: Plan, particles: int, rng: np.random.Generator) -> None:
-        stages, size = plan.steps.shape
-        super().__init__(plan, stages * particles, plan.sweeps + 0.5, rng)
+    def __init__(
+        self, plan: Plan, energy: Energy, particles: int, rng: np.random.Generator
+    ) -> None:
+        super().__init__(plan, len(plan.steps) * particles, plan.sweeps + 0.5, rng)
         self.plan = plan
-        self.walkers = population.from_prior(particles, size, rng)
+        self.walkers = population.from_prior(particles, energy, rng)
         self.log_weights = np.zeros(particles)  # their mean, exponentiated, is Ẑ
 
     def arrays(self) -> dict[str, Array]:
         """Return every array that the work changes."""
         return self.walkers._asdict() | {"log_weights": self.log_weights}
 
-    def work(self, target: kernels.Target, stop: int, margins: Array) -> int:
+    def work(self, energy: Energy, stop: int, scratch: Array) -> int:
         """Carry particles through the present stage, resampling first if it has just begun."""
         plan, particles = self.plan, len(self.log_weights)
         stage, first = divmod(self.done, particles)
         part = slice(first, min(particles, stop - stage * particles))
         if stage > 0 and first == 0:
             population.resample(self.walkers, self.log_weights, self.rng)
+        walkers, log_weights = population.some(self.walkers, part), self.log_weights[part]
+        first_cost, rows = plan.costs[stage], None
+        if plan.rows is not None:
+            # The same β is spread over more rows. Take the old energy out of the weights here,
+            # and the kernel puts the new one in when it counts afresh.
+            old_rows, rows = plan.rows[stage : stage + 2].tolist()
+            first_cost *= energy.total(old_rows) / energy.total(rows)
+            log_weights += (plan.costs[stage] - first_cost) * walkers.errors
         unread_acceptances = np.zeros(plan.steps.shape[1], np.int64)
         kernels.anneal(
-            target, population.some(self.walkers, part), self.log_weights[part],
-            plan.steps[stage].copy(), plan.costs[stage], plan.costs[stage + 1], plan.sweeps,
-            self.rng, margins, unread_acceptances,
+            energy.on(rows), walkers, log_weights, plan.steps[stage].copy(), first_cost,
+            plan.costs[stage + 1], plan.sweeps, self.rng, scratch, unread_acceptances,
         )  # fmt: skip
         return stage * particles + part.stop
 
 
-def runs(plan: Plan, seed: int, purpose: Purpose, *indices: int) -> list[Annealing]:
+def runs(plan: Plan, energy: Energy, seed: int, purpose: Purpose, *indices: int) -> list[Annealing]:
     """Return the plan's independent runs, each with a fresh stream."""
     return [
-        Annealing(plan, particles, stream(seed, purpose, *indices, number))
+        Annealing(plan, energy, particles, stream(seed, purpose, *indices, number))
         for number, particles in enumerate(plan.particles)
     ]
 
@@ -76,6 +86,13 @@ class Pool:
     weights: Array
     log_z: float
     run_log_z: Array
+
+    def drawn(self, rng: np.random.Generator) -> "Pool":
+        """Return one particle, drawn by its weight. With all of Ẑ, it is unbiased too."""
+        index = systematic(self.weights, 1, rng)
+        return Pool(
+            self.positions[index], self.errors[index], np.ones(1), self.log_z, self.run_log_z
+        )
 
 
 def pool(runs: Sequence[Annealing]) -> Pool:

@@ -15,8 +15,8 @@ import numpy as np
 
 from gibbsbound import output
 from gibbsbound.arrays import Array, digest
+from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
-from gibbsbound.samplers.kernels import Target
 
 FORMAT_VERSION = 1
 INTERVAL_SECONDS = 1.0
@@ -52,10 +52,10 @@ class Checkpoint:
             self._header = header
             self._write()
 
-    def resume(self, jobs: Sequence[Job], target: Target) -> str:
+    def resume(self, jobs: Sequence[Job], energy: Energy) -> str:
         """Restore new jobs if the file holds them, and return the name to save them under."""
         starts = [job.state()["words"] for job in jobs]
-        name = digest(*target, *starts, *(job.fingerprint for job in jobs))[:24]
+        name = digest(*energy.fingerprint, *starts, *(job.fingerprint for job in jobs))[:24]
         for index, job in enumerate(jobs):
             if f"{name}.{index}.words" in self._arrays:
                 job.restore({key: self._arrays[f"{name}.{index}.{key}"] for key in job.state()})

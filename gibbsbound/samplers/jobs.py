@@ -7,17 +7,9 @@ from copy import deepcopy
 import numpy as np
 
 from gibbsbound.arrays import Array, digest
-from gibbsbound.samplers.kernels import Target
-from gibbsbound.samplers.space import aligned, realigned
+from gibbsbound.samplers.energy import Energy
 
-STEP_OVERHEAD = 500  # the fixed cost of a step, in rows
 CHUNK_CELLS = 6e8  # about 0.05 s of work, so that an interrupt is answered soon
-
-
-def sweep_cost(target: Target) -> int:
-    """Return the cost of one step along every axis, in cells read."""
-    size, rows = target.columns.shape
-    return size * (rows + STEP_OVERHEAD)
 
 
 class Job(ABC):
@@ -26,7 +18,8 @@ class Job(ABC):
     def __init__(
         self, settings: object, units: int, sweeps_per_unit: float, rng: np.random.Generator
     ) -> None:
-        self.fingerprint = digest(*vars(settings).values(), units)
+        given = (value for value in vars(settings).values() if value is not None)
+        self.fingerprint = digest(*given, units)
         self.units, self.sweeps_per_unit, self.rng = units, sweeps_per_unit, rng
         self.done = 0
 
@@ -35,15 +28,15 @@ class Job(ABC):
         """Whether all the work is done."""
         return self.done == self.units
 
-    def advance(self, target: Target) -> None:
+    def advance(self, energy: Energy) -> None:
         """Do the next short chunk."""
-        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * sweep_cost(target))))
-        stop, margins = min(self.units, self.done + units), aligned(len(target.offsets))
+        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * energy.sweep_cost())))
+        stop, scratch = min(self.units, self.done + units), energy.scratch()
         while self.done < stop:
-            self.done = self.work(target, stop, margins)
+            self.done = self.work(energy, stop, scratch)
 
     @abstractmethod
-    def work(self, target: Target, stop: int, margins: Array) -> int:
+    def work(self, energy: Energy, stop: int, scratch: Array) -> int:
         """Do one or more units, not beyond `stop`, and return how many are now done."""
 
     @abstractmethod
@@ -66,13 +59,10 @@ class Job(ABC):
         self.rng.bit_generator.state = generator | {"state": {"state": state["words"][3:]}}
 
 
-def finish(jobs: Sequence[Job], target: Target) -> list[dict[str, Array]]:
+def finish(jobs: Sequence[Job], energy: Energy) -> list[dict[str, Array]]:
     """Run copies of the jobs to their end, on a worker, and return their states."""
-    # What has crossed the wire may be read-only or out of alignment.
-    columns, offsets = realigned(target.columns), realigned(target.offsets)
-    target = Target(columns, offsets, target.thresholds.copy(), target.conic)
-    copies = deepcopy(jobs)
+    energy, copies = energy.realigned(), deepcopy(jobs)
     for job in copies:
         while not job.finished:
-            job.advance(target)
+            job.advance(energy)
     return [job.state() for job in copies]

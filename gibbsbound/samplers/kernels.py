@@ -1,46 +1,108 @@
-"""Every compiled function.
+"""Every compiled move, and the loops that anneal and temper with them.
 
 They share one file because Numba's disk cache misses edits to a callee in another file. All of
-them work in place, release the GIL, and adapt nothing.
+them work in place, release the GIL, and adapt nothing. The type of the target picks the move
+when a loop is compiled, so a call compiles only what it uses.
 
 A walker is a position z, whose prior is N(0, I), and a heading of ±1 for each coordinate. Its
-margins are ``offsets + Σ_j shrink(z_j) · columns[j]``, and its errors the margins that are ≤ 0.
-The *cost* of an error is β/m.
+scores are ``offsets + Σ_j shrink(z_j) · columns[j]``; with many classes z holds one such vector
+after another. Its *total* is the weighted sum of the rows' losses, and its energy is the total
+times a *cost*: β over the sum of the weights.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, overload, register_jitable
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
 
+OPTIONS: Any = {"fastmath": {"contract"}, "error_model": "numpy"}
+BLOCK_ROWS = 512  # the scores of this many rows stay in the first cache, for all classes
 
-class Target(NamedTuple):
-    """The rows, as the kernels read them."""
 
-    columns: Array  # float32 (coordinate, row): what a unit step adds to each margin
-    offsets: Array  # float32 (row,): the margins at z = 0
+class TwoClasses(NamedTuple):
+    """Rows times their labels' signs, under the 0-1 loss. A score ≤ 0 is an error."""
+
+    columns: Array  # float32 (axis, row): what a unit step adds to each score
+    offsets: Array  # float32 (class, row): the scores at z = 0
     thresholds: Array  # a coordinate acts only beyond its threshold; all 0 for a Gaussian prior
+    rows: int  # how many of the first rows are read, with their padding
+    moves: int  # in a sweep
+    weights: Array | None  # int32, so that a total stays an exact count
     conic: bool  # whether the errors ignore the length of z
 
 
+class ManyClasses(NamedTuple):
+    """Rows under the 0-1 loss, which err unless their own class leads by more than `tie`."""
+
+    columns: Array
+    offsets: Array
+    thresholds: Array
+    rows: int
+    moves: int
+    weights: Array | None
+    conic: bool
+    labels: Array
+    tie: np.float32
+
+
+class RowLoss(NamedTuple):
+    """A real-valued loss: the address of a pass over rows (losses/compiled.py), and its data."""
+
+    address: int
+    rows: int  # without the padding
+    targets: Array
+    weights: Array
+    center: float
+    spread: float
+
+
+class Rough(NamedTuple):
+    """Rows under a real-valued loss that is explored one coordinate at a time."""
+
+    columns: Array
+    offsets: Array
+    thresholds: Array
+    rows: int
+    moves: int
+    loss: RowLoss
+
+
+class Smooth(NamedTuple):
+    """Rows under a loss with a gradient and a Gaussian prior. A sweep is one Hamiltonian move."""
+
+    columns: Array
+    offsets: Array
+    thresholds: Array
+    rows: int
+    moves: int
+    loss: RowLoss
+    leapfrogs: int
+
+
+Target = TwoClasses | ManyClasses | Rough | Smooth
+
+
 class Walkers(NamedTuple):
-    """The state of some walkers, one a row."""
+    """The state of some walkers, one a row. Checkpoints depend on these names."""
 
     positions: Array
     headings: Array
-    errors: Array
+    errors: Array  # the totals: integers under the 0-1 loss
 
 
 class Record(NamedTuple):
-    """What a tempering chain keeps track of."""
+    """What a tempering chain keeps track of. Checkpoints depend on these names."""
 
     occupants: Array  # the walker on each rung
     last_ends: Array  # for each walker: 0 on the way from the prior, 1 on the way back, else -1
-    histograms: Array  # (batch, errors), over every step on every rung
+    histograms: Array  # (batch, errors), over every step on every rung, for small counts
+    history: Array  # (round, rung, sweep) of any other totals, over evenly spaced rounds
     visits: Array  # in each batch
     accepted: Array  # (rung, axis)
     swaps: Array  # for each pair of rungs, the chance of a swap, summed over its offers
@@ -50,90 +112,139 @@ class Record(NamedTuple):
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """Compile a kernel, cached on disk wherever some cache directory is writable."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+    """Compile a function for Python to call, cached on disk wherever that is possible."""
     try:
-        return njit(cache=True, **options)(function)
+        return njit(cache=True, nogil=True, **OPTIONS)(function)
     except RuntimeError:
-        return njit(**options)(function)
+        return njit(nogil=True, **OPTIONS)(function)
 
 
-@njit(inline="always")
-def count_errors(margins: Array, columns: Array, axis: int, shift: np.float32) -> np.int32:
+integer: Any = np.int64  # a literal 0 or an int32 would have Numba compile its callee twice
+inner = register_jitable(**OPTIONS)  # compiled only as a part of its callers
+
+
+# Scores
+
+
+@inner
+def shrink(value: float, threshold: float) -> float:
+    """Move a value towards 0 by the threshold, stopping there."""
+    return value - min(max(value, -threshold), threshold)
+
+
+@inner
+def project(target: Any, position: Array, scores: Array) -> None:
+    """Compute every class's scores afresh, reading the columns once."""
+    columns, offsets, thresholds = target.columns, target.offsets, target.thresholds
+    size = len(columns)
+    for start in range(0, target.rows, BLOCK_ROWS):
+        # Unsigned indices need no test for wrapping round, which would stop vectorising.
+        block = range(np.uint64(start), np.uint64(min(start + BLOCK_ROWS, target.rows)))
+        for k in range(len(offsets)):
+            for row in block:
+                scores[k, row] = offsets[k, row]
+        # Four axes a pass quarter the traffic to the scores.
+        for a in range(0, size, 4):
+            b, c, d = min(a + 1, size - 1), min(a + 2, size - 1), min(a + 3, size - 1)
+            for k in range(len(offsets)):
+                first = np.float32(shrink(position[k * size + a], thresholds[a]))
+                second = np.float32(shrink(position[k * size + b], thresholds[b]) * (b - a))
+                third = np.float32(shrink(position[k * size + c], thresholds[c]) * (c - b))
+                fourth = np.float32(shrink(position[k * size + d], thresholds[d]) * (d - c))
+                for row in block:
+                    pair = first * columns[a, row] + second * columns[b, row]
+                    scores[k, row] += pair + third * columns[c, row] + fourth * columns[d, row]
+
+
+@register_jitable(fastmath=False, error_model="numpy")  # rounds as released checkpoints expect
+def redraw_length(position: Array, rng: Generator) -> None:
+    """Draw the length of z from the prior, which is its posterior if the loss ignores it."""
+    squares = 0.0
+    for axis in range(position.size):
+        squares += position[axis] * position[axis]
+    scale = np.sqrt(rng.chisquare(position.size) / squares)
+    for axis in range(position.size):
+        position[axis] *= scale
+
+
+@inner
+def redraw_common_part(target: Any, position: Array, rng: Generator) -> None:
+    """Draw the mean of the classes' vectors from a Gaussian prior: no loss depends on it."""
+    classes, size = len(target.offsets), len(target.columns)
+    if classes > 1 and target.thresholds.max() == 0:
+        for axis in range(size):
+            change = rng.standard_normal() / np.sqrt(classes)
+            for k in range(classes):
+                change -= position[k * size + axis] / classes
+            for k in range(classes):
+                position[k * size + axis] += change
+
+
+# The 0-1 loss
+
+
+@inner
+def count_errors(
+    margins: Array, columns: Array, axis: int, shift: np.float32, signs: Any, weights: Any
+) -> np.int32:
     """Count the errors that a shift along one axis would leave."""
     # An int32 counter fits twice as many lanes in a vector as Numba's default.
     errors = np.int32(0)
     for row in range(margins.size):
-        errors = np.int32(errors + np.int32(margins[row] + shift * columns[axis, row] <= 0))
+        trial = margins[row] + shift * columns[axis, row]
+        if signs is not None:
+            trial *= signs[row]
+        wrong = np.int32(trial <= 0)
+        errors = np.int32(errors + (wrong if weights is None else np.int32(-wrong & weights[row])))
     return errors
 
 
-@njit(inline="always")
+@inner
 def settle_and_count(
-    margins: Array, columns: Array, owed_axis: int, owed: np.float32, axis: int, shift: np.float32
+    margins: Array,
+    columns: Array,
+    owed_axis: int,
+    owed: np.float32,
+    axis: int,
+    shift: np.float32,
+    signs: Any,
+    weights: Any,
 ) -> np.int32:
     """Apply the last accepted shift to the margins and try the next one, in a single pass."""
     errors = np.int32(0)
     for row in range(margins.size):
         margin = margins[row] + owed * columns[owed_axis, row]
         margins[row] = margin
-        errors = np.int32(errors + np.int32(margin + shift * columns[axis, row] <= 0))
+        trial = margin + shift * columns[axis, row]
+        if signs is not None:
+            trial *= signs[row]
+        wrong = np.int32(trial <= 0)
+        errors = np.int32(errors + (wrong if weights is None else np.int32(-wrong & weights[row])))
     return errors
 
 
-@njit(inline="always")
-def shrink(value: float, threshold: float) -> float:
-    """Move a value towards 0 by the threshold, stopping there."""
-    return value - min(max(value, -threshold), threshold)
-
-
-@compiled
-def measure(target: Target, position: Array, margins: Array) -> int:
-    """Compute a position's margins afresh, and return its errors."""
-    columns, thresholds = target.columns, target.thresholds
-    for row in range(margins.size):
-        margins[row] = target.offsets[row]
-    # Two axes a pass halve the traffic to the margins.
-    for axis in range(0, position.size, 2):
-        other = min(axis + 1, position.size - 1)
-        first = np.float32(shrink(position[axis], thresholds[axis]))
-        second = np.float32(shrink(position[other], thresholds[other]) * (other - axis))
-        if first != 0 or second != 0:
-            for row in range(margins.size):
-                margins[row] += first * columns[axis, row] + second * columns[other, row]
-    return int(count_errors(margins, columns, 0, np.float32(0)))
-
-
-@compiled
-def walk(
-    target: Target,
+@inner
+def sweep_axes(
+    target: Any,
     position: Array,
     heading: Array,
     steps: Array,
     first_cost: float,
-    last_cost: float,
+    rise: float,
     rng: Generator,
     margins: Array,
+    signs: Any,
     accepted: Array,
     trace: Array,
 ) -> None:
-    """Move one walker by Metropolis steps along each axis in turn, as the cost rises evenly.
+    """Take Metropolis steps along each axis of one vector in turn, from the total in `trace[0]`.
 
-    Each step leaves the Gibbs posterior at its own cost invariant. A coordinate keeps its
-    heading until a step is refused (Gustafson's guided walk), which wastes fewer steps than
-    a random walk. `trace` gets the errors at the start and after each step, and its length
-    sets the number of sweeps.
+    A coordinate keeps its heading until a step is refused (Gustafson's guided walk, 1998), which
+    wastes fewer steps than a random walk.
     """
-    columns, thresholds, size = target.columns, target.thresholds, position.size
-    if target.conic:
-        # The loss ignores the length, so the length's posterior is its prior.
-        scale = np.sqrt(rng.chisquare(size) / (position * position).sum())
-        for axis in range(size):
-            position[axis] *= scale
-    # Starting afresh keeps float32 drift short, and one vector of margins serves all walkers.
-    errors = trace[0] = measure(target, position, margins)
-    rise = (last_cost - first_cost) / (trace.size - 1)
-    owed_axis, owed = 0, np.float32(0)
+    columns, thresholds, weights = target.columns, target.thresholds, target.weights
+    errors, size = trace[0], position.size
+    owed_axis, owed = integer(0), np.float32(0)
     for first in range(1, trace.size, size):
         jitter = 0.65 + 0.7 * rng.random()
         for axis in range(size):
@@ -144,9 +255,11 @@ def walk(
             if shift == 0:
                 proposed = errors
             elif owed == 0:
-                proposed = count_errors(margins, columns, axis, shift)
+                proposed = count_errors(margins, columns, axis, shift, signs, weights)
             else:
-                proposed = settle_and_count(margins, columns, owed_axis, owed, axis, shift)
+                proposed = settle_and_count(
+                    margins, columns, owed_axis, owed, axis, shift, signs, weights
+                )
                 owed = np.float32(0)
             cost = first_cost + rise * (first + axis)
             if cost * (proposed - errors) < allowance:
@@ -157,6 +270,272 @@ def walk(
             else:
                 heading[axis] = -heading[axis]
             trace[first + axis] = errors
+    if signs is not None:  # the other classes will read these scores
+        settle_and_count(margins, columns, owed_axis, owed, owed_axis, owed, signs, weights)
+
+
+@inner
+def measure_two_classes(target: Any, position: Array, scratch: Array) -> int:
+    """Compute a position's margins afresh, and return its errors."""
+    columns, thresholds, margins = target.columns, target.thresholds, scratch[0, : target.rows]
+    for row in range(margins.size):
+        margins[row] = target.offsets[0, row]
+    # Two axes a pass halve the traffic to the margins.
+    for axis in range(0, position.size, 2):
+        other = min(axis + 1, position.size - 1)
+        first = np.float32(shrink(position[axis], thresholds[axis]))
+        second = np.float32(shrink(position[other], thresholds[other]) * (other - axis))
+        if first != 0 or second != 0:
+            for row in range(margins.size):
+                margins[row] += first * columns[axis, row] + second * columns[other, row]
+    return integer(count_errors(margins, columns, integer(0), np.float32(0), None, target.weights))
+
+
+def walk_two_classes(
+    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """See `walk`."""
+    if target.conic:
+        redraw_length(position, rng)
+    # Starting afresh keeps float32 drift short, and one vector of margins serves all walkers.
+    trace[0] = measure_two_classes(target, position, scratch)
+    margins = scratch[0, : target.rows]
+    sweep_axes(
+        target, position, heading, steps, first_cost, rise, rng, margins, None, accepted, trace
+    )
+
+
+@inner
+def face_rivals(target: Any, moving: int, scratch: Array) -> int:
+    """Make each row a two-class row for one class's vector, and return the errors.
+
+    The last three rows of `scratch` get the bar that the class's score is held against, the
+    margin over it, and a sign: 1 to clear the bar, −1 to stay under it, 0 if wrong either way.
+    """
+    labels, rows, tie = target.labels, target.rows, target.tie
+    bars, margins, signs = scratch[-3, :rows], scratch[-2, :rows], scratch[-1, :rows]
+    own, best = bars, margins
+    for row in range(rows):
+        best[row] = -np.inf
+    for k in range(len(target.offsets)):
+        excluded = np.float32(-np.inf if k == moving else 0)
+        for row in range(rows):
+            score, mine = scratch[k, row], labels[row] == k
+            own[row] = score if mine else own[row]
+            best[row] = best[row] if mine or best[row] > score + excluded else score + excluded
+    for row in range(rows):
+        mine, leading = labels[row] == moving, own[row] > best[row] + tie
+        signs[row] = 1 if mine else -1 if leading else 0
+        bars[row] = best[row] + tie if mine else own[row] - tie
+        margins[row] = scratch[moving, row] - bars[row]
+    zero = np.float32(0)
+    return integer(count_errors(margins, target.columns, integer(0), zero, signs, target.weights))
+
+
+@inner
+def measure_many_classes(target: Any, position: Array, scratch: Array) -> int:
+    """Compute a position's scores afresh, and return its errors."""
+    project(target, position, scratch)
+    return face_rivals(target, integer(0), scratch)
+
+
+def walk_many_classes(
+    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """See `walk`. The classes take turns, each as a two-class problem against the rest."""
+    redraw_common_part(target, position, rng)
+    if target.conic:
+        redraw_length(position, rng)
+    trace[0] = measure_many_classes(target, position, scratch)
+    size, rows = len(target.columns), target.rows
+    for first in range(0, trace.size - 1, size):
+        moving = first // size % len(target.offsets)
+        if first > 0:
+            trace[first] = face_rivals(target, moving, scratch)
+        own, margins = slice(moving * size, (moving + 1) * size), scratch[-2, :rows]
+        sweep_axes(
+            target, position[own], heading[own], steps[own], first_cost + rise * first, rise, rng,
+            margins, scratch[-1, :rows], accepted[own], trace[first : first + size + 1],
+        )  # fmt: skip
+        for row in range(rows):
+            scratch[moving, row] = margins[row] + scratch[-3, row]
+
+
+# Real-valued losses
+
+
+def _call_address(context: Any, address: Any, arguments: Any) -> Any:
+    """Call a C function that returns a double. Unlike a jitted argument, this can be cached."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        passed = [builder.extract_value(values[1], place) for place in range(len(arguments))]
+        kind = ir.FunctionType(ir.DoubleType(), [value.type for value in passed])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), passed)
+
+    return types.float64(address, arguments), generate
+
+
+call_address: Any = intrinsic(_call_address)
+
+
+@inner
+def total_loss(target: Any, scratch: Array) -> float:
+    """Return the total of the scores in `scratch`. A smooth loss leaves its slopes after them."""
+    loss = target.loss
+    data = (scratch.ctypes.data, loss.targets.ctypes.data, loss.weights.ctypes.data)
+    shape = (len(target.offsets), scratch.shape[1], loss.rows)
+    return call_address(loss.address, data + shape + (loss.center, loss.spread))
+
+
+@inner
+def measure_real(target: Any, position: Array, scratch: Array) -> float:
+    """Compute a position's scores afresh, and return its total."""
+    project(target, position, scratch)
+    return total_loss(target, scratch)
+
+
+def walk_rough(
+    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """See `walk`. This is the guided walk of `sweep_axes`, on any loss."""
+    columns, thresholds, size, rows = (
+        target.columns,
+        target.thresholds,
+        len(target.columns),
+        target.rows,
+    )
+    total = trace[0] = measure_real(target, position, scratch)
+    for first in range(0, trace.size - 1, size):
+        moving, jitter = first // size % len(target.offsets), 0.65 + 0.7 * rng.random()
+        scores, settled = scratch[moving, :rows], scratch[-1, :rows]
+        for row in range(rows):
+            settled[row] = scores[row]
+        for axis in range(size):
+            place = moving * size + axis
+            old = position[place]
+            new = old + jitter * steps[place] * heading[place]
+            shift = np.float32(shrink(new, thresholds[axis]) - shrink(old, thresholds[axis]))
+            proposed = total
+            if shift != 0:
+                for row in range(rows):
+                    scores[row] = settled[row] + shift * columns[axis, row]
+                proposed = total_loss(target, scratch)
+                if not np.isfinite(proposed):
+                    raise FloatingPointError
+            gain = (first_cost + rise * (first + axis + 1)) * (total - proposed)
+            if gain + rng.standard_exponential() > 0.5 * (new * new - old * old):
+                position[place], total = new, proposed
+                accepted[place] += 1
+                for row in range(rows if shift != 0 else 0):
+                    settled[row] = scores[row]
+            else:
+                heading[place] = -heading[place]
+            trace[first + axis + 1] = total
+        for row in range(rows):
+            scores[row] = settled[row]
+
+
+@register_jitable(fastmath={"contract", "reassoc"}, error_model="numpy")
+def pull_back(target: Any, scratch: Array, gradient: Array) -> None:
+    """Turn the slopes that `total_loss` left into the gradient of the total."""
+    columns, classes, size = target.columns, len(target.offsets), len(target.columns)
+    for place in range(gradient.size):
+        gradient[place] = 0.0
+    for start in range(0, target.rows, BLOCK_ROWS):
+        block = range(np.uint64(start), np.uint64(min(start + BLOCK_ROWS, target.rows)))
+        for a in range(0, size, 4):
+            b, c, d = min(a + 1, size - 1), min(a + 2, size - 1), min(a + 3, size - 1)
+            for k in range(classes):
+                first = second = third = fourth = np.float32(0)
+                for row in block:
+                    slope = scratch[classes + k, row]
+                    first += slope * columns[a, row]
+                    second += slope * columns[b, row]
+                    third += slope * columns[c, row]
+                    fourth += slope * columns[d, row]
+                gradient[k * size + a] += first
+                gradient[k * size + b] += second * (b - a)
+                gradient[k * size + c] += third * (c - b)
+                gradient[k * size + d] += fourth * (d - c)
+
+
+def walk_smooth(
+    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """See `walk`. Hamiltonian moves (Neal, 2011), with a step length for each axis."""
+    redraw_common_part(target, position, rng)
+    size, room = position.size, np.empty((4, position.size))
+    gradient, trial, trial_gradient, momentum = room[0], room[1], room[2], room[3]
+    total = trace[0] = measure_real(target, position, scratch)
+    pull_back(target, scratch, gradient)
+    for move in range(1, trace.size):
+        cost, jitter = first_cost + rise * move, 0.7 + 0.6 * rng.random()
+        surplus, proposed = rng.standard_exponential(), total
+        for axis in range(size):
+            momentum[axis], trial[axis] = rng.standard_normal(), position[axis]
+            trial_gradient[axis] = gradient[axis]
+            surplus += 0.5 * (momentum[axis] ** 2 + position[axis] ** 2)
+        for leapfrog in range(target.leapfrogs):
+            kick = jitter if leapfrog else jitter / 2
+            for axis in range(size):
+                momentum[axis] -= kick * steps[axis] * (trial[axis] + cost * trial_gradient[axis])
+                trial[axis] += jitter * steps[axis] * momentum[axis]
+            proposed = measure_real(target, trial, scratch)
+            pull_back(target, scratch, trial_gradient)
+        for axis in range(size):
+            momentum[axis] -= jitter / 2 * steps[axis] * (trial[axis] + cost * trial_gradient[axis])
+            surplus -= 0.5 * (momentum[axis] ** 2 + trial[axis] ** 2)
+        # A trajectory that overflowed gives NaN, and is refused.
+        if cost * (proposed - total) < surplus:
+            total = proposed
+            for axis in range(size):
+                position[axis], gradient[axis] = trial[axis], trial_gradient[axis]
+                accepted[axis] += 1
+        trace[move] = total
+
+
+# The loops
+
+MOVES: dict[type, tuple[Any, Any]] = {
+    TwoClasses: (measure_two_classes, walk_two_classes),
+    ManyClasses: (measure_many_classes, walk_many_classes),
+    Rough: (measure_real, walk_rough),
+    Smooth: (measure_real, walk_smooth),
+}
+
+
+def measure(target: Any, position: Array, scratch: Array) -> Any:
+    """Return a position's total. In compiled code this is the target's entry in `MOVES`."""
+    raise NotImplementedError
+
+
+def walk(
+    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """Move one walker as the cost rises by `rise` before each move, likewise through `MOVES`.
+
+    Each move leaves the Gibbs posterior at its own cost invariant. `trace` gets the total at the
+    start and after each move, and its length sets the number of sweeps.
+    """
+    raise NotImplementedError
+
+
+@overload(measure, jit_options=OPTIONS, strict=False)
+def _measure(target: Any, position: Any, scratch: Any) -> Any:
+    return MOVES[target.instance_class][0]
+
+
+@overload(walk, jit_options=OPTIONS, strict=False)
+def _walk(
+    target: Any, position: Any, heading: Any, steps: Any, first_cost: Any, rise: Any, rng: Any,
+    scratch: Any, accepted: Any, trace: Any,
+) -> Any:  # fmt: skip
+    return MOVES[target.instance_class][1]
 
 
 @compiled
@@ -169,17 +548,20 @@ def anneal(
     last_cost: float,
     sweeps: int,
     rng: Generator,
-    margins: Array,
+    scratch: Array,
     accepted: Array,
 ) -> None:
-    """Carry each walker, alone, from one cost to the next, weighting it before every step."""
-    trace = np.empty(sweeps * steps.size + 1, np.int32)
+    """Carry each walker, alone, from one cost to the next, weighting it before every move."""
+    trace = np.empty(sweeps * target.moves + 1, walkers.errors.dtype)
     rise = (last_cost - first_cost) / (trace.size - 1)
     for index in range(log_weights.size):
         position, heading = walkers.positions[index], walkers.headings[index]
-        walk(target, position, heading, steps, first_cost, last_cost, rng, margins, accepted, trace)
-        log_weights[index] -= rise * trace[:-1].sum()
-        # Should rounding make the fresh count differ from the last one, that is weighted too.
+        walk(target, position, heading, steps, first_cost, rise, rng, scratch, accepted, trace)
+        before_moves = trace[0]
+        for move in range(1, trace.size - 1):
+            before_moves += trace[move]
+        log_weights[index] -= rise * before_moves
+        # The fresh total differs from the last one by rounding, or because more rows are read.
         log_weights[index] -= first_cost * (trace[0] - walkers.errors[index])
         walkers.errors[index] = trace[-1]
 
@@ -195,36 +577,40 @@ def temper(
     last_visit: int,
     thinning: int,
     rng: Generator,
-    margins: Array,
+    scratch: Array,
     record: Record,
 ) -> None:
     """Visit the rungs in turn, and offer swaps after each round. Negative visits are burn-in."""
     rungs, size = steps.shape
-    rounds = len(record.kept_errors) * thinning
-    buffer = np.empty(sweeps.max() * size + 1, np.int32)
+    rounds, moves = len(record.kept_errors) * thinning, target.moves
+    buffer = np.empty(sweeps.max() * moves + 1, walkers.errors.dtype)
     for visit in range(first_visit, last_visit):
         round_number, rung = divmod(visit, rungs)
         index, cost, accepted = record.occupants[rung], costs[rung], record.accepted[rung]
         position, heading = walkers.positions[index], walkers.headings[index]
-        trace = buffer[: sweeps[rung] * size + 1]
+        trace = buffer[: sweeps[rung] * moves + 1]
         if visit == 0:
             record.accepted[:], record.swaps[:], record.trips[:] = 0, 0, 0
         if cost > 0:
-            walk(target, position, heading, steps[rung], cost, cost, rng, margins, accepted, trace)
+            walk(target, position, heading, steps[rung], cost, 0.0, rng, scratch, accepted, trace)
         else:
             # The prior needs no chain. Each exact draw stands in for a sweep.
-            for first in range(1, trace.size, size):
+            for first in range(1, trace.size, moves):
                 for axis in range(size):
                     position[axis] = rng.standard_normal()
                     accepted[axis] += 1
-                trace[first : first + size] = measure(target, position, margins)
+                trace[first : first + moves] = measure(target, position, scratch)
         walkers.errors[index] = trace[-1]
 
         if visit >= 0:
             batch = round_number * len(record.visits) // rounds
             record.visits[batch] += 1
-            for step in range(1, trace.size):
-                record.histograms[batch, trace[step]] += 1
+            for move in range(1, trace.size if record.histograms.size else 0):
+                record.histograms[batch, int(trace[move])] += 1
+            if record.history.size:
+                entry = round_number * len(record.history) // rounds
+                for sweep in range(sweeps[rung]):
+                    record.history[entry, rung, sweep] = trace[(sweep + 1) * moves]
             draw, place = round_number // thinning, rung - rungs + record.kept_positions.shape[1]
             if round_number % thinning == 0:
                 record.kept_errors[draw, rung] = trace[-1]
@@ -235,9 +621,12 @@ def temper(
             swap(walkers.errors, costs, round_number % 2, rng, record)
 
 
-@compiled
+@inner
 def swap(errors: Array, costs: Array, parity: int, rng: Generator, record: Record) -> None:
-    """Offer a swap to the even pairs of rungs, or to the odd ones, and count round trips."""
+    """Offer a swap to the even pairs of rungs, or to the odd ones, and count round trips.
+
+    Taking the two by turns is non-reversible tempering (Syed and others, 2022).
+    """
     occupants, last_ends = record.occupants, record.last_ends
     for rung in range(parity, costs.size - 1, 2):
         hot, cold = occupants[rung], occupants[rung + 1]

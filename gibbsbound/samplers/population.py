@@ -3,14 +3,15 @@
 import numpy as np
 
 from gibbsbound.arrays import Array, log_sum_exp, normalized, systematic
+from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.kernels import Walkers
 
 
-def from_prior(number: int, size: int, rng: np.random.Generator) -> Walkers:
-    """Draw walkers exactly from the prior. Their errors cost nothing yet, so start at 0."""
-    positions = rng.standard_normal((number, size))
-    headings = np.where(rng.random((number, size)) < 0.5, -1.0, 1.0)
-    return Walkers(positions, headings, np.zeros(number, np.int64))
+def from_prior(number: int, energy: Energy, rng: np.random.Generator) -> Walkers:
+    """Draw walkers exactly from the prior. Their totals cost nothing yet, so start at 0."""
+    positions = rng.standard_normal((number, energy.size))
+    headings = np.where(rng.random((number, energy.size)) < 0.5, -1.0, 1.0)
+    return Walkers(positions, headings, np.zeros(number, energy.dtype))
 
 
 def some(walkers: Walkers, part: slice) -> Walkers:

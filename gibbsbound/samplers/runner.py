@@ -12,8 +12,8 @@ from typing import Any, Self, TypeVar
 
 from gibbsbound.samplers import remote
 from gibbsbound.samplers.checkpoint import Checkpoint
+from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
-from gibbsbound.samplers.kernels import Target
 from gibbsbound.samplers.progress import Progress
 
 Result = TypeVar("Result")
@@ -43,6 +43,11 @@ class Runner:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self._pool.shutdown(wait=kind is None, cancel_futures=True)
         self._progress.close()
+        if kind is FloatingPointError:
+            raise ValueError(
+                "The loss returned NaN or infinity for a score that the sampler reached. It must "
+                "be a finite number at every score; a narrower prior keeps the scores smaller."
+            ) from None
 
     def each(
         self, function: Callable[[Any], Result], items: Iterable, cells: float
@@ -59,10 +64,10 @@ class Runner:
         """Call a function that does dense linear algebra on a matrix of `cells` entries."""
         return self.each(lambda _: function(), [None], cells**1.5 / 10)[0]
 
-    def finish(self, jobs: Sequence[Job], target: Target, label: str) -> None:
+    def finish(self, jobs: Sequence[Job], energy: Energy, label: str) -> None:
         """Run the jobs to their end, starting from the checkpoint if it holds them."""
         checkpoint = self._checkpoint
-        name = checkpoint.resume(jobs, target) if checkpoint else ""
+        name = checkpoint.resume(jobs, energy) if checkpoint else ""
 
         def report() -> None:
             self.report(label, sum(job.done for job in jobs), sum(job.units for job in jobs))
@@ -72,16 +77,16 @@ class Runner:
                 checkpoint.save(name, jobs)
 
         if self._executor is not None:
-            for arrived in remote.finish(jobs, target, self._executor):
+            for arrived in remote.finish(jobs, energy, self._executor):
                 report()
                 if arrived:
                     save()
         while not all(job.finished for job in jobs):
-            self._advance(jobs, target, checkpoint.due() if checkpoint else math.inf, report)
+            self._advance(jobs, energy, checkpoint.due() if checkpoint else math.inf, report)
             save()
 
     def _advance(
-        self, jobs: Sequence[Job], target: Target, deadline: float, report: Callable[[], None]
+        self, jobs: Sequence[Job], energy: Energy, deadline: float, report: Callable[[], None]
     ) -> None:
         """Advance the jobs in turn, a chunk at a time, and leave them all at rest."""
         unfinished = [job for job in jobs if not job.finished]
@@ -91,7 +96,7 @@ class Runner:
             # One chunk in the queue keeps the threads busy; more would delay a checkpoint.
             while waiting and len(running) <= self._threads:
                 job = waiting.popleft()
-                running[self._pool.submit(job.advance, target)] = job
+                running[self._pool.submit(job.advance, energy)] = job
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                 future.result()
                 if not (job := running.pop(future)).finished:

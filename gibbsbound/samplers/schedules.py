@@ -2,7 +2,8 @@
 
 The variance of log Ẑ is about Λ²·τ/n after n sweeps, for a thermodynamic length Λ and an
 autocorrelation time τ of some ten sweeps. So work is set in multiples of Λ²: many where sweeps
-are cheap, and fewer on a large table, where a nat moves the bound less.
+are cheap, and fewer on a large table, where a nat moves the bound less. Costs are in cells read,
+of which one core gets through about 10^10 a second. No constant here can falsify a certificate.
 """
 
 import math
@@ -10,99 +11,172 @@ from dataclasses import replace
 
 import numpy as np
 
+from gibbsbound.arrays import Array
 from gibbsbound.bounds.reweighting import BATCHES
 from gibbsbound.samplers import pilot
 from gibbsbound.samplers.annealing import Plan
-from gibbsbound.samplers.jobs import STEP_OVERHEAD, sweep_cost
-from gibbsbound.samplers.pilot import Survey
+from gibbsbound.samplers.energy import STEP_OVERHEAD
 from gibbsbound.samplers.space import Space
+from gibbsbound.samplers.survey import Survey
 from gibbsbound.samplers.tempering import Ladder
 
-RUNS, MOST_RUNS = 4, 64
-PARTICLES = 256
+# Pilots
+LARGE_CELLS = 1e6  # rows × coefficients, from which a certificate uses subsets and few particles
+PILOT_CELLS = 3e7  # in a sweep of the whole population, if that leaves it 16 walkers
+COARSE_PILOT_CELLS = 1e8  # the same for a coarse pilot, which has 2 to 8
+
+# Certified runs
+RUNS, MOST_RUNS = 4, 64  # independent ones, for threads and executors to share
+PARTICLES = 256  # more do not steady the ensemble's predictions further
+FEWEST_PARTICLES = 16  # resampling fewer gains little
+CHEAP_SWEEP = 1e5  # cells; below this, a run takes seconds however thorough it is
+CHEAP_RUN = 4e10  # cells that such a run may read
+AMPLE_SWEEPS = 2000  # times Λ², which leaves a standard error of about 0.05 nats
+SHORTFALL_SHARE = 0.0015  # of |log Z|, which loosens the bound by about that share
+AUTOCORRELATION = 10  # sweeps; a Hamiltonian move forgets in about two
+LONGEST_RUN = 1.5e12  # cells, for each particle of a large problem
+LIFETIME = 30  # times Λ, in sweeps: a particle needs time to forget its ancestors
+COLD_CROWDING = 0.8  # the power that spaces the stages, since cold ones mix more slowly
+
+# Chains
 RUNG_SPACING = 1.0  # in thermodynamic length, which accepts about half of the swaps
-VISIT_SWEEPS = 4  # enough to pay for computing the margins afresh
+VISIT_SWEEPS = 4  # enough to pay for computing the scores afresh
+VISIT_MOVES = 2  # the same for Hamiltonian moves
+ROUNDS_PER_RUNG = 100  # a walker then crosses the ladder some tens of times
+FEWEST_ROUNDS, USUAL_ROUNDS, MOST_ROUNDS = 400, 1000, 5000
+CHEAP_CHAINS, COSTLY_CHAINS = 2e9, 2.5e11  # cells, below and above which rounds depart from usual
 KEPT_NUMBERS = 1.2e7  # of a sweep's draws
+KEPT_TOTALS = 10**6  # in a chain's history
+THINNED_CELLS = 1e9  # what `sample` may spend on thinning a cheap chain
+EXTENSION = 3  # how many times longer chains go on when they have not mixed
+LONGEST_EXTENSION = 27  # times the first run, and...
+EXTENSION_CELLS = 2e12  # ...the cells that one extension may read
+LONGER_STEPS = 1.6  # the pilot's steps suit the risk; coefficients are forgotten sooner with these
 
 
 def pilot_walkers(space: Space, effort: float) -> int:
     """Return the size of the pilot's population."""
-    affordable = 3e7 / (space.dimension * (space.m + STEP_OVERHEAD))
-    return _clip(min(max(affordable, 16), 64) * math.sqrt(effort), 8, 256)
+    cells = space.classes * space.dimension * (space.m + STEP_OVERHEAD)
+    if space.shuffled:
+        return 2 * _clip(COARSE_PILOT_CELLS / cells / 2 + space.m / 100_000, 1, 4)
+    return _clip(min(max(PILOT_CELLS / cells, 16), 64) * math.sqrt(effort), 8, 256)
 
 
 def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> Plan:
     """Fix every choice of a certified run that ends at `beta`."""
-    length = max(survey.length(beta), 2.0)
-    least = 30 * min(1.0, (20_000 / survey.m) ** 0.6)
-    total = effort * min(max(4e10 / sweep_cost(survey.target), least * length**2), 2000 * length**2)
-    # Long lives matter more than numbers: a particle needs time to forget its ancestors.
-    usual = _clip(total / (30 * length), 16, PARTICLES * max(1.0, math.sqrt(effort)))
-    lifetime = total / usual
-    sweeps = _clip(lifetime / (2 * length), 1, 16)
-    stages = max(1, round(lifetime / sweeps))
+    energy, length = survey.energy, max(survey.length(beta), 2.0)
+    total, large = effort * _sweeps_needed(survey, beta, length), survey.rows_per_beta is not None
+    if large:
+        # Where log Ẑ is uncertain by nats, one long life is worth more than many short ones.
+        usual = 2 * _clip(total / (2 * AUTOCORRELATION * length**2), 1, FEWEST_PARTICLES)
+        lifetime = total / max(1, usual / 2)
+        stages = survey.ladder(beta, 20, COLD_CROWDING)
+        cost = np.mean([energy.sweep_cost(_rows(survey, stage)) for stage in stages])
+        lifetime = min(lifetime, effort * LONGEST_RUN / cost)
+    else:
+        most = PARTICLES * max(1.0, math.sqrt(effort))
+        usual = _clip(total / (LIFETIME * length), FEWEST_PARTICLES, most)
+        lifetime = total / usual
+    sweeps = _clip(lifetime / (2 * length), 1 + large, 4 if large else 16)
+    betas = survey.ladder(beta, max(1, round(lifetime / sweeps)), COLD_CROWDING)
 
     particles = particles or usual
-    runs = min(RUNS * math.ceil(effort / 8), MOST_RUNS, max(1, particles // 4))
-    betas = survey.ladder(beta, stages, power=0.8)  # cold stages mix more slowly
+    runs = min(RUNS * math.ceil(effort / 8), MOST_RUNS, max(1, particles // (1 if large else 4)))
+    rows = np.array([_rows(survey, stage) for stage in betas])
+    totals = {size: energy.total(size) for size in set(rows.tolist())}
     return Plan(
-        costs=betas / survey.m,
+        costs=betas / [totals[size] for size in rows],
         steps=survey.steps_at((betas[1:] + betas[:-1]) / 2),
         sweeps=sweeps,
         particles=tuple((particles + run) // runs for run in range(runs)),
+        rows=rows if large else None,
     )
 
 
-def expected_shortfall(survey: Survey, plan: Plan) -> float:
+def _sweeps_needed(survey: Survey, beta: float, length: float) -> float:
+    """Return how many sweeps bring the expected shortfall of log Ẑ down to what hardly matters."""
+    cost, log_z = survey.energy.sweep_cost(), np.interp(beta, survey.betas, survey.log_z)
+    tolerance = max(SHORTFALL_SHARE * abs(log_z), 0.15)
+    needed = AUTOCORRELATION / (5 if survey.energy.smooth else 1) * length**2 / (2 * tolerance)
+    if survey.rows_per_beta is not None:
+        return max(needed, 10 * length)
+    generous = CHEAP_RUN / cost * min(1.0, CHEAP_SWEEP / cost)
+    return min(max(generous, needed), AMPLE_SWEEPS * length**2)
+
+
+def _rows(survey: Survey, beta: float) -> int:
+    return pilot.subset(beta, survey.rows_per_beta, survey.energy.rows)
+
+
+def expected_shortfall(survey: Survey, plan: Plan, beta: float) -> float:
     """Return how far below log Z, in nats, the pilot expects a run on `plan` to end."""
-    beta = plan.costs[-1] * survey.m
+    planned_sweeps = plan.sweeps * len(plan.steps)
+    if plan.rows is not None:
+        return AUTOCORRELATION * survey.length(beta) ** 2 / (2 * planned_sweeps)
     pilot_sweeps = pilot.SWEEPS * np.interp(beta, survey.betas, np.arange(len(survey.betas)))
-    planned_sweeps = plan.sweeps * len(plan.steps) * sum(plan.particles)
     # The pilot's stages are shorter than τ, so their noise understates it, about threefold.
-    variance = 3 * np.interp(beta, survey.betas, survey.noise) * pilot_sweeps / planned_sweeps
-    return float(variance / 2)
+    variance = 3 * np.interp(beta, survey.betas, survey.noise) * pilot_sweeps
+    return float(variance / (planned_sweeps * sum(plan.particles)) / 2)
 
 
 def sweep_ladder(survey: Survey, beta: float, effort: float, chains: int) -> Ladder:
     """Fix chains that give estimates at every β."""
-    betas = _rungs(survey, beta)
-    round_cost = sweep_cost(survey.target) * len(betas) * VISIT_SWEEPS * RUNS
-    wanted = max(1000, 100 * len(betas), min(2e9 / round_cost, 5000))
-    rounds = max(BATCHES, round(effort * min(max(2.5e11 / round_cost, 400), wanted)))
-    room = KEPT_NUMBERS / (chains * len(betas) * len(survey.frame.prior.mean))
+    betas, energy = _rungs(survey, beta), survey.energy
+    visit = VISIT_MOVES if energy.smooth else VISIT_SWEEPS
+    round_cost = energy.sweep_cost() * len(betas) * visit * RUNS
+    cheap = min(CHEAP_CHAINS / round_cost, MOST_ROUNDS)
+    wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), cheap)
+    if energy.smooth:
+        # An evidence is read in nats, so a long ladder of cheap moves is worth running longer.
+        wanted = max(wanted, min(10 * CHEAP_CHAINS / round_cost, 4 * wanted))
+    rounds = max(
+        BATCHES, round(effort * min(max(COSTLY_CHAINS / round_cost, FEWEST_ROUNDS), wanted))
+    )
+    room = KEPT_NUMBERS / (chains * len(betas) * survey.frame.prior.mean.size)
     thinning = math.ceil(rounds / _clip(room, 50, 500))
     # Cold rungs mix more slowly, and the prior needs no mixing at all.
-    sweeps = np.rint(VISIT_SWEEPS * np.linspace(0.6, 1.5, len(betas))).astype(np.int64)
-    return _ladder(survey, betas, sweeps, rounds // thinning, thinning, chains, len(betas))
+    shares = np.linspace(0.6, 1.5, len(betas)) if energy.has_histogram else np.ones(len(betas))
+    sweeps = np.rint(visit * shares).astype(np.int64)
+    ladder = _ladder(survey, betas, sweeps, rounds // thinning, thinning, chains, len(betas))
+    if energy.has_histogram:
+        return ladder
+    return replace(ladder, history=max(BATCHES, KEPT_TOTALS // int(sweeps.sum())))
 
 
 def sample_ladder(
     survey: Survey, beta: float, effort: float, chains: int, draws: int, tempering: bool
 ) -> Ladder:
     """Fix chains that spend their work on the one β whose draws are wanted."""
-    betas = _rungs(survey, beta)
+    betas, smooth = _rungs(survey, beta), survey.energy.smooth
     # The autocorrelation time grows with the thermodynamic length, and so does the ladder.
     sweeps = np.ones(len(betas) if tempering else 1, np.int64)
-    sweeps[-1] = max(VISIT_SWEEPS, round(0.7 * len(betas)))
+    sweeps[-1] = VISIT_MOVES + 1 if smooth else max(VISIT_SWEEPS, round(0.7 * len(betas)))
     # Thinning lengthens a chain that is short and cheap. Many draws make it long enough anyway.
-    unthinned = sweep_cost(survey.target) * sweeps.sum() * max(draws, 1000)
-    thinning = effort * _clip(1e9 / unthinned, 1, 8)
+    unthinned = survey.energy.sweep_cost() * sweeps.sum() * max(draws, USUAL_ROUNDS)
+    thinning = effort * _clip(THINNED_CELLS / unthinned, 1, 1 if smooth else 8)
     if thinning < 1:
         sweeps = np.ceil(sweeps * thinning).astype(np.int64)
     ladder = _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains, 1)
-    # The pilot's steps suit the risk. Coefficients are forgotten sooner with longer ones.
-    longer = np.minimum(1.6 * ladder.steps[-1], 2.0)
+    if smooth:
+        return ladder
+    longer = np.minimum(LONGER_STEPS * ladder.steps[-1], 2.0)
     return replace(ladder, steps=np.vstack([ladder.steps[:-1], longer]))
 
 
-def _rungs(survey: Survey, beta: float) -> np.ndarray:
+def affordable(ladder: Ladder, first_rounds: int, sweep_cost: float, effort: float) -> bool:
+    """Whether chains that have not mixed may go on with this longer ladder."""
+    cells = ladder.rounds * int(ladder.sweeps.sum()) * sweep_cost
+    return ladder.rounds <= LONGEST_EXTENSION * first_rounds and cells <= effort * EXTENSION_CELLS
+
+
+def _rungs(survey: Survey, beta: float) -> Array:
     return survey.ladder(beta, math.ceil(survey.length(beta) / RUNG_SPACING))
 
 
 def _ladder(
     survey: Survey,
-    betas: np.ndarray,
-    sweeps: np.ndarray,
+    betas: Array,
+    sweeps: Array,
     draws: int,
     thinning: int,
     chains: int,
@@ -110,10 +184,11 @@ def _ladder(
 ) -> Ladder:
     rounds = draws * thinning
     return Ladder(
-        m=survey.m,
+        total=survey.energy.total(),
         betas=betas,
         steps=survey.steps_at(betas),
         sweeps=sweeps,
+        # A twentieth of the work anneals down the ladder, and a sixteenth is burn-in.
         descent=_clip(0.05 * rounds * sweeps.sum() / len(betas), 1, 100),
         burn_in=max(2, rounds // 16),
         draws=draws,

@@ -6,6 +6,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.samplers import kernels, population
+from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
 
 
@@ -13,7 +14,7 @@ from gibbsbound.samplers.jobs import Job
 class Ladder:
     """The settings of a chain, frozen when the pilot ends."""
 
-    m: int
+    total: float  # the weight of all the rows
     betas: Array  # a chain first anneals down all of these
     steps: Array  # (β, axis)
     sweeps: Array  # in a round, on each of the last len(sweeps) β, which are the chain's rungs
@@ -23,6 +24,7 @@ class Ladder:
     thinning: int  # rounds for each draw
     batches: int  # of rounds, each with a histogram of its own
     recorded: int  # how many of the coldest rungs keep their draws
+    history: int | None = None  # the most rounds whose totals are kept, if not as histograms
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -44,51 +46,62 @@ class Chain(Job):
     A unit of its work is one visit to one rung.
     """
 
-    def __init__(self, ladder: Ladder, rng: np.random.Generator) -> None:
+    def __init__(self, ladder: Ladder, energy: Energy, rng: np.random.Generator) -> None:
         rungs, size = len(ladder.sweeps), ladder.steps.shape[1]
         visits = (ladder.burn_in + ladder.rounds) * rungs
         super().__init__(ladder, len(ladder.betas) - 1 + visits, ladder.sweeps.mean() + 0.5, rng)
         self.ladder = ladder
-        self.walkers = population.from_prior(rungs, size, rng)
+        self.walkers = population.from_prior(rungs, energy, rng)
+        counts = int(ladder.total) + 1 if energy.has_histogram else 0
         self.record = kernels.Record(
             occupants=np.arange(rungs),
             last_ends=np.full(rungs, -1),
-            histograms=np.zeros((ladder.batches, ladder.m + 1), np.int64),
+            histograms=np.zeros((ladder.batches, counts), np.int64),
+            history=np.zeros((min(ladder.history or 0, ladder.rounds), rungs, ladder.sweeps[0])),
             visits=np.zeros(ladder.batches, np.int64),
             accepted=np.zeros((rungs, size), np.int64),
             swaps=np.zeros(rungs - 1),
             trips=np.zeros(1, np.int64),
             kept_positions=np.zeros((ladder.draws, ladder.recorded, size)),
-            kept_errors=np.zeros((ladder.draws, rungs), np.int64),
+            kept_errors=np.zeros((ladder.draws, rungs), energy.dtype),
         )
 
     def arrays(self) -> dict[str, Array]:
         """Return every array that the work changes."""
-        return self.walkers._asdict() | self.record._asdict()
+        arrays = self.walkers._asdict() | self.record._asdict()
+        return {name: array for name, array in arrays.items() if array.size}
 
-    def work(self, target: kernels.Target, stop: int, margins: Array) -> int:
+    def continued(self, ladder: Ladder, energy: Energy) -> "Chain":
+        """Return a chain that goes on from this finished one, which becomes its burn-in."""
+        chain = Chain(ladder, energy, self.rng)
+        for mine, its in zip(self.walkers, chain.walkers, strict=True):
+            its[...] = mine[self.record.occupants]
+        chain.done = chain.units - ladder.rounds * len(ladder.sweeps)
+        return chain
+
+    def work(self, energy: Energy, stop: int, scratch: Array) -> int:
         """Take the next step of the descent, or visit rungs."""
         ladder, rungs = self.ladder, len(self.ladder.sweeps)
-        descents = len(ladder.betas) - 1
+        target, descents = energy.on(), len(ladder.betas) - 1
         if self.done < descents:
-            self._descend(target, self.done + 1, margins)
+            self._descend(target, self.done + 1, scratch)
             return self.done + 1
         # Visits are numbered from the end of the burn-in.
         origin = descents + ladder.burn_in * rungs
         kernels.temper(
-            target, self.walkers, ladder.rungs / ladder.m, ladder.steps[-rungs:].copy(),
+            target, self.walkers, ladder.rungs / ladder.total, ladder.steps[-rungs:].copy(),
             ladder.sweeps.copy(), self.done - origin, stop - origin, ladder.thinning, self.rng,
-            margins, self.record,
+            scratch, self.record,
         )  # fmt: skip
         return stop
 
-    def _descend(self, target: kernels.Target, level: int, margins: Array) -> None:
+    def _descend(self, target: kernels.Target, level: int, scratch: Array) -> None:
         """Anneal the coldest rung's walker one level further, leaving a copy on each rung."""
         ladder, walkers = self.ladder, self.walkers
-        hot, cold = ladder.betas[level - 1 : level + 1] / ladder.m
+        hot, cold = ladder.betas[level - 1 : level + 1] / ladder.total
         kernels.anneal(
             target, population.some(walkers, slice(-1, None)), np.zeros(1),
-            ladder.steps[level].copy(), hot, cold, ladder.descent, self.rng, margins,
+            ladder.steps[level].copy(), hot, cold, ladder.descent, self.rng, scratch,
             np.zeros(ladder.steps.shape[1], np.int64),
         )  # fmt: skip
         if len(ladder.sweeps) > 1:

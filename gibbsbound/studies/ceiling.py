@@ -9,7 +9,8 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.priors import logistic
-from gibbsbound.studies.problem import Candidate, Problem
+from gibbsbound.studies.fitting import Candidate
+from gibbsbound.studies.problem import Problem
 
 UNEVEN = 1e3  # the ratio of sizes from which chains start to miss the small features
 FITTED_ROWS = 1000
@@ -17,13 +18,22 @@ SPREADS = np.geomspace(0.03, 3, 9)
 
 
 def risk_ceilings(problem: Problem, candidate: Candidate, betas: Array) -> Array | None:
-    """Return a ceiling for each β, or None unless a centred Gaussian prior has uneven features."""
+    """Return a ceiling for each β, or None unless the features are uneven.
+
+    It is for two classes, the plain 0-1 loss and a centred Gaussian prior.
+    """
     prior, design = candidate.prior, problem.design(candidate.features)
-    if not prior.conic:
+    sample = problem.rows
+    plain = (
+        problem.loss.counts
+        and len(sample.classes) == 2
+        and sample.loss_weights(problem.outcome.costs) is None
+    )
+    if not (prior.conic and plain):
         return None
-    indices = problem.bound_indices
+    stride = -(-problem.m // FITTED_ROWS)
     some = prior.whiten(
-        design.signed(problem.table, problem.signs, indices[:: -(-problem.m // FITTED_ROWS)])
+        design.matrix(sample.table, sample.indices[::stride]) * sample.targets[::stride, None]
     )
     sizes = np.abs(some).mean(axis=0)
     used = sizes > 1e-100 * sizes.max()
@@ -34,8 +44,8 @@ def risk_ceilings(problem: Problem, candidate: Candidate, betas: Array) -> Array
     sizes = sizes[used]
     centre = logistic.fit(some[:, used] / sizes, np.ones(len(sizes))).coefficients
     risks = np.zeros(len(SPREADS))
-    for block, features in design.blocks(problem.table, indices):
-        rows = prior.whiten(features)[:, used] / sizes * problem.signs[indices[block], None]
+    for block, features in design.blocks(sample.table, sample.indices):
+        rows = prior.whiten(features)[:, used] / sizes * sample.targets[block, None]
         lengths = np.hypot.reduce(rows, axis=1, initial=0.0)
         margins = np.divide(rows @ centre, lengths, np.full(len(rows), -np.inf), where=lengths > 0)
         risks += ndtr(-margins / SPREADS[:, None]).sum(axis=1) / problem.m

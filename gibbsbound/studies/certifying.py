@@ -1,30 +1,43 @@
-"""`certify`: a classifier with a bound that does not depend on mixing."""
+"""`certify`: a predictor with a bound that does not depend on mixing."""
 
 import os
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gibbsbound import arguments
-from gibbsbound.bounds import pac_bayes
+from gibbsbound.arrays import Array
 from gibbsbound.bounds.particles import guarantees
+from gibbsbound.bounds.statements import Betting, Statement
+from gibbsbound.losses.base import Loss
 from gibbsbound.models.classes import Model
-from gibbsbound.results import printing
+from gibbsbound.results import assessment, printing
 from gibbsbound.results.certificate import Certificate
-from gibbsbound.results.predictors import Ensemble
+from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.samplers import annealing, schedules
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.studies.study import Options, start
+from gibbsbound.studies import aiming
+from gibbsbound.studies.fitting import Candidate
+from gibbsbound.studies.options import Options, documented
+from gibbsbound.studies.study import Study, start
+
+PREDICTORS = ("ensemble", "single")
+DRAW_CAUTION = 1.5  # standard deviations by which one draw may miss the ensemble's class errors
 
 
+@documented
 def certify(
     X: Any,
     y: Any,
     model: Model | None = None,
     *,
     delta: float = 0.05,
-    beta: float | None = None,
+    predictor: str = "ensemble",
+    beta: float | str | None = None,
     particles: int | None = None,
+    loss: Loss | None = None,
+    groups: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -33,77 +46,169 @@ def certify(
     progress: bool | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Certificate:
-    """Fit a classifier and prove a bound on its error, whether or not the sampler mixes.
+    """Fit a predictor and prove a bound on its error, whether or not the sampler mixes.
 
-    The rows must be independent draws from the source of future rows. Fitting anything to them
-    beforehand voids the guarantee, and so does keeping the best of k calls, unless each is given
-    ``delta / k``.
+    The rows, or their groups, must be independent draws from the source of future ones. Fitting
+    anything to them beforehand voids the guarantee: put it in `Features` instead. So does keeping
+    the best of k calls, unless each is given ``delta / k``. Too little `effort` loosens the bound,
+    and never falsifies it.
 
     Parameters
     ----------
-    X, y
-        As for `sweep`.
-    model : Linear, Polynomial or Mixture, optional
+    {data}
+    model : Linear, Polynomial, RBF, Features, Stack or Mixture, optional
         The default is ``Linear()``. Of a mixture, one class is chosen and its weight paid for.
     delta : float
         The probability, over the rows and the run, with which the bounds may fail.
-    beta : float, optional
+    predictor : {"ensemble", "single"}
+        Whether to certify weighted members and the predictors made from them, or to spend all of
+        `delta` on one deterministic predictor, whose bound is then about as tight.
+    beta : float or "bayes", optional
         The final inverse temperature. By default a pilot run picks the one with the least bound.
+        "bayes" is m, at which `Logistic` gives the Bayesian's own posterior.
     particles : int, optional
-        The size of the ensemble: by default 256, or fewer on a large table.
-    seed, effort, prior_rows, n_jobs, executor, progress, checkpoint
-        As for `sweep`. Too little `effort` loosens the bound, and never falsifies it.
+        The size of the ensemble: by default 256, or as few as 2 on a large table.
+    {shared}
 
     Returns
     -------
     Certificate
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> certificate = gb.certify(X, y, predictor="single", seed=0)
+    >>> certificate.single.error(X_test, y_test) < certificate.bound
+    True
     """
-    options = Options(seed, effort, prior_rows, n_jobs, executor, progress, checkpoint)
+    options = Options(
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups
+    )
     delta = arguments.fraction("delta", delta)
-    beta = None if beta is None else arguments.beta("beta", beta)
+    single = arguments.choice("predictor", predictor, PREDICTORS) == "single"
+    if isinstance(beta, str) and beta == "bayes":
+        if getattr(options.loss.likelihood(2), "noise_name", True):
+            raise ValueError(
+                f"beta='bayes' is for Logistic or a CustomLoss, not {options.loss!r}, whose beta "
+                "would depend on the noise. Pass compare(...).bayes.beta."
+            )
+    elif beta is not None:
+        beta = options.beta("beta", beta)
     particles = None if particles is None else arguments.count("particles", particles)
-    settings = {"study": "certify", "delta": delta, "beta": beta, "particles": particles}
-    with start(X, y, model, options, particles or schedules.PARTICLES, **settings) as study:
-        problem, bound_name = study.problem, "maurer" if study.c is None else "catoni"
-        bound = pac_bayes.by_name(bound_name, problem.m, delta, study.c)
+    settings: dict[str, Any] = {
+        "study": "certify",
+        "delta": delta,
+        "beta": beta,
+        "particles": particles,
+    }
+    settings |= {"predictor": predictor} if single else {}
+    kept = particles or schedules.PARTICLES
+    with start(X, y, model, options, kept, proves=True, **settings) as study:
+        m, forecast = study.problem.m, study.forecast
+        # The statements are fixed here, by the prior rows and the counts alone.
+        brier = (
+            Betting.tuned(m, delta / 2, None) if options.loss.probabilities and not single else None
+        )
+        own_fit = forecast.own_fit if forecast and single and beta is None else None
+        statement = study.statement(delta / 2 if brier else delta, held_out=own_fit is not None)
+        if own_fit is None:
+            wanted = None if beta is None else float(m if beta == "bayes" else beta)
+            run = _anneal(study, statement, wanted, particles, single)
+        else:
+            run = _Run(study.candidates[0], own_fit[None], np.ones(1), np.zeros(1))
+    return _certificate(study, run, statement, brier, delta, predictor)
 
-        # The pilot may look at the rows as it likes. It ends with a plan.
-        if beta is None and study.c is not None:
-            beta = study.c * problem.m  # where Catoni's bound is least
-        index, beta, survey = study.scout(bound, beta)
-        plan = schedules.plan(survey, beta, study.effort, particles)
 
-        # The certified runs get that plan, fresh streams and the rows, and nothing else.
-        runs = annealing.runs(plan, problem.seed, Purpose.CERTIFIED_RUN)
-        study.runner.finish(runs, survey.target, "certifying")
-        pool = annealing.pool(runs)
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """The outcome of a certified run. With the defaults, of none: one fit that is held out."""
 
-    candidate = study.candidates[index]
-    rng = stream(problem.seed, Purpose.COEFFICIENTS)
-    coefficients = survey.frame.coefficients(pool.positions, rng)
-    ensemble = Ensemble(problem.design(candidate.features), coefficients, pool.weights)
-    risks = ensemble.risks(problem.table, problem.signs, problem.bound_indices)
-    log_z, sampler_risks = pool.log_z + candidate.log_weight, pool.errors / problem.m
-    positive = float(np.mean(problem.signs[problem.bound_indices] > 0))
-    scatter = float(pool.run_log_z.var()) / (2 * max(1, len(runs) - 1))
-    proven = guarantees(bound, log_z, beta, coefficients, pool.weights, sampler_risks, risks)
-    single = coefficients[proven.single_index]
+    candidate: Candidate
+    coefficients: Array
+    weights: Array
+    sampler_risks: Array
+    beta: float = 0.0
+    log_z: float = 0.0
+    shortfall: float = 0.0
+    rows: int | None = None
+    costs: tuple[float, ...] | None = None
+
+
+def _anneal(
+    study: Study, statement: Statement, beta: float | None, particles: int | None, single: bool
+) -> _Run:
+    problem, costs = study.problem, study.problem.outcome.costs
+
+    # The pilot may look at the rows as it likes. It ends with a plan.
+    if beta is None and problem.loss.counts and (c := getattr(statement, "c", None)):
+        beta = c * problem.m  # where Catoni's bound is least
+    if problem.loss.aims(problem.rows.classes) is None:
+        found = study.scout(statement.score, beta, statement=statement)
+    else:
+        found, aimed = aiming.scout(study, statement, beta, DRAW_CAUTION * single)
+        costs = tuple(aimed.tolist())
+    survey, candidate = found.survey, study.candidates[found.index]
+    plan = schedules.plan(survey, found.beta, study.effort, particles)
+
+    # The certified runs get that plan, fresh streams and the rows, and nothing else.
+    runs = annealing.runs(plan, survey.energy, problem.seed, Purpose.CERTIFIED_RUN)
+    study.runner.finish(runs, survey.energy, "certifying")
+    pool = annealing.pool(runs)
+    if single:
+        pool = pool.drawn(stream(problem.seed, Purpose.SINGLE))
+
+    coefficients = survey.frame.coefficients(
+        pool.positions, stream(problem.seed, Purpose.COEFFICIENTS)
+    )
+    rows = None if plan.rows is None else int(plan.rows[-1])
+    scatter = float(pool.run_log_z.var()) / (2 * max(1, len(runs) - 1)) if rows is None else 0.0
+    return _Run(
+        candidate, coefficients, pool.weights, pool.errors / survey.energy.total(rows), found.beta,
+        pool.log_z + candidate.log_weight,
+        max(schedules.expected_shortfall(survey, plan, found.beta), scatter), rows, costs,
+    )  # fmt: skip
+
+
+def _certificate(
+    study: Study,
+    run: _Run,
+    statement: Statement,
+    brier: Statement | None,
+    delta: float,
+    predictor: str,
+) -> Certificate:
+    problem = study.problem
+    ensemble = Ensemble(
+        problem.design(run.candidate.features), run.coefficients, run.weights, problem.outcome
+    )
+    found = assessment.assess(ensemble, problem.rows, statement, brier)
+    proven = guarantees(
+        statement.bound, run.log_z, run.beta, run.coefficients, run.weights, run.sampler_risks,
+        found.statistics, statement.score,
+    )  # fmt: skip
     return Certificate(
         **study.shared(),
-        beta=beta,
-        log_z=log_z,
+        beta=run.beta,
+        log_z=run.log_z,
         delta=delta,
-        bound_name=bound_name,
-        c=study.c,
-        chosen=candidate.name,
-        baseline=min(positive, 1 - positive),
-        features=candidate.features,
-        particles=coefficients,
-        weights=pool.weights,
-        risks=risks,
-        sampler_risks=sampler_risks,
-        shortfall=max(schedules.expected_shortfall(survey, plan), scatter),
-        fingerprint=problem.table.fingerprint(problem.signs),
+        statement=statement,
+        predictor=predictor,
+        chosen=run.candidate.name,
+        baseline=assessment.baseline(problem.outcome, problem.rows),
+        features=run.candidate.features,
+        particles=run.coefficients,
+        weights=run.weights,
+        risks=found.statistics[:, 0],
+        statistics=found.statistics if found.statistics.shape[1] > 1 else None,
+        particle_class_errors=found.class_errors,
+        class_counts=problem.rows.class_counts if problem.rows.classes else (),
+        brier_statement=brier,
+        brier_bound=brier.bound(run.weights @ found.brier_statistics, proven.kl) if brier else None,
+        sampler_risks=run.sampler_risks,
+        energy_rows=run.rows,
+        energy_costs=run.costs,
+        shortfall=run.shortfall,
+        fingerprint=problem.fingerprint(),
         guarantees=proven,
-        digits=printing.digits_needed(ensemble.design, single, problem.table),
+        digits=printing.digits_needed(ensemble.member(proven.single_index), problem.whole.table),
     )

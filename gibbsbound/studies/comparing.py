@@ -2,34 +2,38 @@
 
 import math
 import os
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gibbsbound import arguments, notices
-from gibbsbound.bounds import pac_bayes
+from gibbsbound.arrays import Array, log_sum_exp
+from gibbsbound.losses.base import Loss
+from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.models.classes import Model
 from gibbsbound.results import comparison
 from gibbsbound.results.comparison import Comparison, Contender
 from gibbsbound.results.path import Path
-from gibbsbound.samplers.pilot import FROZEN_COST
-from gibbsbound.studies import chains
-from gibbsbound.studies.problem import Problem
-from gibbsbound.studies.study import Options, start
+from gibbsbound.studies.options import Options, documented
+from gibbsbound.studies.study import Study, start
+from gibbsbound.studies.tracing import Tracer
+from gibbsbound.tables.rows import Rows
 
-MARGIN = 1.5  # how far beyond the pilot's best β to sweep
+MARGIN = 1.5  # how far beyond the pilot's likeliest β to sweep
 FORECAST_ROWS = 20_000
 
 
+@documented
 def compare(
     X: Any,
     y: Any,
     model: Model | None = None,
     *,
     noise: float | None = None,
-    test: tuple[Any, Any] | None = None,
+    test: tuple[Any, ...] | None = None,
     delta: float = 0.05,
+    loss: Loss | None = None,
+    groups: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -38,21 +42,25 @@ def compare(
     progress: bool | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Comparison:
-    """Set the Bayesian posterior under label noise beside the one that minimises the bound.
+    """Set the Bayesian posterior and its evidence beside the posterior that minimises the bound.
 
-    If the truth is drawn from the prior and each label is flipped with probability ν, the
-    Bayesian posterior is the Gibbs posterior at β = m·log((1 − ν)/ν).
+    Each loss is minus a log likelihood, at the right β: m·log((K − 1)(1 − ν)/ν) for the 0-1 loss
+    with K classes flipped at the rate ν, m for `Logistic` or a `CustomLoss`, m/(2σ²) for
+    `Squared` with Gaussian noise σ, and m/b for `Absolute` with Laplace noise b.
 
     Parameters
     ----------
-    X, y, model
-        As for `sweep`.
+    {data}
+    model : Linear, Polynomial, RBF, Features, Stack or Mixture, optional
+        The default is ``Linear()``. For the evidence of all the rows as given, it must have
+        ``standardize=False``.
     noise : float, optional
-        The rate ν, between 0 and 1/2. The default is the rate with the most evidence.
-    test : (X, y), optional
-        Other rows, on which to measure both posteriors' errors.
-    delta, seed, effort, prior_rows, n_jobs, executor, progress, checkpoint
-        As for `sweep`.
+        ν, σ or b. The default is the one with the most evidence.
+    test : (X, y) or (X, y, groups), optional
+        Other rows, on which to measure both posteriors' errors and log losses.
+    delta : float
+        The probability with which the bound may fail.
+    {shared}
 
     Returns
     -------
@@ -61,68 +69,111 @@ def compare(
     Warns
     -----
     ConvergenceWarning
-        If a rate's β is too cold to sample well. The result's `converged` is then false.
-    """
-    options = Options(seed, effort, prior_rows, n_jobs, executor, progress, checkpoint)
-    delta = arguments.fraction("delta", delta)
-    noise = None if noise is None else arguments.fraction("The noise rate", noise, 0.5)
-    if test is not None and not (isinstance(test, tuple) and len(test) == 2):
-        raise ValueError("test must be a pair (X, y) of rows that are not in the sample.")
-    settings = {"noise": noise, "delta": delta, "bound": "maurer", "c": None}
-    with start(X, y, model, options, 0, study="compare", **settings) as study:
-        m = study.problem.m
-        if test is not None:
-            study.problem.check_test_set(*test)
-        scores = pac_bayes.by_name("maurer", m, delta, None), partial(_surprise, m)
-        likeliest = MARGIN * max(study.scout(scores[1])[1], math.sqrt(m))
-        needed = max(likeliest, comparison.beta_of(noise, m) if noise else 0)
-        path = chains.trace_past_the_least(study, scores[0], delta, needed)
-        beta_max = path.beta_max
+        If a β that is needed is too cold to sample well. The result's `converged` is then false.
 
-    favourite = path.least(lambda beta: -comparison.log_evidence(path, beta))
-    # No noise rate is exactly 1/2, though on random labels the evidence can peak there.
-    favourite = max(favourite, comparison.beta_of(0.499, m))
-    best_noise = comparison.noise_of(favourite, m)
-    bayes = _contender(path, comparison.beta_of(noise, m) if noise else favourite, test)
-    least_bound = _contender(path, path.best.beta, test)
-    # On separable rows the evidence rises for ever, and the coldest rate stands for no noise.
-    peaked = favourite < beta_max or beta_max >= FROZEN_COST * m
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> model = gb.Linear(standardize=False)
+    >>> comparison = gb.compare(X, y, model, loss=gb.Logistic(), seed=0)
+    >>> comparison.bayes.beta, comparison.log_evidence_se < 0.1
+    (400.0, True)
+    """
+    options = Options(
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups
+    )
+    delta = arguments.fraction("delta", delta)
+    if options.loss.likelihood(2) is None:
+        raise ValueError(f"{options.loss!r} is no likelihood, so has no Bayesian; use sweep.")
+    noise = None if noise is None else arguments.number("The noise", noise)
+    settings: dict[str, Any] = {"noise": noise, "delta": delta, "bound": "maurer", "c": None}
+    with start(X, y, model, options, 0, study="compare", **settings) as study:
+        problem, m = study.problem, study.problem.m
+        likelihood = options.loss.likelihood(len(problem.rows.classes))
+        assert likelihood is not None
+        given = None if noise is None and likelihood.noise_name else m * likelihood.cost(noise)
+        tracer = Tracer(study, delta, "maurer", problem.other_rows(test, "test"))
+        needed, frozen = _likeliest_beta(study, likelihood) if likelihood.noise_name else (0.0, 0.0)
+        path = tracer.past_the_least(max(needed, given or 0.0))
+
+    favourite = float(m)
+    if likelihood.noise_name:
+        favourite = path.least(lambda beta: -comparison.log_evidence(path, beta))
+        # No noise rate is exactly 1/2, though on random labels the evidence can peak there.
+        favourite = max(favourite, comparison.HOTTEST_COST * m * options.loss.counts)
+    cost = (given or favourite) / m
+    bayes, least_bound = (
+        _contender(path, beta, tracer.test, cost) for beta in (given or favourite, path.best.beta)
+    )
+    best_noise, name = likelihood.noise(favourite / m), likelihood.noise_name
+    noise = noise or best_noise
     doubts = {
-        f"The noise rate {noise or best_noise:.3g}": bayes.reliable,
-        f"The noise rate {best_noise:.3g}": peaked
-        and comparison.is_reliable(path, path.at(favourite)),
+        f"The {name} {noise:.3g}" if name else "Bayes": bayes.reliable,
         "The least bound": least_bound.reliable,
     }
+    if name:
+        # On separable rows the evidence rises for ever, and the coldest rate stands for no noise.
+        peaked = favourite < path.beta_max or (options.loss.counts and path.beta_max >= frozen)
+        doubts[f"The {name} {best_noise:.3g}"] = peaked and comparison.is_reliable(
+            path, path.at(favourite)
+        )
+    budget = " ".join(
+        problem.capitalize() + "." for problem in path.problems if "budget" in problem
+    )
     problems = tuple(
         f"{subject} needs a beta too cold to sample well, so its figures are not to be trusted. "
-        "Try more effort."
+        f"{budget} Try more effort.".replace("  ", " ")
         for subject, reliable in doubts.items()
         if not reliable
     )
-    for problem in problems:
-        notices.warn(problem, notices.ConvergenceWarning)
+    for each in problems:
+        notices.warn(each, notices.ConvergenceWarning)
     return Comparison(
-        **study.shared(), bayes=bayes, pac_bayes=least_bound, noise=noise or best_noise,
-        best_noise=best_noise, problems=problems, path=path,
-        forecast=_forecast(study.problem, path, bayes.beta, noise or best_noise),
+        **study.shared(), bayes=bayes, pac_bayes=least_bound, noise=noise, best_noise=best_noise,
+        problems=problems, path=path, forecast=_forecast(path, problem.rows, bayes.beta),
     )  # fmt: skip
 
 
-def _surprise(m: int, risk: float, kl: float) -> float:
-    """Return the variational bound on −log evidence, at the noise rate that suits `risk`."""
-    rate = min(max(risk, 1e-12), 0.5)
-    return kl - m * (risk * math.log(rate) + (1 - risk) * math.log1p(-rate))
+def _likeliest_beta(study: Study, likelihood: Likelihood) -> tuple[float, float]:
+    """Return a β beyond the one with most evidence, and the β at which the posterior freezes."""
+    m = study.problem.m
+
+    def minus_log_evidence(statistics: Array, kl: float) -> float:
+        # The variational bound, at the noise that suits this mean loss.
+        cost = likelihood.likeliest_cost(risk := float(statistics[-1]))
+        return kl + m * (cost * risk - likelihood.constant(cost))
+
+    found = study.scout(minus_log_evidence)
+    return MARGIN * max(found.beta, math.sqrt(m) / found.survey.unit), found.survey.frozen
 
 
-def _contender(path: Path, beta: float, test: tuple[Any, Any] | None) -> Contender:
-    point = path.at(beta)
-    error = None if test is None else path.posterior(beta).gibbs.error(*test)
-    return Contender(**vars(point), test_error=error, reliable=comparison.is_reliable(path, point))
+def _contender(path: Path, beta: float, test: Rows | None, cost: float) -> Contender:
+    point, log_loss = path.at(beta), None
+    if test is not None:
+        ensemble, constant = (
+            path.posterior(beta).gibbs.ensemble,
+            comparison.likelihood_of(path).constant(cost),
+        )
+        logs = [
+            log_sum_exp(
+                np.log(ensemble.weights) - cost * path.loss.values(scores, test.targets[block])
+            )
+            for block, scores in ensemble.scores(test.table, test.indices)
+        ]
+        log_loss = -constant - float(
+            np.average(np.concatenate(logs), weights=test.loss_weights(None))
+        )
+    return Contender(
+        **vars(point), reliable=comparison.is_reliable(path, point), test_log_loss=log_loss
+    )
 
 
-def _forecast(problem: Problem, path: Path, beta: float, noise: float) -> float:
-    """Return ν + (1 − 2ν)·P(two draws disagree): to a Bayesian the truth is one more draw."""
-    ensemble = path.posterior(beta).vote.ensemble
-    rows = problem.bound_indices[:: -(-problem.m // FORECAST_ROWS)]
-    shares = ensemble.support(problem.table, rows)
-    return noise + (1 - 2 * noise) * float(np.mean(2 * shares * (1 - shares)))
+def _forecast(path: Path, rows: Rows, beta: float) -> float | None:
+    """Return the error that the Bayesian expects of one draw, over the inputs that it has seen."""
+    ensemble, likelihood = path.posterior(beta).gibbs.ensemble, comparison.likelihood_of(path)
+    indices = rows.indices[:: -(-len(rows) // FORECAST_ROWS)]
+    parts = [
+        likelihood.forecast(own, beta / path.m) for _, own in ensemble.scores(rows.table, indices)
+    ]
+    known = [part for part in parts if part is not None]
+    return float(np.concatenate(known).mean()) if known else None

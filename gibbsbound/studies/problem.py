@@ -1,73 +1,72 @@
-"""From a user's X and y to checked, split and encoded rows."""
+"""From a user's X and y to checked and split rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from gibbsbound import arguments, limits
 from gibbsbound.arrays import Array
+from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
-from gibbsbound.features.monomials import FeatureMap
-from gibbsbound.samplers.latent import LatentPrior
-from gibbsbound.samplers.space import Space
+from gibbsbound.losses.base import Loss
 from gibbsbound.streams import fresh_seed
 from gibbsbound.tables import audit, drift, encoding, labels, split
-from gibbsbound.tables.table import Table, as_table, check_paired
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """One class with its prior, and the log of its weight among the others."""
-
-    name: str
-    log_weight: float
-    features: FeatureMap
-    prior: LatentPrior
+from gibbsbound.tables.outcomes import Outcome
+from gibbsbound.tables.rows import PriorRows, Rows, labelled
+from gibbsbound.tables.table import as_table, check_paired
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A labelled table, split into the prior's rows and the bound's."""
+    """A labelled table: the `whole` of it, the bound's `rows`, and the `prior` rows."""
 
-    table: Table
-    signs: Array
-    classes: labels.Classes
-    encoding: encoding.Encoding
+    whole: Rows
+    rows: Rows
+    prior: PriorRows
     prior_indices: Array
-    bound_indices: Array
+    encoding: encoding.Encoding
+    outcome: Outcome
+    loss: Loss
     seed: int
 
     @property
     def m(self) -> int:
-        """The number of the bound's rows."""
-        return len(self.bound_indices)
+        """The number of the bound's rows, or of its groups."""
+        return self.prior.m
+
+    def fingerprint(self) -> str:
+        """Return a digest of all the data."""
+        return self.whole.table.fingerprint(self.whole.targets, self.whole.groups)
 
     def design(self, features: FeatureMap) -> Design:
         """Return the way from the table to some features."""
         return Design(self.encoding, features)
 
-    def space(self, candidate: Candidate) -> Space:
-        """Return the bound's rows as the samplers see them."""
-        signed = self.design(candidate.features).signed(self.table, self.signs, self.bound_indices)
-        return Space(signed, candidate.prior)
-
-    def check_memory(self, features: FeatureMap, kept_vectors: float) -> None:
-        """Refuse a class whose rows, basis and `kept_vectors` of coefficients would not fit."""
-        rows, size = len(self.table), features.size
-        needed = 16 * rows * size + 64 * min(rows, size) * size + 32 * kept_vectors * size
+    def check_memory(self, size: int, kept_vectors: float, read_rows: int | None = None) -> None:
+        """Refuse `size` features whose rows, basis and `kept_vectors` of them would not fit."""
+        rows, classes = len(self.whole), len(self.rows.classes)
+        kept_vectors *= classes if classes > 2 else 1
+        cells = 16 * rows if read_rows is None else 12 * min(rows, read_rows)
+        needed = size * (cells + 64 * min(rows, size) + 32 * kept_vectors)
         cure = "Use fewer rows, columns, draws or particles, or a lower degree."
         limits.check_memory(needed, f"{rows:,} rows of {size:,} features", cure)
 
-    def check_test_set(self, X: Any, y: Any) -> None:
-        """Raise now, before a long run, if other rows do not fit the columns or the classes."""
-        check_paired(X, y)
-        labels.signs(y, len(self.encoding.match(X, warn=False)), self.classes)
+    def other_rows(self, pair: Any, name: str) -> Rows | None:
+        """Read a test or validation set now, before a long run."""
+        if pair is None:
+            return None
+        if not (isinstance(pair, tuple) and len(pair) in (2, 3)):
+            raise ValueError(f"{name} must be a pair (X, y) of rows that are not in the sample.")
+        return labelled(self.encoding, self.outcome, *pair)
 
     def shared(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Return the fields that every result has."""
         return {
-            "m": self.m, "prior_indices": self.prior_indices, "classes": self.classes,
-            "seed": self.seed, "settings": settings, "encoding": self.encoding,
+            "m": self.m, "prior_indices": self.prior_indices, "outcome": self.outcome,
+            "loss": self.loss, "grouped": self.whole.groups is not None, "seed": self.seed,
+            "settings": settings, "encoding": self.encoding,
         }  # fmt: skip
 
 
@@ -79,22 +78,63 @@ def settle_seed(seed: int | None) -> int:
 def prepare(
     X: Any,
     y: Any,
+    loss: Loss,
+    rows_needed: Callable[[int, int], tuple[int, bool]],
     *,
     standardize: bool,
     seed: int | None,
     prior_rows: int | str,
-    automatic: Callable[[int, int], int] | None = None,
+    raw: bool = False,
+    groups: Any = None,
+    delta: float = 0.05,
+    threads: int = 1,
+    proves: bool = True,
 ) -> Problem:
-    """Check, split and encode. `automatic` sizes the prior's share from the table's shape."""
-    seed = settle_seed(seed)
-    check_paired(X, y)
-    table = as_table(X)
-    rows = len(table)
-    classes, signs = labels.fit(y, rows)
-    usual = split.rows_for_scaling(rows) if standardize else 0
-    usual = automatic(rows, len(table.columns)) if automatic else usual
-    indices = split.prior_indices(rows, split.prior_row_count(prior_rows, usual, rows), seed)
-    fitted = encoding.fit(table, indices, standardize)
-    audit.audit(table, signs, fitted)
+    """Check, split and encode.
+
+    `rows_needed` gives the default number of prior rows from the table's shape, and whether any
+    are required. With groups, that shape and `prior_rows` count groups.
+    """
+    seed, whole = settle_seed(seed), _read(X, y, groups, loss)
+    table, units = whole.table, whole.units
+    if not raw:
+        encoding.check(table, standardize)
+    usual, required = rows_needed(units, len(table.columns))
+    lacks_range = loss.regression and loss.range is None
+    if lacks_range and proves:
+        usual, required = max(usual, split.rows_for_scaling(units)), True
+    number = split.prior_row_count(prior_rows, usual, required, units)
+    indices = split.prior_indices(len(whole), number, seed, whole.groups)
+
+    # From here on, whatever is fitted is given this copy of the prior rows and nothing else.
+    own, prior_table = whole.part(indices), table.take(indices)
+    fitted = encoding.fit(prior_table, standardize, raw)
+    numbers = None if own.groups is None else np.unique(own.groups, return_inverse=True)[1]
+    prior = PriorRows(
+        prior_table, np.arange(len(own)), own.targets, own.classes, numbers, fitted,
+        units - number, delta, seed, threads,
+    )  # fmt: skip
+    # An estimate that has no prior rows may take its range from all the rows. A proof never does.
+    ranged = (
+        replace(prior, targets=whole.targets) if lacks_range and not (number or proves) else prior
+    )
+    outcome = loss.outcome(ranged, standardize)
+
+    audit.audit(table, whole.targets, fitted, groups is not None)
     fitted = replace(fitted, profile=drift.profile(table, fitted.categories))
-    return Problem(table, signs, classes, fitted, indices, split.others(rows, indices), seed)
+    rows = whole.part(split.others(len(whole), indices))
+    return Problem(whole, rows, prior, indices, fitted, outcome, loss, seed)
+
+
+def _read(X: Any, y: Any, groups: Any, loss: Loss) -> Rows:
+    check_paired(X, y)
+    check_paired(X, groups, "groups")
+    table = as_table(X)
+    size = len(table)
+    classes, targets = ((), labels.numbers(y, size)) if loss.regression else labels.fit(y, size)
+    if not size:
+        raise ValueError("X has no rows.")
+    if not loss.many_classes:
+        labels.require_two(classes, repr(loss))
+    numbers = None if groups is None else labels.group_numbers(groups, size)
+    return Rows(table, np.arange(size), targets, classes, numbers)

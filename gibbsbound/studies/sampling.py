@@ -4,13 +4,17 @@ import os
 from typing import Any
 
 from gibbsbound import arguments, notices
+from gibbsbound.losses.base import Loss
 from gibbsbound.models.classes import Model, as_mixture
 from gibbsbound.results.posterior import Posterior, verdict
 from gibbsbound.samplers import schedules
-from gibbsbound.studies.chains import run, trace_path
-from gibbsbound.studies.study import Options, Study, start
+from gibbsbound.studies.chains import run
+from gibbsbound.studies.options import Options, documented
+from gibbsbound.studies.study import Study, start
+from gibbsbound.studies.tracing import Tracer
 
 
+@documented
 def sample(
     X: Any,
     y: Any,
@@ -20,6 +24,8 @@ def sample(
     method: str = "tempering",
     chains: int = 4,
     draws: int = 1000,
+    loss: Loss | None = None,
+    groups: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -32,16 +38,17 @@ def sample(
 
     Parameters
     ----------
-    X, y, model
-        As for `sweep`.
+    {data}
+    model : Linear, Polynomial, RBF, Features, Stack or Mixture, optional
+        The default is ``Linear()``. A mixture's draws are resampled from a sweep of each of its
+        classes, so some are repeats.
     beta : float
-        The inverse temperature. It multiplies the mean loss, so an error costs β/m nats.
+        The inverse temperature. It multiplies the mean loss, so a unit of loss costs β/m nats.
     method : {"tempering", "metropolis"}
         Tempering crosses between modes. Plain Metropolis is faster where there is only one.
     chains, draws : int
         The number of independent chains, and of draws that each keeps after its warm-up.
-    seed, effort, prior_rows, n_jobs, executor, progress, checkpoint
-        As for `sweep`. `effort` multiplies the steps between draws.
+    {shared}
 
     Returns
     -------
@@ -51,17 +58,27 @@ def sample(
     -----
     ConvergenceWarning
         If the run cannot be trusted. The result's `converged` is then false.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> model = gb.Linear(standardize=False)
+    >>> bayes = gb.sample(X, y, model, loss=gb.Logistic(), beta=len(y), seed=0)
+    >>> bayes.converged, bool(bayes.coefficients.sel(feature="x1").min() > 0)
+    (True, True)
     """
-    options = Options(seed, effort, prior_rows, n_jobs, executor, progress, checkpoint)
-    beta = arguments.beta("beta", beta)
+    options = Options(
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups
+    )
+    beta = options.beta("beta", beta)
     chains, draws = arguments.count("chains", chains), arguments.count("draws", draws)
     tempering = arguments.choice("method", method, ("tempering", "metropolis")) == "tempering"
     if len(as_mixture(model).classes) > 1 and not tempering:
         raise ValueError("Only tempering can weigh a Mixture's classes; use method='tempering'.")
-    settings = {"beta": beta, "method": method, "chains": chains, "draws": draws}
+    settings: dict[str, Any] = {"beta": beta, "method": method, "chains": chains, "draws": draws}
     with start(X, y, model, options, chains * draws, study="sample", **settings) as study:
         if len(study.candidates) > 1:
-            posterior = trace_path(study, beta, 0.05, chains).posterior(beta, draws=draws)
+            posterior = Tracer(study, chains=chains).to(beta).posterior(beta, draws=draws)
         else:
             posterior = _one_class(study, beta, chains, draws, tempering)
     if not posterior.converged:
@@ -72,7 +89,7 @@ def sample(
 def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bool) -> Posterior:
     survey = study.survey(0, beta)
     ladder = schedules.sample_ladder(survey, beta, study.effort, chains, draws, tempering)
-    part, _ = run(study, 0, survey, ladder, chains)
+    part = run(study, 0, survey, ladder, chains)[0]
     return Posterior(
         **study.shared(),
         beta=beta,
@@ -82,4 +99,5 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
         features=part.features,
         coefficient_draws=part.coefficients[:, :, -1],
         risk_draws=part.risks[:, :, -1],
+        rows=study.problem.rows,
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,18 @@ import numpy as np
 from gibbsbound import arguments, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds import classical
-from gibbsbound.models.classes import Linear, Mixture, Model, Polynomial
+from gibbsbound.models.classes import HypothesisClass, Mixture, Model
 from gibbsbound.models.countable import CountableClass
 from gibbsbound.results import printing
-from gibbsbound.results.predictors import Ensemble, Single
+from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.predictors import Single
 from gibbsbound.results.selection import Rule, Selection
 from gibbsbound.samplers import annealing, pilot, schedules
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import enumeration
-from gibbsbound.studies.study import Options, Study, start
+from gibbsbound.studies.options import Options
+from gibbsbound.studies.study import Study, start
+from gibbsbound.tables import labels
 
 SEARCH_EFFORT = 0.25  # finding a good classifier takes less than weighing all of them
 
@@ -29,6 +33,7 @@ def mdl(
     *,
     delta: float = 0.05,
     budget: int | None = None,
+    groups: Any = None,
     seed: int | None = None,
     prior_rows: int | str = "auto",
 ) -> Selection:
@@ -36,16 +41,20 @@ def mdl(
 
     Parameters
     ----------
-    X, y
-        As for `sweep`. A `Countable` class's functions are given X as it is.
+    X, y : array_like or DataFrame
+        Rows, and their labels of two classes. A `Countable` class's functions get X as it is.
     model : Countable or Rules
         The class to search, shortest description first.
     delta : float
         The probability with which the bound may fail.
     budget : int, optional
         The most hypotheses to try: by default 100,000 functions or 3,000,000 rules.
-    seed, prior_rows
-        As for `sweep`. They pick the rows that `Rules` takes its thresholds from.
+    groups : array_like, optional
+        Each row's group, where rows are not independent. One random row of each is used.
+    seed : int, optional
+        Repeats the choice of those rows, of the prior rows, and of any sampling.
+    prior_rows : int or "auto"
+        How many rows the encoding, and the thresholds of `Rules`, are taken from.
 
     Returns
     -------
@@ -55,12 +64,20 @@ def mdl(
     ------
     ValueError
         If no hypothesis within the budget is consistent with the rows.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> multiples = gb.Countable({f"by {k}": lambda n, k=k: n % k == 0 for k in range(2, 10)})
+    >>> gb.mdl(list(range(100)), [n % 7 == 0 for n in range(100)], multiples).chosen
+    'by 7'
     """
     if not isinstance(model, CountableClass):
         raise ValueError(
             f"mdl needs a Countable or Rules class, not {model!r}; try srm or certify."
         )
-    selection = _search(X, y, model, "mdl", delta, budget, None, seed, prior_rows)
+    options = Options(seed, 1.0, prior_rows, None, None, None, groups=groups)
+    selection = _search(X, y, model, "mdl", delta, budget, None, options)
     if selection.empirical_risk:
         raise ValueError(
             f"No consistent hypothesis is among the {selection.searched:,} tried: the best errs on "
@@ -73,11 +90,12 @@ def mdl(
 def srm(
     X: Any,
     y: Any,
-    classes: Iterable[Linear | Polynomial] | Model | CountableClass,
+    classes: Iterable[HypothesisClass] | Model | CountableClass,
     *,
     delta: float = 0.05,
     validation: tuple[Any, Any] | None = None,
     budget: int | None = None,
+    groups: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -93,29 +111,44 @@ def srm(
 
     Parameters
     ----------
-    X, y
-        As for `sweep`.
-    classes : list of Linear or Polynomial, Mixture, Countable or Rules
+    X, y : array_like or DataFrame
+        Rows, and their labels of two classes.
+    classes : list of classes such as Polynomial, Mixture, Countable or Rules
         A list is weighted 1/2, 1/4, ...
     delta : float
         The probability with which any of the bounds may fail.
     validation : (X, y), optional
         Other rows, on which to pick λ along the path of risk + λ·complexity.
     budget : int, optional
-        As for `mdl`. A search that reaches it warns, and returns its best so far.
-    seed, effort, prior_rows, n_jobs, executor, progress
-        As for `sweep`.
+        The most hypotheses of a countable class to try: by default 100,000 functions or 3,000,000
+        rules. A search that reaches it warns, and returns its best so far.
+    groups : array_like, optional
+        Each row's group, where rows are not independent. One random row of each is used.
+    seed : int, optional
+        Repeats the choice of those rows, of the prior rows, and of any sampling.
+    prior_rows : int or "auto"
+        How many rows the encoding, and the thresholds of `Rules`, are taken from.
+    effort : float
+        Multiplies the annealing.
+    n_jobs, executor, progress
+        The number of threads, where to run the annealing, and whether to show a bar.
 
     Returns
     -------
     Selection
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.srm(X, y, [gb.Linear(), gb.Polynomial(4)], seed=0).chosen
+    'Linear()'
     """
-    options = Options(seed, effort, prior_rows, n_jobs, executor, progress)
+    options = Options(seed, effort, prior_rows, n_jobs, executor, progress, groups=groups)
     if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
         raise ValueError("validation must be a pair (X, y) of rows that are not in the sample.")
     if isinstance(classes, CountableClass):
         options.refuse_unless_sampled(classes)
-        selection = _search(X, y, classes, "srm", delta, budget, validation, seed, prior_rows)
+        selection = _search(X, y, classes, "srm", delta, budget, validation, options)
         if not selection.complete:
             notices.warn(
                 f"The search stopped at its budget of {selection.searched:,} hypotheses. The bound "
@@ -128,13 +161,16 @@ def srm(
     if budget is not None:
         raise ValueError("budget counts the hypotheses of a Countable or Rules class; use effort.")
     model = Mixture(classes) if isinstance(classes, Iterable) else classes
+    X, y, seed = enumeration.one_from_each_group(X, y, groups, seed)
+    options = replace(options, seed=seed, groups=None)
     with start(X, y, model, options, schedules.PARTICLES, study="srm", delta=delta) as study:
-        if validation is not None:
-            study.problem.check_test_set(*validation)
+        labels.require_two(study.problem.rows.classes, "The VC bound of srm")
+        study.problem.other_rows(validation, "validation")
         found = [_minimiser(study, index, delta) for index in range(len(study.candidates))]
     singles, risks = zip(*found, strict=True)
+    shared: dict[str, Any] = study.shared() | {"grouped": groups is not None}
     return Selection(
-        **study.shared(),
+        **shared,
         delta=delta,
         candidates=singles,
         names=tuple(candidate.name for candidate in study.candidates),
@@ -154,17 +190,17 @@ def _minimiser(study: Study, index: int, delta: float) -> tuple[Single, float]:
     beta = min(pilot.FROZEN_COST / 2 * problem.m, arguments.LARGEST_BETA)
     survey = study.survey(index, beta)
     plan = schedules.plan(survey, beta, SEARCH_EFFORT * study.effort, 32)
-    runs = annealing.runs(plan, problem.seed, Purpose.SEARCH, index)
-    study.runner.finish(runs, survey.target, f"searching {candidate.name}")
+    runs = annealing.runs(plan, survey.energy, problem.seed, Purpose.SEARCH, index)
+    study.runner.finish(runs, survey.energy, f"searching {candidate.name}")
     pool = annealing.pool(runs)
     rng = stream(problem.seed, Purpose.COEFFICIENTS, index)
     best = survey.frame.coefficients(pool.positions[[pool.errors.argmin()]], rng)
-    ensemble = Ensemble(problem.design(candidate.features), best, np.ones(1))
-    risk = float(ensemble.risks(problem.table, problem.signs, problem.bound_indices)[0])
+    ensemble = Ensemble(problem.design(candidate.features), best, np.ones(1), problem.outcome)
+    risk = float(ensemble.errors(problem.rows)[0])
     share = delta * math.exp(candidate.log_weight)
     bound = classical.vc(risk, problem.m, share, dimension=candidate.features.size)
-    digits = printing.digits_needed(ensemble.design, best[0], problem.table)
-    return Single(ensemble, problem.classes, bound, digits), risk
+    digits = printing.digits_needed(ensemble, problem.whole.table)
+    return Single(ensemble, bound, digits), risk
 
 
 def _search(
@@ -175,15 +211,14 @@ def _search(
     delta: float,
     budget: int | None,
     validation: tuple[Any, Any] | None,
-    seed: int | None,
-    prior_rows: int | str,
+    options: Options,
 ) -> Selection:
     delta = arguments.fraction("delta", delta)
     budget = arguments.count("budget", model.budget if budget is None else budget)
     found, shared = enumeration.entries(
-        X, y, model, seed, prior_rows, study=study, delta=delta, budget=budget
+        X, y, model, options, study=study, delta=delta, budget=budget
     )
-    m, classes = shared["m"], shared["classes"]
+    m, classes = shared["m"], shared["outcome"].classes
     records, winner, searched, complete = enumeration.search(found, m, budget, study == "srm")
     rules = tuple(enumeration.rule(record, m, delta, classes) for record in records)
     return Selection(

@@ -1,99 +1,130 @@
 """The set-up that every sampling study shares."""
 
-import math
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
-from gibbsbound import arguments, limits
-from gibbsbound.models.classes import Mixture, Model, as_mixture
-from gibbsbound.priors.fixed import Learned
+import numpy as np
+
+from gibbsbound.arrays import Array
+from gibbsbound.bounds.statements import Forecast, Statement
+from gibbsbound.features.base import FeatureMap
+from gibbsbound.losses.base import Terms
+from gibbsbound.losses.classification import ZeroOne
+from gibbsbound.models.classes import Model, as_mixture
+from gibbsbound.results.ensemble import error_tally
 from gibbsbound.samplers import pilot, schedules
 from gibbsbound.samplers.checkpoint import Checkpoint
 from gibbsbound.samplers.runner import Runner
+from gibbsbound.samplers.space import Sample, Space
+from gibbsbound.samplers.survey import Score, Survey
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.studies import learning
-from gibbsbound.studies.problem import Candidate, Problem, prepare
+from gibbsbound.studies import fitting
+from gibbsbound.studies.options import Options
+from gibbsbound.studies.problem import Problem, prepare
+from gibbsbound.tables import split
 
-MOST_EFFORT = 1e4
+SUBSET_ROWS = 4_000_000  # about the most that a certificate reads of a long table
 
 
-@dataclass(frozen=True)
-class Options:
-    """The keywords that the studies share. `sweep` describes them."""
+@dataclass(frozen=True, eq=False)
+class Scouted:
+    """The class and the β that a pilot liked best."""
 
-    seed: int | None
-    effort: float
-    prior_rows: int | str
-    n_jobs: int | None
-    executor: Any
-    progress: bool | None
-    checkpoint: str | os.PathLike[str] | None = None
-
-    def __post_init__(self) -> None:
-        arguments.positive("effort", self.effort, MOST_EFFORT)
-        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
-            raise ValueError(
-                f"n_jobs must be a number of threads, or -1 for every core, not {self.n_jobs!r}."
-            )
-        if self.executor is not None and not hasattr(self.executor, "submit"):
-            raise ValueError("executor must be a concurrent.futures.Executor or a Dask client.")
-
-    @property
-    def threads(self) -> int:
-        """The number of threads. As in scikit-learn, -1 is every core and -2 all but one."""
-        wanted = int(self.n_jobs or -1)
-        return wanted if wanted > 0 else max(1, limits.cores() + 1 + wanted)
-
-    def refuse_unless_sampled(self, model: object) -> None:
-        """Refuse the options that mean nothing for a class that is counted out."""
-        for name in ("checkpoint", "executor"):
-            if getattr(self, name) is not None:
-                raise ValueError(f"{model!r} is enumerated, not sampled, so leave out {name}=.")
+    score: float
+    index: int
+    beta: float
+    survey: Survey
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """A problem, its classes with their priors, and the means to sample them."""
+    """A problem, its classes with their priors, and the means to sample them.
+
+    A study that `proves` may anneal on subsets, since only its last stage need mean anything.
+    """
 
     problem: Problem
-    candidates: list[Candidate]
-    c: float | None  # Catoni's constant, if the prior rows chose one
+    candidates: list[fitting.Candidate]
     effort: float
+    proves: bool
     runner: Runner
     settings: dict[str, Any]
 
-    def survey(self, index: int, goal: float | pilot.Score) -> pilot.Survey:
-        """Run the pilot on one class."""
+    @property
+    def forecast(self) -> Forecast | None:
+        """What the prior rows expect, if they chose the class."""
+        return self.candidates[0].prior.forecast if len(self.candidates) == 1 else None
+
+    def statement(self, delta: float, held_out: bool = False) -> Statement:
+        """Return what a certificate of the error would state."""
+        rows = self.problem.rows
+        terms = Terms(
+            m=self.problem.m, delta=delta, classes=rows.classes, class_counts=rows.class_counts,
+            grouped=rows.groups is not None, forecast=self.forecast, held_out=held_out,
+        )  # fmt: skip
+        return self.problem.loss.statement(terms)
+
+    def survey(
+        self,
+        index: int,
+        goal: float | Score,
+        statement: Statement | None = None,
+        costs: Array | None = None,
+        caution: float = 0.0,
+    ) -> Survey:
+        """Run the pilot on one class, perhaps with other `costs` for the classes' errors.
+
+        It records the statistics of a `statement`, raised by `caution` standard deviations.
+        """
         problem, candidate = self.problem, self.candidates[index]
-        cells = problem.m * candidate.features.size
-        space = self.runner.call(lambda: problem.space(candidate), cells)
-        walkers = schedules.pilot_walkers(space, self.effort)
-        purpose = Purpose.PILOT if self.settings["study"] == "certify" else Purpose.WARM_UP
-        return pilot.explore(
-            space, goal, walkers, stream(problem.seed, purpose, index), self.runner
+        rows, design, size = (
+            problem.rows,
+            problem.design(candidate.features),
+            candidate.prior.mean.size,
+        )
+        shuffled = self.proves and len(rows) * size > schedules.LARGE_CELLS
+        weights = rows.loss_weights(problem.outcome.costs if costs is None else costs)
+        order: Any = split.subset_order(len(rows), problem.seed) if shuffled else slice(None)
+        indices, targets = rows.indices[order], rows.targets[order]
+        sample = Sample(
+            lambda block: design.matrix(rows.table, indices[block]), targets,
+            None if weights is None else weights[order], problem.loss, problem.outcome,
+        )  # fmt: skip
+        space = self.runner.call(
+            lambda: Space(sample, candidate.prior, shuffled=shuffled), len(rows) * size
         )
 
-    def scout(
-        self, score: pilot.Score, beta: float | None = None
-    ) -> tuple[int, float, pilot.Survey]:
-        """Return the class, and the β unless it is given, with the least score; and its survey."""
-        scouted = (self._scout(index, score, beta) for index in range(len(self.candidates)))
-        return min(scouted, key=lambda entry: entry[0])[1:]
+        def assess(scores: Array, part: slice) -> Array:
+            assert statement is not None
+            own = order[part] if shuffled else part
+            sums = error_tally(problem.outcome, rows, statement)(scores, own)
+            each = statement.means(sums, rows.weights(statement.by_class)[own], rows.places[own])
+            return np.minimum(each + caution * each.std(axis=0), 1.0)
+
+        is_risk = statement is None or (problem.loss.counts and not statement.by_class)
+        rng = stream(problem.seed, Purpose.PILOT if self.proves else Purpose.WARM_UP, index)
+        walkers = schedules.pilot_walkers(space, self.effort)
+        return pilot.explore(space, goal, walkers, rng, self.runner, None if is_risk else assess)
+
+    def scout(self, score: Score, beta: float | None = None, **options: Any) -> Scouted:
+        """Return the class, and the β unless it is given, with the least score."""
+        scouted = (
+            self._scout(index, score, beta, options) for index in range(len(self.candidates))
+        )
+        return min(scouted, key=lambda entry: entry.score)
 
     def _scout(
-        self, index: int, score: pilot.Score, beta: float | None
-    ) -> tuple[float, int, float, pilot.Survey]:
-        def charged(risk: float, kl: float) -> float:
-            return score(risk, kl - self.candidates[index].log_weight)
+        self, index: int, score: Score, beta: float | None, options: dict[str, Any]
+    ) -> Scouted:
+        def charged(statistics: Array, kl: float) -> float:
+            return score(statistics, kl - self.candidates[index].log_weight)
 
-        survey = self.survey(index, charged if beta is None else beta)
+        survey = self.survey(index, charged if beta is None else beta, **options)
         scores = survey.scores(charged)
-        stage = scores.argmin() if beta is None else -1
-        return scores[stage], index, float(survey.betas[stage]), survey
+        stage = scores.argmin() if beta is None and not survey.settled else -1
+        return Scouted(scores[stage], index, float(survey.betas[stage]), survey)
 
     def shared(self) -> dict[str, Any]:
         """Return the fields that every result has."""
@@ -102,47 +133,46 @@ class Study:
 
 @contextmanager
 def start(
-    X: Any, y: Any, model: Model | None, options: Options, kept_vectors: float, **settings: Any
+    X: Any,
+    y: Any,
+    model: Model | None,
+    options: Options,
+    kept_vectors: float,
+    *,
+    proves: bool = False,
+    **settings: Any,
 ) -> Iterator[Study]:
     """Check everything that can be checked before sampling, and hold the threads meanwhile."""
-    mixture = as_mixture(model)
+    mixture, loss = as_mixture(model), options.loss
     checkpoint = None if options.checkpoint is None else Checkpoint(options.checkpoint)
-    seed = checkpoint.seed if checkpoint and options.seed is None else options.seed
-    learned = isinstance(mixture.classes[0].prior, Learned)
     problem = prepare(
-        X, y, standardize=mixture.classes[0].standardize, seed=seed,
-        prior_rows=options.prior_rows, automatic=learning.prior_row_count if learned else None,
+        X, y, loss, mixture.rows_needed, standardize=mixture.standardize, raw=mixture.raw,
+        seed=checkpoint.seed if checkpoint and options.seed is None else options.seed,
+        prior_rows=options.prior_rows, groups=options.groups, delta=settings.get("delta", 0.05),
+        threads=options.threads, proves=proves,
     )  # fmt: skip
-    maps = [member.features(len(problem.encoding.centers)) for member in mixture.classes]
-    largest = max(maps, key=lambda features: features.size)
-    problem.check_memory(largest, kept_vectors + learned * largest.size)
-    if len(maps) > 1:
-        # Otherwise an overflow would show only after the lower degrees had been sampled.
-        for _ in problem.design(largest).blocks(problem.table, problem.bound_indices):
-            pass
-
-    effort = float(options.effort)
-    settings = {"model": _describe(mixture), "effort": effort, **settings}
+    settings = {"model": mixture.describe(), "effort": float(options.effort), **settings}
+    settings |= {} if loss == ZeroOne() else {"loss": repr(loss)}
     if checkpoint:
         checkpoint.claim(
-            data=problem.table.fingerprint(problem.signs), seed=problem.seed,
-            prior_rows=len(problem.prior_indices), weights=list(mixture.weights), **settings,
+            data=problem.fingerprint(), seed=problem.seed, prior_rows=len(problem.prior_indices),
+            weights=list(mixture.weights), **settings,
         )  # fmt: skip
+
+    def checked(features: FeatureMap) -> FeatureMap:
+        table = problem.whole.table
+        features = features.checked(problem.encoding, table)
+        # A learned prior's covariance is as large as that many more vectors.
+        covariance = features.size * (len(problem.prior) > split.rows_for_scaling(len(table)))
+        problem.check_memory(
+            features.size, kept_vectors + covariance, SUBSET_ROWS if proves else None
+        )
+        if len(mixture.classes) > 1 and getattr(features, "degree", 1) > 1:
+            # Otherwise an overflow would show only after the lower degrees had been sampled.
+            for _ in problem.design(features).blocks(table, problem.rows.indices):
+                pass
+        return features
+
     with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
-        candidates, c = [], None
-        for member, weight, features in zip(mixture.classes, mixture.weights, maps, strict=True):
-            if not isinstance(member.prior, Learned):
-                prior = member.prior.latent(features)
-                candidates.append(Candidate(repr(member), math.log(weight), features, prior))
-        if learned:
-            chosen, c = learning.learn(problem, mixture, maps, settings.get("delta", 0.05), runner)
-            candidates = [chosen]
-        yield Study(problem, candidates, c, effort, runner, settings)
-
-
-def _describe(mixture: Mixture) -> str:
-    names = ", ".join(map(repr, mixture.classes))
-    if mixture.weights == (1.0,):
-        return names
-    usual = mixture.weights == Mixture(mixture.classes).weights
-    return f"Mixture([{names}]{'' if usual else f', weights={list(mixture.weights)}'})"
+        candidates = fitting.candidates(mixture, problem.prior, loss, checked)
+        yield Study(problem, candidates, float(options.effort), proves, runner, settings)

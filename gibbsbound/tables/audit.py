@@ -30,15 +30,17 @@ DATE = re.compile(
 )
 QUANTITY = re.compile(r"[-+(]?[$€£¥]?\s?[-+]?\d[\d.,]*\)?\s?([%$€£¥]|[a-z]{1,3})?")
 MISSING_CODE = re.compile(r"-[19]|-?(9{2,}[789]?(\.9+)?|7{3,}|8{3,})")
-GROUPING_CURE = "Keep one row for each of its values."
+GROUPING_CURE = "Name it with groups= (--group), and leave it out of X."
 
 
-def audit(table: Table, signs: Array, encoding: Encoding) -> None:
-    """Warn of each suspicious pattern."""
+def audit(table: Table, targets: Array, encoding: Encoding, grouped: bool) -> None:
+    """Warn of each suspicious pattern. If the rows are `grouped`, they may be alike."""
     if not encoding.imputes:
-        warn_if_scaled(table, "Pass raw values with standardize=True.")
+        warn_if_scaled(
+            table, "Pass raw values with standardize=True, or put the scaler in Features."
+        )
     if len(table) >= FEWEST_ROWS:
-        for message in _findings(table, signs, encoding):
+        for message in _findings(table, targets, encoding, grouped):
             notices.warn(message, notices.DataWarning)
 
 
@@ -58,20 +60,22 @@ def warn_if_repeating(column: Column, others: Sequence[Column]) -> None:
         notices.warn(f"{_subject([column.name])} {fault}", notices.DataWarning)
 
 
-def _findings(table: Table, signs: Array, encoding: Encoding) -> Iterator[str]:
-    if (repeats := _repeats(table, signs)) > REPEATED_SHARE * len(table):
+def _findings(table: Table, targets: Array, encoding: Encoding, grouped: bool) -> Iterator[str]:
+    if not grouped and (repeats := _repeats(table, targets)) > REPEATED_SHARE * len(table):
         yield (
             f"{repeats} of the {len(table)} rows repeat an earlier row. Copies or oversampling "
             "void the bound, which needs independent rows; chance repeats of coarse values do not."
         )
     found: dict[str, list[str]] = {}
     for column, known in zip(table.columns, encoding.categories, strict=True):
+        if encoding.is_raw and _is_prose(column):
+            continue
         fault = (
             _date(column, table.conventions.units.get(column.name, ""))
-            or _repeating_unit(column, table.columns)
+            or (None if grouped else _repeating_unit(column, table.columns))
             or _identifier(column)
             or _quantity(column)
-            or _giveaway(column, signs)
+            or _giveaway(column, targets)
             or _unseen(column, known)
         )
         for each in filter(None, (fault, _missing_code(column), _spellings(column))):
@@ -84,8 +88,8 @@ def _subject(names: list[str]) -> str:
     return f"{'Column' if len(names) == 1 else 'Each of the columns'} {notices.listing(names)}"
 
 
-def _repeats(table: Table, signs: Array) -> int:
-    hashes = signs.astype(np.float64).view(np.uint64)
+def _repeats(table: Table, targets: Array) -> int:
+    hashes = targets.astype(np.float64).view(np.uint64)
     for column in table.columns:
         hashes ^= hashes >> np.uint64(32)
         hashes *= np.uint64(0x9E3779B97F4A7C15)
@@ -166,9 +170,16 @@ def _quantity(column: Column) -> str | None:
     return None
 
 
-def _giveaway(column: Column, signs: Array) -> str | None:
-    stride = max(1, len(signs) // SAMPLED_ROWS)
-    values, signs = column.values[::stride], signs[::stride]
+def _is_prose(column: Column) -> bool:
+    return any(" " in level for level in (column.levels or ())[:100])
+
+
+def _giveaway(column: Column, targets: Array) -> str | None:
+    """Describe a column that parts two classes by itself."""
+    stride = max(1, len(targets) // SAMPLED_ROWS)
+    values, signs = column.values[::stride], targets[::stride]
+    if signs.dtype.kind == "f":
+        return None
     first, second = values[signs < 0], values[signs > 0]
     if min(len(first), len(second)) < 5:
         return None

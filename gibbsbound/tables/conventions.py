@@ -28,6 +28,8 @@ class Conventions:
         The number of a LIBSVM file's first feature.
     label, labels, positive
         The label's column, every value that it had, and the one taken against the rest.
+    group : str or None
+        The column that named each row's group.
     """
 
     missing: tuple[str, ...] = cells.MISSING
@@ -41,9 +43,7 @@ class Conventions:
     label: str | None = None
     labels: tuple[str, ...] = ()
     positive: str | None = None
-
-    def __hash__(self) -> int:
-        return hash((self.missing, self.decimal, self.header))
+    group: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

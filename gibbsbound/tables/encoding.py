@@ -1,6 +1,6 @@
 """Scaling, imputing and one-hot coding: all fitted on the prior's rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from gibbsbound.tables.drift import Profile
 from gibbsbound.tables.table import Table, as_known_table
 
 INDICATOR_SCALE = 0.5  # an even split then has unit variance, and a rare category stays small
-FORMAT_1 = Conventions(missing=cells.MISSING[:-2])  # its files had none, and knew fewer words
+RARE_SHARE = 0.25  # a column is mostly constant if no more of its cells differ
+FEWEST_PEERS, FEW_JUMPS = 20, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +44,23 @@ class Encoding:
     centers: Array
     scales: Array
     imputes: bool
-    conventions: Conventions = FORMAT_1
+    conventions: Conventions = field(default_factory=Conventions)
     profile: Profile | None = None
+    floors: bool = True  # false in files of format 1, whose scales are plain standard deviations
+    raw_and_unscaled: bool = False
 
     def __post_init__(self) -> None:
         freeze(self)
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it makes no inputs, because the features read the columns as they are."""
+        return not len(self.centers)
+
+    @property
+    def standardizes(self) -> bool:
+        """Whether the model was told to standardise."""
+        return self.imputes and not self.raw_and_unscaled
 
     @property
     def input_names(self) -> list[str]:
@@ -86,60 +99,131 @@ class Encoding:
 
     def inputs(self, table: Table, rows: Array) -> Array:
         """Return the encoded values of some rows."""
+        values = raw_inputs(table, rows, self.categories)
         with np.errstate(over="ignore"):
-            values = (raw_inputs(table, rows, self.categories) - self.centers) / self.scales
+            values -= self.centers
+            values /= self.scales
         values[np.isnan(values)] = 0.0
         return values
 
+    def raw(self, table: Table, rows: Array) -> Any:
+        """Return some rows as a DataFrame of numbers and text, or as an array if they came so."""
+        if not (self.named or self.conventions.numbered or any(self.kinds.values())):
+            return raw_inputs(table, rows, self.categories)
+        import pandas as pd
 
-def fit(table: Table, prior_rows: Array, standardize: bool) -> Encoding:
-    """Fit an encoding. Of the other rows it reads nothing but the columns' names and kinds."""
-    names, width = tuple(column.name for column in table.columns), len(table.columns)
-    if not standardize:
-        _require_numbers(table)
-        centers, scales = np.zeros(width), np.ones(width)
-        return Encoding(
-            names, table.named, (None,) * width, centers, scales, False, table.conventions
+        columns = []
+        for column, known in zip(table.columns, self.categories, strict=True):
+            if known is None:
+                columns.append(column.values[rows].astype(float))
+                continue
+            spellings, places, codes = _matched(column, rows, known)
+            matches = zip(spellings, places, strict=True)
+            columns.append(
+                np.array([known[p] if p < len(known) else s for s, p in matches], object)[codes]
+            )
+        return pd.DataFrame(
+            dict(zip(self.names if self.named else range(len(columns)), columns, strict=True))
         )
 
-    categories = tuple(_seen(column, prior_rows) for column in table.columns)
-    centers, scales = _moments(raw_inputs(table, prior_rows, categories))
-    numeric = np.repeat([levels is None for levels in categories], _widths(categories))
+
+def fit(prior_table: Table, standardize: bool, raw: bool = False, floors: bool = True) -> Encoding:
+    """Fit an encoding to the prior rows. A `raw` one makes no inputs."""
+    names, width = tuple(column.name for column in prior_table.columns), len(prior_table.columns)
+    categories = tuple(column.levels for column in prior_table.columns)
+    centers, scales = np.zeros(0 if raw else width), np.ones(0 if raw else width)
+    if standardize and not raw:
+        numeric = np.repeat([levels is None for levels in categories], _widths(categories))
+        limits.check_shape(0, len(numeric))
+        values = raw_inputs(prior_table, np.arange(len(prior_table)), categories)
+        centers, scales = scaling(values, numeric, floors)
+    return Encoding(
+        names, prior_table.named, categories, centers, scales, standardize or raw,
+        prior_table.conventions, None, floors, raw and not standardize,
+    )  # fmt: skip
+
+
+def check(table: Table, standardize: bool) -> None:
+    """Refuse a table that could not be encoded."""
+    if not standardize:
+        _require_numbers(table)
+    for column in table.columns:
+        if len(column.levels or ()) > limits.CATEGORIES:
+            raise ValueError(
+                f"Column {column.name!r} has {len(column.levels or ()):,} categories, over the "
+                f"limit of {limits.CATEGORIES:,}. Drop it if it is an ID, or group its "
+                "values. For text, use Features with a vectoriser."
+            )
+
+
+def scaling(
+    values: Array, numeric: Array | None = None, floors: bool = True
+) -> tuple[Array, Array]:
+    """Return a centre and a scale for each column. Those that are not `numeric` are indicators."""
+    numeric = np.ones(values.shape[1], bool) if numeric is None else numeric
+    centers, scales = _moments(values)
+    if floors:
+        scales[numeric] = _floored(values[:, numeric], scales[numeric])
     # A column that is constant here may vary elsewhere. Its peers are the best guide to how much.
     varied = scales[numeric & (scales > 0)]
     typical = np.quantile(varied, 0.5, method="higher") if len(varied) else 1.0
     scales = np.where(scales > 0, scales, np.maximum(np.abs(centers), typical))
     scales[~numeric] = INDICATOR_SCALE
-    return Encoding(names, table.named, categories, centers, scales, True, table.conventions)
+    return centers, scales
+
+
+def _floored(values: Array, scales: Array) -> Array:
+    """Scale a column that mostly holds one value as an indicator is, by its jumps from that value.
+
+    Its standard deviation would turn each rare jump into a huge input.
+    """
+    present = ~np.isnan(values)
+    usual = np.sort(values, axis=0)[
+        np.maximum(present.sum(axis=0) - 1, 0) // 2, np.arange(len(scales))
+    ]
+    jumps = np.where(present, np.abs(values / 2 - usual / 2), 0.0)
+    counts = np.count_nonzero(jumps, axis=0)
+    rare = (scales > 0) & (counts <= RARE_SHARE * present.sum(axis=0))
+    sizes = 2 * INDICATOR_SCALE * (jumps / np.maximum(counts, 1)).sum(axis=0)
+    scales = np.where(rare, np.maximum(scales, sizes), scales)
+    if rare.sum() >= FEWEST_PEERS:
+        # So many such columns are pixels or counts, of one kind, and a few jumps may all be faint.
+        peers = np.median(scales[scales > 0])
+        scales = np.where(
+            rare,
+            np.maximum(scales, peers * np.minimum(1, FEW_JUMPS / np.maximum(counts, 1))),
+            scales,
+        )
+    return scales
 
 
 def raw_inputs(table: Table, rows: Array, categories: tuple[tuple[str, ...] | None, ...]) -> Array:
     """Return the inputs in the user's units: numbers, NaN where missing, and 0-1 indicators."""
+    if table.matrix is not None:
+        return table.matrix[rows].astype(float, order="C", copy=False)
     widths = _widths(categories)
     values, start = np.zeros((len(rows), sum(widths))), 0
     for column, known, width in zip(table.columns, categories, widths, strict=True):
         if known is None:
             values[:, start] = column.values[rows]
         else:
-            place = cells.match(column.levels or (), known)
-            values[np.arange(len(rows)), start + place[column.values[rows]]] = 1.0
+            _, places, codes = _matched(column, rows, known)
+            values[np.arange(len(rows)), start + places[codes]] = 1.0
         start += width
     return values
 
 
+def _matched(column: Column, rows: Array, known: tuple[str, ...]) -> tuple[list[str], Array, Array]:
+    """Return the rows' distinct categories, their places among the known, and each row's code."""
+    levels, codes = column.levels or (), column.values[rows]
+    if len(levels) > len(rows):
+        present, codes = np.unique(codes, return_inverse=True)
+        levels = tuple(levels[code] for code in present)
+    return list(levels), cells.match(levels, known), codes
+
+
 def _widths(categories: tuple[tuple[str, ...] | None, ...]) -> list[int]:
     return [1 if levels is None else len(levels) + 1 for levels in categories]
-
-
-def _seen(column: Column, rows: Array) -> tuple[str, ...] | None:
-    if column.levels is None:
-        return None
-    if len(column.levels) > limits.CATEGORIES:
-        raise ValueError(
-            f"Column {column.name!r} has {len(column.levels):,} categories, over the limit of "
-            f"{limits.CATEGORIES:,}. Drop it if it is an ID, or group its values."
-        )
-    return tuple(column.levels[code] for code in np.unique(column.values[rows]))
 
 
 def _moments(values: Array) -> tuple[Array, Array]:

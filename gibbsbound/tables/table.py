@@ -21,18 +21,31 @@ class Table:
     columns: tuple[Column, ...]
     named: bool
     conventions: Conventions = field(default_factory=Conventions)
+    # The user's own array, if the columns are just its columns: it gives whole rows faster.
+    matrix: Array | None = field(default=None, metadata={"saved": False})
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
-    def fingerprint(self, signs: Array) -> str:
-        """Return a digest of the values and labels, whatever their dtypes and layout."""
+    def take(self, rows: Array) -> "Table":
+        """Return a copy of some rows, which keeps no trace of the others' categories."""
+        columns = []
+        for column in self.columns:
+            values, levels = column.values[rows], column.levels
+            if levels is not None:
+                present, values = np.unique(values, return_inverse=True)
+                levels = tuple(levels[code] for code in present)
+            columns.append(Column(column.name, values, levels))
+        return Table(tuple(columns), self.named, self.conventions)
+
+    def fingerprint(self, targets: Array, groups: Array | None = None) -> str:
+        """Return a digest of the values, targets and groups, whatever their dtypes and layout."""
         parts = []
         for column in self.columns:
-            values = column.values.astype(np.float64) + 0.0
+            values = np.add(column.values, 0.0, dtype=np.float64)
             values[np.isnan(values)] = np.nan  # there are many NaNs
             parts.append(digest(values, column.levels))
-        return digest(*parts, signs.astype(np.int8))
+        return digest(*parts, targets, *([] if groups is None else [groups.astype(np.int64)]))
 
 
 def as_table(X: Any) -> Table:
@@ -42,7 +55,8 @@ def as_table(X: Any) -> Table:
     source = _Source(X)
     raw = {name: source.column(place) for place, name in enumerate(source.names)}
     columns, conventions = interpret(raw, {}, Conventions(), Origin())
-    return Table(columns, source.named, replace(conventions, numbered=source.numbered))
+    conventions = replace(conventions, numbered=source.numbered)
+    return Table(columns, source.named, conventions, source.matrix)
 
 
 def as_known_table(X: Any, kinds: dict[str, bool], named: bool, known: Conventions) -> Table:
@@ -108,6 +122,11 @@ class _Source:
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"More than one column is named {notices.listing(repeated)}; rename.")
 
+    @property
+    def matrix(self) -> Array | None:
+        plain = isinstance(self._data, np.ndarray) and self._data.dtype.kind in "biuf"
+        return self._data if plain and self._data.dtype.itemsize <= 8 else None
+
     def column(self, place: int) -> Any:
         data = self._data
         return data[:, place] if isinstance(data, np.ndarray) else data.iloc[:, place]
@@ -152,6 +171,8 @@ def _matrix(X: Any) -> Array:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError("The rows of X differ in length; give every row all columns.") from error
+    if array.ndim == 1 and array.size and all(isinstance(cell, str) for cell in array[:9]):
+        return array[:, None]  # documents
     if array.ndim != 2:
         raise ValueError(
             f"X must have two dimensions, rows and columns, but its shape is {array.shape}. "

@@ -1,0 +1,1 @@
+"""Losses: what is annealed, what is certified, and how a Bayesian reads them."""

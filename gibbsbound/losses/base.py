@@ -1,0 +1,107 @@
+"""What every loss provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+from gibbsbound.bounds.statements import Betting, Forecast, Rate, Statement, catoni_constant
+from gibbsbound.losses.likelihoods import Likelihood
+from gibbsbound.tables import labels
+from gibbsbound.tables.outcomes import Categorical, Continuous, Outcome
+from gibbsbound.tables.rows import PriorRows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """All that a statement may depend on. Of the bound's rows that is only how many there are."""
+
+    m: int
+    delta: float
+    classes: labels.Classes
+    class_counts: tuple[int, ...]
+    grouped: bool
+    forecast: Forecast | None
+    held_out: bool  # whether the predictor was fitted without the bound's rows
+
+
+class Loss(ABC):
+    """The base of all losses. For one of your own, use `CustomLoss` or derive from it.
+
+    Attributes
+    ----------
+    regression : bool
+        Whether y is a number, and not a class.
+    many_classes : bool
+        Whether there may be more than two classes.
+    counts : bool
+        Whether it counts errors. Only then does the length of the coefficients not matter.
+    smooth : bool
+        Whether its compiled form gives slopes, for Hamiltonian moves.
+    probabilities : bool
+        Whether its scores are log odds, so that their Brier score is certified too.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> isinstance(gb.Squared(), gb.Loss), gb.Squared().regression
+    (True, True)
+    """
+
+    regression: bool = False
+    many_classes = counts = smooth = probabilities = False
+    range: tuple[float, float] | None = None
+    power = 1  # of the clipped error that a regression certifies
+
+    @abstractmethod
+    def values(self, scores: Array, targets: Array) -> Array:
+        """Return the losses, (row, predictor)."""
+
+    def compiled(self, classes: int) -> Any:
+        """Return the pass over rows that the kernels call, unless the loss `counts`."""
+        raise NotImplementedError
+
+    def likelihood(self, classes: int) -> Likelihood | None:
+        """Return the Bayesian's model under which Q_β is a posterior, if there is one."""
+        return None
+
+    def curvature(self, scores: Array, targets: Array) -> Array:
+        """Return the second derivative, (row, class), smoothed over the predictors' spread."""
+        gap = scores.std(axis=1, keepdims=True)
+        gap = gap + 0.1 * gap.mean() + 1e-9 * np.abs(scores).mean() + 1e-100
+        left, middle, right = (self.values(scores + side * gap, targets) for side in (-1, 0, 1))
+        second = (left + right - 2 * middle).mean(axis=1, keepdims=True) / gap**2
+        return np.abs(second) + 1e-3 * np.abs(second).mean() + 1e-100
+
+    def class_costs(self, classes: labels.Classes) -> Array | None:
+        """Return the weight of each class's mean loss, or None if all rows count alike."""
+        return None
+
+    def aims(self, classes: labels.Classes) -> Array | None:
+        """Return the bound to aim for on each class's error, 1 if none; or None if none has one."""
+        return None
+
+    def outcome(self, rows: PriorRows, standardize: bool) -> Outcome:
+        """Return what is predicted. A regression's range and scale come from the prior rows."""
+        if not self.regression:
+            costs = self.class_costs(rows.classes)
+            return Categorical(rows.classes, None if costs is None else tuple(costs.tolist()))
+        targets = rows.targets
+        low, high = self.range or (float(targets.min()), float(targets.max()))
+        if low == high:
+            low, high = low - (abs(low) or 1.0), high + (abs(high) or 1.0)
+        if not (standardize and len(targets)):
+            return Continuous(low, high, self.power, 0.0, 1.0)
+        spread = float(targets.std()) or (high - low) / 4
+        return Continuous(low, high, self.power, float(targets.mean()), spread)
+
+    def statement(self, terms: Terms) -> Statement:
+        """Return the statement that a certificate makes."""
+        m, delta, forecast = terms.m, terms.delta, terms.forecast
+        if self.regression:
+            return Betting.tuned(m, delta, forecast)
+        if forecast is None or terms.held_out:
+            return Rate(m, delta, None, terms.held_out)
+        return Rate(m, delta, catoni_constant(forecast.risk(), forecast.bound(m, delta)))

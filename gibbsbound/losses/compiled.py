@@ -1,0 +1,145 @@
+"""Real-valued losses as C functions, which the kernels call by address.
+
+A *pass* is given a float32 array of `stride` columns, whose first rows are each class's scores.
+It returns the weighted sum of the first `rows` losses. A smooth loss also writes each score's
+slope in the rows that follow, and may use two more as work space.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import carray, cfunc, njit, types
+from numba.extending import register_jitable
+
+SIGNATURE = types.float64(
+    types.CPointer(types.float32), types.CPointer(types.float64), types.CPointer(types.float64),
+    types.intp, types.intp, types.intp, types.float64, types.float64,
+)  # fmt: skip
+# Sums may be reordered, so that they vectorise. NaN keeps its meaning.
+OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
+single = np.float32
+
+
+@cache
+def built_in(name: str) -> Any:
+    """Compile one of the passes below, or load it from the disk's cache."""
+    try:
+        return cfunc(SIGNATURE, cache=True, **OPTIONS)(globals()[name])
+    except RuntimeError:  # no cache directory is writable
+        return cfunc(SIGNATURE, **OPTIONS)(globals()[name])
+
+
+def custom(function: Callable[[float, float], float]) -> tuple[Any, Any]:
+    """Compile a user's loss of one row. Return its pass, and its values for (row, walker)."""
+    loss = njit("float64(float64, float64)", error_model="numpy")(function)
+
+    def total(
+        scores: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int,
+        center: float, spread: float,
+    ) -> float:  # fmt: skip
+        result = 0.0
+        for row in range(rows):
+            result += weights[row] * loss(center + spread * scores[row], targets[row])
+        return result
+
+    def values(scores: Any, targets: Any, out: Any) -> None:
+        for row in range(scores.shape[0]):
+            for walker in range(scores.shape[1]):
+                out[row, walker] = loss(scores[row, walker], targets[row])
+
+    return cfunc(SIGNATURE, **OPTIONS)(total), njit(nogil=True)(values)
+
+
+@register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True)
+def decay(x: np.float32) -> np.float32:
+    """Return exp(−x) for x ≥ 0, to float32's precision. Numba's own does not vectorise."""
+    x = x if x < single(80) else single(80)
+    halvings = np.floor(x * single(1 / np.log(2)) + single(0.5))
+    rest = halvings * single(np.log(2)) - x
+    tail = single(1 / 24) + rest * (single(1 / 120) + rest * single(1 / 720))
+    series = single(1) + rest * (
+        single(1) + rest * (single(0.5) + rest * (single(1 / 6) + rest * tail))
+    )
+    return series * np.int32(np.int32(single(127) - halvings) << np.int32(23)).view(np.float32)
+
+
+@register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True)
+def log1p(x: np.float32) -> np.float32:
+    """Return log(1 + x) for x in [0, 1], by the series of the inverse hyperbolic tangent."""
+    ratio = x / (single(2) + x)
+    square = ratio * ratio
+    tail = single(2 / 7) + square * (
+        single(2 / 9) + square * (single(2 / 11) + square * single(2 / 13))
+    )
+    return ratio * (single(2) + square * (single(2 / 3) + square * (single(2 / 5) + square * tail)))
+
+
+def logistic(
+    data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
+    spread: float,
+) -> float:  # fmt: skip
+    """log(1 + exp(−y·score))."""
+    scratch, result = carray(data, (2, stride)), 0.0
+    for row in range(rows):
+        sign = single(targets[row])
+        margin = sign * scratch[0, row]
+        small, right = decay(abs(margin)), margin > 0
+        result += weights[row] * (log1p(small) - (single(0) if right else margin))
+        wrong = (small if right else single(1)) / (single(1) + small)
+        scratch[1, row] = -single(weights[row]) * sign * wrong
+    return result
+
+
+def softmax(
+    data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
+    spread: float,
+) -> float:  # fmt: skip
+    """log Σ exp(score) − the true class's score."""
+    scratch, result = carray(data, (2 * classes + 2, stride)), 0.0
+    tops, sums = scratch[-2], scratch[-1]
+    for row in range(rows):
+        tops[row], sums[row] = -np.inf, 0
+    for k in range(classes):
+        for row in range(rows):
+            tops[row] = tops[row] if tops[row] > scratch[k, row] else scratch[k, row]
+    for k in range(classes):
+        scores, slopes = scratch[k], scratch[classes + k]
+        for row in range(rows):
+            slopes[row] = decay(tops[row] - scores[row])
+            sums[row] += slopes[row]
+    for row in range(rows):
+        own = scratch[int(targets[row]), row]
+        result += weights[row] * (np.log(sums[row]) + (tops[row] - own))
+    for k in range(classes):
+        slopes = scratch[classes + k]
+        for row in range(rows):
+            slopes[row] = single(weights[row]) * (
+                slopes[row] / sums[row] - single(targets[row] == k)
+            )
+    return result
+
+
+def squared(
+    data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
+    spread: float,
+) -> float:  # fmt: skip
+    """(prediction − y)²."""
+    scratch, result = carray(data, (2, stride)), 0.0
+    for row in range(rows):
+        residual = spread * scratch[0, row] - (targets[row] - center)
+        result += weights[row] * residual * residual
+        scratch[1, row] = 2 * spread * weights[row] * residual
+    return result
+
+
+def absolute(
+    data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
+    spread: float,
+) -> float:  # fmt: skip
+    """|prediction − y|."""
+    result = 0.0
+    for row in range(rows):
+        result += weights[row] * abs(spread * data[row] - (targets[row] - center))
+    return result

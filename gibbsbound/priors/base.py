@@ -1,0 +1,52 @@
+"""What a prior provides."""
+
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from gibbsbound.features.base import FeatureMap
+from gibbsbound.losses.base import Loss
+from gibbsbound.samplers.latent import LatentPrior
+from gibbsbound.tables.rows import PriorRows
+
+
+class Prior(Protocol):
+    """Any object with this `fit` can be given as ``prior=``.
+
+    One that needs no data may have ``latent(features)`` instead. Its `repr` names it in results
+    and checkpoints. It may have ``rows_needed(rows, columns)``, to ask for a number of prior rows.
+
+    Examples
+    --------
+    >>> import numpy as np, gibbsbound as gb
+    >>> class Decaying:
+    ...     def fit(self, rows, features, loss):
+    ...         zeros = np.zeros(features.size)
+    ...         return gb.LatentPrior(zeros, 1 / np.arange(1, features.size + 1), zeros)
+    >>> gb.certify(X, y, gb.Linear(prior=Decaying()), seed=0).chosen
+    'Linear(prior=Decaying())'
+    """
+
+    def fit(self, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
+        """Return the prior over `features.size` coefficients, given the prior rows alone."""
+
+
+def is_prior(prior: object) -> bool:
+    """Whether an object follows the protocol."""
+    return not isinstance(prior, type) and (hasattr(prior, "fit") or hasattr(prior, "latent"))
+
+
+def rows_needed(prior: Any, rows: int, columns: int) -> int:
+    """Return how many prior rows a prior asks for."""
+    return int(prior.rows_needed(rows, columns)) if hasattr(prior, "rows_needed") else 0
+
+
+def fitted(prior: Any, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
+    """Fit any prior, check what it returns, and give it a mean for each class."""
+    latent = prior.fit(rows, features, loss) if hasattr(prior, "fit") else prior.latent(features)
+    shape = (len(rows.classes),) * (len(rows.classes) > 2) + (features.size,)
+    if not isinstance(latent, LatentPrior) or latent.mean.shape not in (shape, shape[-1:]):
+        found = f"one of shape {latent.mean.shape}" if isinstance(latent, LatentPrior) else latent
+        raise ValueError(f"{prior!r} must return a LatentPrior of shape {shape}, not {found}.")
+    return replace(latent, mean=np.broadcast_to(latent.mean, shape))

@@ -1,0 +1,68 @@
+"""A polynomial rule as JSON, which any language can apply. docs/deploying.md has the format."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gibbsbound import output
+from gibbsbound.features.monomials import Monomials
+from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.tables import cells
+from gibbsbound.tables.encoding import Encoding
+from gibbsbound.tables.outcomes import Continuous
+
+FORMAT_VERSION = 1
+NOT_POLYNOMIAL = "Only a Linear or Polynomial rule can be exported. Use save for any other."
+
+
+def write(
+    ensemble: Ensemble,
+    bound: float | None,
+    class_bounds: Mapping[Any, float] | None,
+    path: str | os.PathLike[str],
+) -> None:
+    """Write an ensemble's one member, with every number in full."""
+    encoding, features, outcome = (
+        ensemble.design.encoding,
+        ensemble.design.features,
+        ensemble.outcome,
+    )
+    if not isinstance(features, Monomials):
+        raise ValueError(NOT_POLYNOMIAL)
+    coefficients = np.atleast_2d(ensemble.coefficients[0]) * features.weights
+    rule: dict[str, Any] = {
+        "format": "gibbsbound rule",
+        "format_version": FORMAT_VERSION,
+        "measure": outcome.measure,
+        "bound": bound,
+        "class_bounds": class_bounds and list(class_bounds.values()),
+        "classes": [
+            c if type(c) in (bool, int, float, str) else cells.text(c) for c in outcome.classes
+        ],
+        "missing": list(encoding.conventions.missing),
+        "inputs": _inputs(encoding),
+        "terms": [
+            {"inputs": list(monomial), "coefficients": column.tolist()}
+            for monomial, column in zip(features.monomials, coefficients.T, strict=True)
+            if column.any()
+        ],
+    }
+    if isinstance(outcome, Continuous):
+        rule["target"] = {key: getattr(outcome, key) for key in ("center", "spread", "low", "high")}
+    output.write(path, json.dumps(rule, indent=1, ensure_ascii=False, allow_nan=False).encode())
+
+
+def _inputs(encoding: Encoding) -> list[dict[str, Any]]:
+    inputs: list[dict[str, Any]] = []
+    for name, levels in zip(encoding.names, encoding.categories, strict=True):
+        if levels is None:
+            unit = encoding.conventions.units.get(name)
+            inputs.append({"column": name} | ({"unit": unit} if unit else {}))
+        else:
+            inputs += [{"column": name, "is": level} for level in levels]
+            inputs.append({"column": name, "is_not": list(levels)})
+    scaling = zip(inputs, encoding.centers.tolist(), encoding.scales.tolist(), strict=True)
+    return [own | {"center": center, "scale": scale} for own, center, scale in scaling]

@@ -1,0 +1,150 @@
+"""A certificate in plain words. Every bound is rounded up."""
+
+from typing import TYPE_CHECKING
+
+from gibbsbound import notices
+from gibbsbound.arrays import Array
+from gibbsbound.results.display import Summary, confidence, upward
+
+if TYPE_CHECKING:
+    from gibbsbound.results.certificate import Certificate
+
+WORTHWHILE_GAIN = 0.02  # the share of the bound that more effort must promise to be suggested
+MOSTLY_MISSED = 0.5
+INEQUALITIES = {
+    "maurer": "Maurer's bound",
+    "catoni": "Catoni's bound",
+    "betting": "the betting bound",
+}
+
+
+def certificate(made: "Certificate", rows: str, statistics: Array) -> Summary:
+    """Say what is proven, what it rests on, and what to try next."""
+    classes, predictors = made.classes, _predictors(made)
+    subject = "a number" if not classes else f"{len(classes)} classes"
+    subject = f"{classes[0]!r} against {classes[1]!r}" if len(classes) == 2 else subject
+    per_class = _classes(made)
+    count = {1: "this holds", 3: "all three of these hold"}.get(
+        len(predictors), "all of these hold"
+    )
+    count = "all of these bounds hold" if made.class_bounds else count
+    new = "a random row of a new group" if made.grouped else "new rows"
+    return Summary(
+        f"Certificate for {made.chosen}: {subject}",
+        f"With {confidence(made.delta)} confidence, {count} on {new}:",
+        [("predictor", f"{made.outcome.measure} at most", "what it is"), *predictors],
+        [*_readings(made), _method(made, rows), _assumptions(made), *_advice(made, statistics)],
+        [per_class] if per_class else [],
+    )
+
+
+def _predictors(made: "Certificate") -> list[tuple[str, str, str]]:
+    kind = "classifier" if made.classes else "function"
+    single = ("single", upward(made.single.bound or 0.0), f"one fixed {kind}")
+    if made.predictor == "single":
+        return [single]
+    members = f"{len(made.weights):,} {kind}s"
+    gibbs = ("gibbs", upward(made.bound), f"a random one of {members} for each row")
+    if not made.classes:
+        return [("mean", upward(made.bound), f"the mean of {members}"), gibbs, single]
+    return [
+        gibbs,
+        single,
+        ("vote", upward(made.vote.bound or 0.0), f"the majority vote of the {members}"),
+    ]
+
+
+def _classes(made: "Certificate") -> list[tuple[str, ...]]:
+    if made.class_errors is None:
+        return []
+    columns = {
+        "class": list(map(repr, made.classes)),
+        "groups" if made.grouped else "rows": [f"{count:,}" for count in made.class_counts],
+        "missed here": [f"{error:.4f}" for error in made.class_errors.values()],
+    }
+    for name in ("gibbs", "single")[made.predictor == "single" :] if made.class_bounds else ():
+        columns[f"{name} misses at most"] = list(
+            map(upward, getattr(made, name).class_bounds.values())
+        )
+    return [tuple(columns), *zip(*columns.values(), strict=True)]
+
+
+def _readings(made: "Certificate") -> list[str]:
+    notes, aims = [], made.loss.aims(made.classes)
+    for label, aim in zip(made.classes, () if aims is None else aims, strict=False):
+        bound = (made.class_bounds or {})[label]
+        if aim < 1:
+            verdict = "was reached" if bound <= aim else "was NOT reached"
+            notes.append(
+                f"The target of missing at most {aim:g} of {label!r} {verdict}: "
+                f"the bound is {upward(bound)}."
+            )
+    if made.brier_bound is not None:
+        notes.append(
+            "With the same confidence, and together with those, the Brier score of the mean "
+            f"probability is at most {upward(made.brier_bound)}."
+        )
+    if made.range:
+        notes.append(
+            f"Predictions and targets are both clipped to the range from {made.range[0]!r} to "
+            f"{made.range[1]!r}: nothing is stated about how far a target lies beyond it."
+        )
+        guess = "mean" if "squared" in made.outcome.measure else "median"
+        notes.append(f"Always guessing the {guess} has {made.baseline:.4g} on these rows.")
+    elif made.class_bounds:
+        notes.append(
+            f"The best constant guess has a {made.outcome.measure} of {made.baseline:.4f}."
+        )
+    else:
+        commonest = "commoner" if len(made.classes) == 2 else "commonest"
+        notes.append(
+            f"Always guessing the {commonest} class errs on {made.baseline:.4f} of these rows."
+        )
+    return notes + ["The bound is no better than that guess: it shows nothing learned."] * (
+        made.bound >= made.baseline
+    )
+
+
+def _method(made: "Certificate", rows: str) -> str:
+    risk = (
+        f"empirical risk {made.empirical_risk:.4f}"
+        if made.classes
+        else f"empirical risk {made.empirical_risk:.4g}"
+    )
+    if made.bound_name == "binomial":
+        return (
+            f"The prior rows chose their own fit over a Gibbs draw, so this is the binomial bound "
+            f"on {rows}: {risk}, seed {made.seed}."
+        )
+    inequality = INEQUALITIES[made.bound_name] + (f" at C = {made.c:.3g}" if made.c else "")
+    drawn = "The predictor is one Gibbs draw. " * (made.predictor == "single")
+    loss = f" under {made.settings['loss']}" if "loss" in made.settings else ""
+    return (
+        f"{drawn}From {rows}, by {inequality}: {risk}, KL {made.kl:.1f} nats, beta "
+        f"{made.beta:.4g}{loss}, seed {made.seed}."
+    )
+
+
+def _assumptions(made: "Certificate") -> str:
+    units = "groups" if made.grouped else "rows"
+    source = f"the source of the new {units}"
+    within = " (the classes' shares may differ)" * bool(made.class_bounds and not made.grouped)
+    return (
+        f"It assumes that the {units} are independent draws from {source}{within}, that nothing "
+        "was fitted to them beforehand, and that this is not the best of several tries. It does "
+        "not assume that the sampler mixed."
+    )
+
+
+def _advice(made: "Certificate", statistics: Array) -> list[str]:
+    notes = []
+    missed = [label for label, error in (made.class_errors or {}).items() if error > MOSTLY_MISSED]
+    if missed and not made.class_bounds:
+        notes.append(
+            f"Most rows of {notices.listing(missed)} are missed. To weigh the classes alike and "
+            "bound each one's error, use loss=Balanced() (--loss balanced)."
+        )
+    hoped = made.statement.bound(statistics, max(0.0, made.kl - made.shortfall))
+    if hoped < (1 - WORTHWHILE_GAIN) * made.guarantees.gibbs:
+        notes.append("The pilot suggests that more effort would tighten the bound.")
+    return notes

@@ -1,0 +1,119 @@
+"""What is predicted, classes or a number, and the bounded error by which it is judged.
+
+Scores have the axes (row, predictor), and with more than two classes a last one for the class.
+Targets are signs for two classes, places among the classes for more, and otherwise numbers.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+from gibbsbound.tables import labels
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """One of some `classes`, judged by the error rate or, with `costs`, a mean of the classes'."""
+
+    classes: labels.Classes
+    costs: tuple[float, ...] | None = None
+
+    center: ClassVar[float] = 0.0
+    spread: ClassVar[float] = 1.0
+    scale: ClassVar[float] = 1.0
+
+    @property
+    def measure(self) -> str:
+        """The error's name."""
+        if self.costs is None:
+            return "error"
+        return "balanced error" if len(set(self.costs)) == 1 else "cost-weighted error"
+
+    def targets(self, y: Any, rows: int) -> Array:
+        """Check and encode labels."""
+        return labels.targets(y, rows, self.classes)
+
+    def in_units(self, scores: Array) -> Array:
+        """Return the scores, which have no units."""
+        return scores
+
+    def errors(self, scores: Array, targets: Array) -> Array:
+        """Return whether each predictor errs on each row. A tie is an error."""
+        return ~(margins(scores, targets) > 0)
+
+    def decide(self, scores: Array) -> Array:
+        """Return the place of each predicted class. A tie goes to the first."""
+        return (scores > 0).astype(np.intp) if scores.ndim == 2 else scores.argmax(axis=-1)
+
+    def spell(self, decisions: Array) -> Array:
+        """Return the labels at some places."""
+        return labels.at(decisions, self.classes)
+
+    def mistakes(self, decisions: Array, targets: Array) -> Array:
+        """Return whether each row's decision is wrong."""
+        return decisions != labels.places(targets, len(self.classes))
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """A number, ``center + spread · score``, judged by a `power` of its error.
+
+    Prediction and target are both clipped to [low, high] first, which bounds the error.
+    """
+
+    low: float
+    high: float
+    power: int
+    center: float
+    spread: float
+
+    classes: ClassVar[labels.Classes] = ()
+    costs: ClassVar[None] = None
+
+    @property
+    def scale(self) -> float:
+        """The largest error possible."""
+        return (self.high - self.low) ** self.power
+
+    @property
+    def measure(self) -> str:
+        """The error's name."""
+        return f"mean {'squared' if self.power == 2 else 'absolute'} error"
+
+    def targets(self, y: Any, rows: int) -> Array:
+        """Check numbers."""
+        return labels.numbers(y, rows)
+
+    def in_units(self, scores: Array) -> Array:
+        """Return scores in the target's units."""
+        return self.center + self.spread * scores
+
+    def errors(self, scores: Array, targets: Array) -> Array:
+        """Return each predictor's error on each row, in the target's units."""
+        return self.mistakes(self.decide(scores), targets[:, None])
+
+    def decide(self, scores: Array) -> Array:
+        """Return the clipped predictions."""
+        return np.clip(scores, self.low, self.high)
+
+    def spell(self, decisions: Array) -> Array:
+        """Return the predictions, which are numbers already."""
+        return decisions
+
+    def mistakes(self, decisions: Array, targets: Array) -> Array:
+        """Return each clipped prediction's error."""
+        return np.abs(decisions - self.decide(targets)) ** self.power
+
+
+Outcome = Categorical | Continuous
+
+
+def margins(scores: Array, targets: Array) -> Array:
+    """Return how far the true class leads the best of the others, (row, predictor)."""
+    if scores.ndim == 2:
+        return scores * targets[:, None]
+    rows, others = np.arange(len(targets)), scores.copy()
+    others[rows, :, targets] = -np.inf
+    return scores[rows, :, targets] - others.max(axis=-1)
