@@ -10,14 +10,14 @@ demo: $(VENV)/.has-core
 	$(BIN)/gibbsbound certify data/wdbc.csv --seed 0 --save out/wdbc.nc
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
 # The oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-lowest
 	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[test]"
-	$(VENV)-lowest/bin/python -m pytest
+	$(VENV)-lowest/bin/python -m pytest -n auto --maxprocesses 4
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

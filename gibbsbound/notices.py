@@ -10,11 +10,26 @@ from types import ModuleType
 
 
 class ConvergenceWarning(UserWarning):
-    """A run's estimates cannot be trusted, or a search stopped at its budget."""
+    """A run's estimates cannot be trusted, or a search stopped at its budget.
+
+    Examples
+    --------
+    >>> import warnings, gibbsbound as gb
+    >>> with warnings.catch_warnings(action="ignore", category=gb.ConvergenceWarning):
+    ...     gb.sample(X, y, beta=10, draws=5, seed=0).converged
+    False
+    """
 
 
 class DataWarning(UserWarning):
-    """Something in the data undermines a guarantee or wastes it."""
+    """Something in the data undermines a guarantee or wastes it.
+
+    Examples
+    --------
+    >>> import warnings, gibbsbound as gb
+    >>> with warnings.catch_warnings(action="error", category=gb.DataWarning):
+    ...     certificate = gb.certify(X, y, seed=0)  # any doubt would now be an error
+    """
 
 
 def warn(message: str, category: type[Warning]) -> None:

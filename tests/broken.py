@@ -16,7 +16,7 @@ EDITS = {
     "radius redrawn under a smooth loss": (
         kernels, "    size, room =", "    redraw_length(position, rng)\n    size, room =",
     ),
-    "stale offsets": (kernels, "scratch[moving, row] = margins[row] + scratch[-3, row]", "pass"),
+    "stale offsets": (kernels, "= moved if mine else truth, rival", "= truth, rival"),
     "change of subset unweighted": (
         annealing,
         "log_weights += (plan.costs[stage] - first_cost) * walkers.errors",

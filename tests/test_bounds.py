@@ -172,3 +172,13 @@ def test_estimate_from_exact_draws():
 def test_bad_arguments(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_bounds_take_arrays():
+    risks, sizes = np.array([[0.1], [0.3]]), [100, 1000]
+    assert bounds.maurer(risks, 5, sizes).tolist() == [
+        [bounds.maurer(r, 5, m) for m in sizes] for r in (0.1, 0.3)
+    ]
+    assert bounds.occam(0.1, 100, bits=[1, 9], form="kl")[1] == bounds.occam(
+        0.1, 100, bits=9, form="kl"
+    )

@@ -7,7 +7,13 @@ import gibbsbound as gb
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
-@parametrize_with_checks([gb.GibbsClassifier(effort=0.05)])
+@parametrize_with_checks(
+    [
+        gb.GibbsClassifier(effort=0.05),
+        gb.GibbsClassifier(loss=gb.Logistic(), predictor="single", effort=0.02),
+        gb.GibbsRegressor(effort=0.02),
+    ]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

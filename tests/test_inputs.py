@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 
 import gibbsbound as gb
+from gibbsbound import arrays as arrays_module
 from gibbsbound import limits
 from gibbsbound.samplers import pilot
 
@@ -97,7 +98,6 @@ def test_spellings_are_one_class():
         ((X, y), {"n_jobs": 0}, "n_jobs"),
         ((X, y), {"prior_rows": 0}, "standardize=False"),
         ((X, y), {"prior_rows": 60}, "none of the 60"),
-        ((sparse.csr_matrix((10**7, 10**4)), y), {}, "GB of memory"),
         ((sparse.csr_matrix((60, 10**6)), y), {}, "columns are over the limit"),
     ],
 )  # fmt: skip
@@ -216,3 +216,19 @@ def test_any_array_gives_a_result_or_a_clear_error(array, degree, standardize, p
         assert any(cause in str(error) for cause in ("infinite", "NaN", "overflow", "one class"))
     else:
         assert "nan" not in str(result).split()
+
+
+@pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
+def test_a_sparse_matrix_is_never_made_dense(monkeypatch):
+    wide = sparse.random(4000, 30, 0.1, "csr", random_state=0)
+    labels = np.ravel(wide[:, :3].sum(axis=1) > 0)
+    expected, toarray = quick(wide.toarray(), labels), sparse.csr_matrix.toarray
+    monkeypatch.setattr(arrays_module, "BLOCK_CELLS", 3000)
+
+    def small(matrix):
+        assert matrix.shape[0] <= 200
+        return toarray(matrix)
+
+    monkeypatch.setattr(sparse.csr_matrix, "toarray", small)
+    assert quick(wide, labels).verify(wide, labels)
+    assert np.array_equal(expected.single.predict(wide), expected.single.predict(toarray(wide)))

@@ -46,3 +46,16 @@ def test_names_stay_text(rows):
     plt.close()
     for shown in (made, made.single, gb.srm(*rows, gb.Rules(), seed=0)):
         assert "&lt;script&gt;" in shown._repr_html_() and "<script>" not in shown._repr_html_()
+
+
+def test_paths_overlay_and_doubtful_betas_are_marked(rows, comparison):
+    with pytest.warns(gb.ConvergenceWarning):
+        starved = gb.sweep(*rows, test=rows, effort=0.01, seed=0)
+    ax = comparison.path.plot(label="first", lw=3)
+    starved.plot(ax=ax, label="second", color="purple")
+    lines = {line.get_label(): line for line in ax.lines}
+    assert lines["first: estimated bound"].get_linewidth() == 3
+    assert lines["second: held-out error"].get_color() == "purple"
+    legend = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert legend.count("cannot be trusted") == 1 and ax.get_ylim()[0] == 0
+    plt.close()

@@ -1,6 +1,7 @@
 """The docs' examples run, and the package keeps its shape."""
 
 import ast
+import doctest
 import re
 import shlex
 from pathlib import Path
@@ -9,6 +10,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import gibbsbound as gb
+from gibbsbound.results import comparison, predictors
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,3 +52,25 @@ def test_imports_point_one_way():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("gibbsbound"):
                 for part in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
                     assert rank(part) <= rank(own), f"{path} imports {part}"
+
+
+def public_objects():
+    for module in (gb, gb.bounds, gb.baselines):
+        for name in module.__all__:
+            if callable(getattr(module, name)):
+                yield pytest.param(getattr(module, name), id=name)
+    for name in ("Gibbs", "Vote", "Single", "Mean", "Probability"):
+        yield pytest.param(getattr(predictors, name), id=name)
+    yield pytest.param(comparison.Contender, id="Contender")
+
+
+@pytest.mark.parametrize("public", public_objects())
+def test_each_docstring_stands_alone_and_its_examples_run(public, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Examples" in public.__doc__ and "As for" not in public.__doc__
+    page = (ROOT / "docs/reference.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], rows := {})
+    examples = doctest.DocTestParser().get_doctest(public.__doc__, rows, public.__name__, None, 0)
+    outcome = doctest.DocTestRunner().run(examples)
+    plt.close("all")
+    assert outcome.attempted and not outcome.failed

@@ -14,7 +14,9 @@ import gibbsbound as gb
 from gibbsbound import baselines, bounds
 from gibbsbound.samplers import jobs
 
-pytestmark = pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::gibbsbound.ConvergenceWarning", "ignore:.*planned differently"
+)
 
 EXPECTED = json.loads((record.HERE / "expected.json").read_text())
 ROWS = record.table()

@@ -9,6 +9,7 @@ from exact import PLAIN, Planes, arcs, line, quadrature, z_score
 from scipy.special import logsumexp
 
 import gibbsbound as gb
+from gibbsbound.samplers import pilot, schedules
 
 
 def agrees(point, states):
@@ -180,3 +181,66 @@ print(sum(len(k.stats.cache_misses) for k in vars(kernels).values() if hasattr(k
 """
     runs = [subprocess.check_output([sys.executable, "-c", program]) for _ in range(2)]
     assert int(runs[1]) == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*repeat an earlier row")
+def test_repeated_rows_are_merged_and_counted_exactly(monkeypatch):
+    X, y = line(60)
+    copies, explore, sizes = np.random.default_rng(0).geometric(0.05, 3000) % 60, pilot.explore, []
+    monkeypatch.setattr(pilot, "explore", lambda s, *rest: sizes.append(s.m) or explore(s, *rest))
+    point = gb.sweep(X[copies], y[copies], PLAIN, beta_max=80, seed=0).at(60)
+    assert agrees(point, arcs(X[copies], y[copies])) and not agrees(point, arcs(X, y))
+    made = gb.certify(X[copies], y[copies], PLAIN, effort=0.1, seed=0)
+    assert sizes == [60, 60] and np.array_equal(made.sampler_risks, made.risks)
+
+
+def test_chains_go_on_until_they_mix_or_name_their_budget(wdbc, monkeypatch):
+    for name in ("USUAL_ROUNDS", "FEWEST_ROUNDS", "MOST_ROUNDS", "ROUNDS_PER_RUNG"):
+        monkeypatch.setattr(schedules, name, 3 if name == "ROUNDS_PER_RUNG" else 60)
+    first, second = (gb.sweep(*wdbc, beta_max=2000, seed=0, n_jobs=n) for n in (1, 2))
+    assert first.converged and first.at(2000) == second.at(2000)
+    monkeypatch.setattr(schedules, "LONGEST_EXTENSION", 1)
+    with pytest.warns(gb.ConvergenceWarning, match="stopped by their budget"):
+        gb.sweep(*wdbc, beta_max=2000, seed=0)
+
+
+def test_held_out_errors_and_several_bounds_in_one_table():
+    (X, y), test = line(60), line(500, seed=1)
+    path, states = (
+        gb.sweep(X, y, PLAIN, test=test, seed=0),
+        arcs(np.r_[X, test[0]], np.r_[y, test[1]]),
+    )
+    risks, errors = (
+        (rows[1][:, None] * (rows[0] @ states.coefficients.T) <= 0).mean(axis=0)
+        for rows in ((X, y), test)
+    )
+    table = path.table([5, 30], bounds=["seeger", "certified"])
+    exact = [dataclasses.replace(states, risks=risks).mean(errors, beta) for beta in (5, 30)]
+    # 2000 draws on each of the rungs near a β, whose errors spread by less than 1/2.
+    assert np.abs(table["test_error"] - exact).max() < 4 * 0.25 / 2000**0.5 < exact[0] - exact[1]
+    assert np.array_equal(
+        table["seeger"], gb.bounds.seeger(table["empirical_risk"], table["kl"], 60)
+    )
+    assert table["reliable"].all() and np.array_equal(table["certified"], table["bound_estimate"])
+
+
+def test_a_sweep_can_show_the_bound_that_certify_uses(wdbc):
+    model = gb.Linear(prior=gb.Learned())
+    made, path = gb.certify(*wdbc, model, seed=0), gb.sweep(*wdbc, model, bound="certified", seed=0)
+    assert path.best.beta == pytest.approx(made.beta, rel=0.01)
+    assert (
+        abs(path.best.bound_estimate - made.bound)
+        < 0.002
+        < path.table(bounds=["maurer"])["maurer"].min() - made.bound
+    )
+
+
+def test_an_exact_path_takes_any_beta():
+    X, y = line(50)
+    rules = gb.Countable([lambda X: X[:, 0] > 0, lambda X: X[:, 1] > 0], weights=[0.25, 0.5])
+    path = gb.sweep(X, y, rules, beta_max=3, test=(X, -y))
+    point, risk = path.at(np.inf), np.mean(np.sign(X[:, 0]) != y)
+    assert (point.kl, point.empirical_risk, point.test_error) == pytest.approx(
+        (np.log(4), risk, 1 - risk)
+    )
+    assert path.at(1e5).kl == pytest.approx(point.kl) and path.posterior(np.inf).max() == 1

@@ -1,6 +1,7 @@
 """Generalisation bounds as pure functions, and estimates of their terms from draws.
 
 Logarithms are natural. Every bound holds with probability at least 1 − δ and is capped at 1.
+Each takes arrays wherever it takes numbers.
 """
 
 from gibbsbound.bounds.classical import (

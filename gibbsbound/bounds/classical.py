@@ -9,10 +9,12 @@ import numpy as np
 from gibbsbound import arguments
 from gibbsbound.arrays import log_sum_exp
 from gibbsbound.bounds.divergence import kl_upper
+from gibbsbound.bounds.elementwise import elementwise
 
 FORMS = ("binomial", "kl", "hoeffding")
 
 
+@elementwise
 def occam(
     risk: float,
     m: int,
@@ -37,6 +39,12 @@ def occam(
     form : {"binomial", "kl", "hoeffding"}
         The binomial tail inverse at δ·p, which is the tightest; the kl inverse of
         log(1/(δp))/m; or risk + √(log(2/(δp)) / 2m).
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.occam(0.1, 1000, bits=20), 4)
+    0.1588
     """
     risk, m = arguments.number("risk", risk, 0, 1), arguments.count("m", m)
     nats = _nats(prior, bits) - math.log(arguments.fraction("delta", delta))
@@ -47,15 +55,31 @@ def occam(
     return _binomial_inverse(math.ceil(risk * m - 1e-6), m, nats)
 
 
+@elementwise
 def cardinality(
     risk: float, m: int, delta: float = 0.05, *, size: int, form: str = "hoeffding"
 ) -> float:
-    """Return `occam` under the uniform prior on a class of `size` hypotheses."""
+    """Return `occam` under the uniform prior on a class of `size` hypotheses.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.cardinality(0.1, 1000, size=2**20), 4)
+    0.1937
+    """
     return occam(risk, m, delta, bits=math.log2(arguments.count("size", size)), form=form)
 
 
+@elementwise
 def test_set(errors: int, m: int, delta: float = 0.05) -> float:
-    """Bound the risk of one classifier that made `errors` on m rows that it had never seen."""
+    """Bound the risk of one classifier that made `errors` on m rows that it had never seen.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.test_set(100, 1000), 4)
+    0.117
+    """
     if arguments.count("errors", errors, 0) > arguments.count("m", m):
         raise ValueError(f"{errors} errors cannot be made on {m} rows.")
     return _binomial_inverse(int(errors), int(m), -math.log(arguments.fraction("delta", delta)))
@@ -64,10 +88,17 @@ def test_set(errors: int, m: int, delta: float = 0.05) -> float:
 test_set.__test__ = False  # type: ignore[attr-defined]  # or pytest collects it where imported
 
 
+@elementwise
 def vc(risk: float, m: int, delta: float = 0.05, *, dimension: int) -> float:
     """Return Vapnik's bound for every halfspace in `dimension` features, the intercept included.
 
     It is risk + 2E(1 + √(1 + risk/E)), with E = log(4τ(2m)/δ)/m and Cover's growth function τ.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.vc(0.1, 1000, dimension=10), 4)
+    0.4188
     """
     risk, m = arguments.number("risk", risk, 0, 1), arguments.count("m", m)
     below = np.arange(1, min(arguments.count("dimension", dimension), 2 * m))
@@ -77,6 +108,7 @@ def vc(risk: float, m: int, delta: float = 0.05, *, dimension: int) -> float:
     return min(1.0, risk + 2 * slack * (1 + math.sqrt(1 + risk / slack)))
 
 
+@elementwise
 def mdl_guarantee(
     m: int,
     delta: float = 0.05,
@@ -88,6 +120,12 @@ def mdl_guarantee(
     """Bound the risk of the MDL rule, given that a hypothesis of this weight has no risk.
 
     The "realizable" form is log(1/(δp))/m, and the "hoeffding" form √(log(2/(δp)) / 2m).
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.mdl_guarantee(1000, bits=20), 4)
+    0.0169
     """
     if arguments.choice("form", form, ("realizable", "hoeffding")) == "hoeffding":
         return occam(0.0, m, delta, prior=prior, bits=bits, form=form)
@@ -95,6 +133,7 @@ def mdl_guarantee(
     return min(1.0, nats / arguments.count("m", m))
 
 
+@elementwise
 def srm_guarantee(
     risk: float,
     m: int,
@@ -103,12 +142,20 @@ def srm_guarantee(
     prior: float | None = None,
     bits: float | None = None,
 ) -> float:
-    """Bound the risk of the SRM rule by a competitor's true `risk` plus 2√(log(2/(δp)) / m)."""
+    """Bound the risk of the SRM rule by a competitor's true `risk` plus 2√(log(2/(δp)) / m).
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.srm_guarantee(0.1, 1000, bits=20), 3)
+    0.365
+    """
     nats = _nats(prior, bits) + math.log(2) - math.log(arguments.fraction("delta", delta))
     slack = 2 * math.sqrt(nats / arguments.count("m", m))
     return min(1.0, arguments.number("risk", risk, 0, 1) + slack)
 
 
+@elementwise
 def sample_complexity(
     epsilon: float,
     delta: float = 0.05,
@@ -130,6 +177,12 @@ def sample_complexity(
         the features of a halfspace (the slack of `vc` at its worst, twice).
     realizable : bool
         Whether the competitor has no risk. The rule then returns a consistent hypothesis.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> bounds.sample_complexity(0.1, size=1000, realizable=True)
+    100
     """
     epsilon = arguments.fraction("epsilon", epsilon)
     if [size, bits, dimension].count(None) != 2:
@@ -160,6 +213,12 @@ def majority_label(inputs: Iterable, labels: Iterable) -> Callable[[Iterable], l
 
     An input never seen gets the commonest label overall. On a countable input space this rule
     is consistent, but no number of rows is enough for every distribution, so it has no bound.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> bounds.majority_label("aab", [1, 1, 0])("ab")
+    [1, 0]
     """
 
     def identity(value: object) -> Hashable:

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gibbsbound import arguments
+from gibbsbound.bounds.elementwise import elementwise
 
 _ROUNDING = 16 * sys.float_info.epsilon
 
 
+@elementwise
 def kl_upper(risk: float, budget: float) -> float:
     """Return the largest q with kl(risk‖q) ≤ budget, rounded up.
 
@@ -20,12 +22,28 @@ def kl_upper(risk: float, budget: float) -> float:
         An empirical risk, in [0, 1].
     budget : float
         The divergence allowed, in nats. It may be infinite.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.kl_upper(0.1, 0.05), 4)
+    0.2201
     """
     return _invert(risk, budget, 1.0)
 
 
+@elementwise
 def kl_lower(risk: float, budget: float) -> float:
-    """Return the smallest q with kl(risk‖q) ≤ budget, rounded down. See `kl_upper`."""
+    """Return the smallest q with kl(risk‖q) ≤ budget, rounded down.
+
+    `risk` is in [0, 1], and `budget` is the divergence allowed, in nats.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> bounds.kl_lower(0.1, 0.05) < 0.1
+    True
+    """
     return _invert(risk, budget, 0.0)
 
 
@@ -69,6 +87,12 @@ def kl_discrete(posterior: ArrayLike, prior: ArrayLike) -> float:
         Probabilities that sum to 1.
     prior : array_like
         Weights of the same hypotheses, summing to at most 1.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.kl_discrete([1, 0], [0.5, 0.5]), 4)
+    0.6931
     """
     from scipy.special import rel_entr
 
@@ -92,6 +116,12 @@ def kl_gaussian(
 
     Each covariance is a variance, a vector of variances or a matrix. A singular `covariance`,
     such as the 0 of a point mass, gives infinity.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> bounds.kl_gaussian([1.0, 1.0])
+    1.0
     """
     shift = np.atleast_1d(np.asarray(mean, dtype=float) - np.asarray(prior_mean, dtype=float))
     size = len(shift)

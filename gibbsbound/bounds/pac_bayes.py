@@ -8,57 +8,134 @@ import numpy as np
 
 from gibbsbound import arguments
 from gibbsbound.bounds.divergence import kl_upper
+from gibbsbound.bounds.elementwise import elementwise
 
 NAMES = ("maurer", "seeger", "mcallester", "relaxed", "catoni")
 
 
+@elementwise
 def maurer(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
     """Return the largest q with kl(risk‖q) ≤ (KL + log(ξ(m)/δ)) / m.
 
     Parameters
     ----------
-    risk : float
+    risk : float or array_like
         The empirical risk of the randomised classifier.
-    kl : float
+    kl : float or array_like
         KL(Q‖P) in nats, for a prior P that has not seen the rows.
     m : int
         The number of rows that `risk` was measured on.
     delta : float
         The probability that the bound is allowed to fail.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.maurer(0.3, 5, 1000), 4)
+    0.3728
+    >>> bounds.maurer([0.1, 0.3], 5, 1000).round(2).tolist()
+    [0.15, 0.37]
     """
     _check(risk, kl, m, delta)
     return kl_upper(risk, (kl + math.log(xi(m)) - math.log(delta)) / m)
 
 
+@elementwise
 def seeger(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
-    """Return the largest q with kl(risk‖q) ≤ c = (KL + log(2m/δ)) / (m − 1). See `maurer`."""
+    """Return the largest q with kl(risk‖q) ≤ c = (KL + log(2m/δ)) / (m − 1).
+
+    Parameters
+    ----------
+    risk, kl : float or array_like
+        The randomised predictor's empirical risk, in [0, 1], and its KL(Q‖P) in nats.
+    m, delta : int and float
+        The number of rows, and the probability that the bound is allowed to fail.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.seeger(0.3, 5, 1000), 4)
+    0.3845
+    """
     return kl_upper(risk, _budget(risk, kl, m, delta))
 
 
+@elementwise
 def mcallester(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
-    """Return risk + √(c/2), with c as in `seeger`. See `maurer` for the parameters."""
+    """Return risk + √(c/2), where c = (KL + log(2m/δ)) / (m − 1).
+
+    Parameters
+    ----------
+    risk, kl : float or array_like
+        The randomised predictor's empirical risk, in [0, 1], and its KL(Q‖P) in nats.
+    m, delta : int and float
+        The number of rows, and the probability that the bound is allowed to fail.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.mcallester(0.3, 5, 1000), 4)
+    0.3884
+    """
     return min(1.0, math.sqrt(_budget(risk, kl, m, delta) / 2) + risk)
 
 
+@elementwise
 def relaxed(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
-    """Return risk + √(2·risk·c) + 2c, with c as in `seeger`. See `maurer` for the parameters."""
+    """Return risk + √(2·risk·c) + 2c, where c = (KL + log(2m/δ)) / (m − 1).
+
+    Parameters
+    ----------
+    risk, kl : float or array_like
+        The randomised predictor's empirical risk, in [0, 1], and its KL(Q‖P) in nats.
+    m, delta : int and float
+        The number of rows, and the probability that the bound is allowed to fail.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.relaxed(0.3, 5, 1000), 4)
+    0.428
+    """
     budget = min(1.0, _budget(risk, kl, m, delta))
     return min(1.0, risk + math.sqrt(2 * risk * budget) + 2 * budget)
 
 
+@elementwise
 def catoni(risk: float, kl: float, m: int, delta: float = 0.05, *, c: float) -> float:
     """Return (1 − exp(−c·risk − (KL + log(1/δ))/m)) / (1 − exp(−c)).
 
-    The constant `c` must be fixed before the m rows are seen. See `maurer` for the rest.
+    Parameters
+    ----------
+    risk, kl : float or array_like
+        The randomised predictor's empirical risk, in [0, 1], and its KL(Q‖P) in nats.
+    m, delta : int and float
+        The number of rows, and the probability that the bound is allowed to fail.
+    c : float
+        A positive constant, which must be fixed before the m rows are seen.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.catoni(0.3, 5, 1000, c=0.3), 4)
+    0.3602
     """
     _check(risk, kl, m, delta)
     c = arguments.positive("c", c)
     return min(1.0, math.expm1(-c * risk - (kl - math.log(delta)) / m) / math.expm1(-c))
 
 
+@elementwise
 @lru_cache(maxsize=256)
 def xi(m: int) -> float:
-    """Return ξ(m) = Σ_k C(m, k) (k/m)^k (1 − k/m)^(m − k), the constant of `maurer`."""
+    """Return ξ(m) = Σ_k C(m, k) (k/m)^k (1 − k/m)^(m − k), the constant of `maurer`.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.xi(10), 4)
+    4.6602
+    """
     m = arguments.count("m", m)
     # ξ(m) is 1 plus Ramanujan's Q(m), whose terms have fallen below exp(−72) by k = 12√m.
     terms = np.cumprod(1 - np.arange(min(m, 12 * math.isqrt(m) + 12)) / m)

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from gibbsbound import limits, notices
 
-BYTES_FOR_A_CHARACTER = 16  # of memory, while the cells are Python strings
+BYTES_FOR_A_CHARACTER = 10  # of memory: the text, its cells at 16 bytes each, and their numbers
 DEEPEST_NESTING = 3
 CURE = "Use a random subset of its rows, or load it in Python as an array."
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from array import array
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ def read_grid(
     width = int(lasts[rows][widths[rows] == usual].max())
     titles, names = 0, None
     for row in rows[:MOST_TITLE_ROWS]:
-        below = grid[rows[titles + 1 :][: header.SAMPLE_ROWS], :width]
+        below = grid[rows[titles + 1 :][: header.SAMPLE_ROWS], :width].astype(object)
         own = [cell.strip() for cell in grid[row, : lasts[row]]]
         if names := _header_of(own, below, expected):
             grid[row, :width], widths[row], lasts[row] = names, width, width
@@ -77,7 +78,14 @@ def read_grid(
         records = (widths >= width) | ((width == 1) & (np.arange(len(lines)) < rows[-1]))
         first = rows[0] if titles or names else records.argmax()
         rows = first + np.flatnonzero(records[first:])
-    return Grid(grid[rows, :width], lines[rows], separator, titles, bool(names))
+    unbroken = rows[-1] - rows[0] == len(rows) - 1
+    return Grid(
+        grid[slice(rows[0], rows[-1] + 1) if unbroken else rows, :width],
+        lines[rows],
+        separator,
+        titles,
+        bool(names),
+    )
 
 
 def _header_of(row: list[str], below: Array, expected: Collection[str]) -> list[str] | None:
@@ -115,23 +123,26 @@ def _cells(text: str, separator: str, quote: str, rows: int, width: int) -> Arra
     limits.check_shape(rows, width)
     limits.check_memory(16.0 * rows * width, "This file", "Use fewer rows or columns.")
     try:
-        # Chunks let Ctrl-C through.
+        # Pieces let Ctrl-C through, and only one at a time is held as Python's own strings.
         chunks = pd.read_csv(
             io.BytesIO(text.encode()), sep=separator, quotechar=quote, header=None,
             names=range(width), dtype=object, na_filter=False, skip_blank_lines=False,
             skipinitialspace=True, chunksize=max(100, 10**6 // width),
         )  # fmt: skip
-        grid = np.vstack([chunk.to_numpy() for chunk in chunks])
+        grid, done = np.empty((rows, width), np.dtypes.StringDType()), 0
+        for chunk in chunks:
+            grid[done : done + len(chunk)] = chunk.to_numpy()
+            done += len(chunk)
     except ValueError as error:
         raise ValueError(f"The file cannot be split into cells: {error}") from error
-    if len(grid) != rows:
+    if done != rows:
         raise ValueError("The file's quotes do not pair up. Save it again as CSV.")
     return grid
 
 
 def _measure(text: str, separator: str, quote: str) -> Array:
     """Return each row's first line, its cells, its filled cells, and where the last of them is."""
-    reader, measures, line = dialect.reader(text, separator, quote), [], 1
+    reader, measures, line = dialect.reader(text, separator, quote), array("q"), 1
     lines: list[str] = []
     for row in reader:
         row = list(map(str.strip, row))
@@ -141,9 +152,9 @@ def _measure(text: str, separator: str, quote: str) -> Array:
         if reader.line_num > line:
             lines = lines or text.split("\n")
             _check_quotes(lines[line - 1 : reader.line_num], line, width, separator, quote)
-        measures.append((line, width, width - row.count(""), last))
+        measures.extend((line, width, width - row.count(""), last))
         line = reader.line_num + 1
-    return np.array(measures).T
+    return np.array(measures).reshape(-1, 4).T
 
 
 def _check_quotes(lines: list[str], first: int, width: int, separator: str, quote: str) -> None:

@@ -92,7 +92,7 @@ class Sheet:
 
     def text(self, name: str) -> list[str]:
         """Return a column as it is written."""
-        values = pd.Series(self.columns[name], dtype=object)
+        values = pd.Series(self.columns[name].astype(object), dtype=object)
         return [
             v if isinstance(v, str) else cells.text(v) for v in values.where(values.notna(), "")
         ]
@@ -119,6 +119,7 @@ def read(
         grid = layout.read_grid(text, expected, separator="\t", keep_empty=keep_empty)
         return replace(_headed(grid, has_header, ["xlsx workbook"]), separator="")
     text, encoding = dialect.decode(content, str(path))
+    del content  # a long file should not be held twice
     if formats.ARFF_START.match(text):
         return _declared(formats.arff(text, str(path)), "ARFF")
     if formats.JSON_START.match(text):

@@ -56,7 +56,7 @@ def refuse_totals(raw: Mapping[str, Any], columns: Sequence[Column], lines: Arra
 
 
 def _summary_rows(values: Any) -> Array:
-    if values.dtype.kind != "O" or cells.NUMBER.fullmatch(str(np.asarray(values[-1:])[0])):
+    if values.dtype.kind not in "OT" or cells.NUMBER.fullmatch(str(np.asarray(values[-1:])[0])):
         return np.zeros(0, int)
     codes, spellings = cells.distinct(values)
     rows = np.flatnonzero(np.array([bool(SUMMARY.fullmatch(cell)) for cell in spellings])[codes])

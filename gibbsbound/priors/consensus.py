@@ -71,7 +71,9 @@ def _posterior(
     from gibbsbound.samplers.space import Sample, Space
 
     zeros = np.zeros(len(widths))
-    sample = Sample(signed.__getitem__, np.ones(len(signed)), weights, ZeroOne(), Categorical(()))
+    sample = Sample(
+        signed.__getitem__, np.ones(len(signed)), weights, ZeroOne(), Categorical(()), len(signed)
+    )
     space, walkers = (
         Space(sample, LatentPrior(zeros, widths, zeros)),
         np.clip(3e7 / signed.size, 32, 128),

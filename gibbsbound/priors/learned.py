@@ -19,6 +19,7 @@ from gibbsbound.tables.rows import PriorRows
 NARROWING = 0.15  # of Laplace's covariance: width costs more in errors than it saves in KL
 KL_FOR_A_PARAMETER = 0.15  # each time that the rows grow by a factor of e
 MOST_ROWS = 50_000
+MOST_ROWS_HELD_OUT = 6  # for each prior row
 SHIFTS = np.linspace(-4, 8, 49)  # of a class's log odds, among which one meets its target
 
 
@@ -67,9 +68,7 @@ class Learned:
             prior = _around(fit, forecast)
         if aims is not None:
             return _with_free_threshold(prior, matrix)
-        if rows.groups is not None or not _little_left_to_learn(
-            fit, rows, forecast, two_class_counts
-        ):
+        if rows.groups is not None or not _little_left_to_learn(rows, forecast):
             return prior
         return replace(prior, forecast=replace(forecast, own_fit=prior.mean))
 
@@ -112,6 +111,10 @@ def _with_free_threshold(prior: LatentPrior, matrix: Array) -> LatentPrior:
     return replace(prior, factor=np.linalg.cholesky(covariance))
 
 
-def _little_left_to_learn(fit: ridge.Fit, rows: PriorRows, forecast: Forecast, tuned: bool) -> bool:
-    """Whether the fit itself, by the binomial tail, is expected to beat a Gibbs draw."""
-    return rows.m < 1000 or fit.freedom < 6
+def _little_left_to_learn(rows: PriorRows, forecast: Forecast) -> bool:
+    """Whether the fit itself, by the binomial tail, is expected to beat a Gibbs draw.
+
+    It does, unless it has learned next to nothing or the bound has far more rows to learn from.
+    """
+    guessing = 1 - 1 / len(rows.classes)
+    return forecast.risk() < 0.9 * guessing and rows.m <= MOST_ROWS_HELD_OUT * len(rows)

@@ -3,15 +3,22 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from gibbsbound.arrays import Array, freeze
+from gibbsbound.features.base import FeatureMap
+from gibbsbound.features.design import Design
 from gibbsbound.files import storage
 from gibbsbound.losses.base import Loss
 from gibbsbound.results.display import Summarised
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.labels import Classes
 from gibbsbound.tables.outcomes import Outcome
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Settings(Mapping[str, Any]):
@@ -78,6 +85,17 @@ class Result(Summarised):
         """The number of rows that went to the prior and do not count towards m."""
         return len(self.prior_indices)
 
+    def features_of(self, X: Any) -> "pd.DataFrame":
+        """Return the features of some rows, to which the particles or the draws apply.
+
+        For a mixture's path, they are those of its posteriors' draws.
+        """
+        import pandas as pd
+
+        design, table = Design(self.encoding, self._feature_map()), self.encoding.match(X)
+        matrix = design.matrix(table, np.arange(len(table)))
+        return pd.DataFrame(matrix, X.index if hasattr(X, "iloc") else None, design.names)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a netCDF file that `gibbsbound.load` reads. A failure leaves `path` as it was."""
         storage.save(self, path)
@@ -85,6 +103,11 @@ class Result(Summarised):
     def _shared(self) -> dict[str, Any]:
         """Return the fields that a result derived from this one inherits."""
         return {name: getattr(self, name) for name in Result.__dataclass_fields__}
+
+    def _feature_map(self) -> FeatureMap:
+        if not hasattr(self, "features"):
+            raise ValueError(f"A {type(self).__name__} has no one set of features.")
+        return self.features
 
     def _rows(self) -> str:
         others = f"{self.prior_rows:,} {'rows of other groups' if self.grouped else 'more'}"

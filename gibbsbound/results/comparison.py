@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gibbsbound import plots
+from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.results.base import Result
 from gibbsbound.results.curve import Point
@@ -154,6 +155,9 @@ class Comparison(Result):
         table, name = self.evidence(), likelihood_of(self).noise_name
         columns = table["noise"], table["log_evidence"], table["reliable"]
         return plots.evidence(*columns, self.noise, name, ax, label, style)
+
+    def _feature_map(self) -> FeatureMap:
+        return self.path._feature_map()
 
     def _noises(self) -> list[float | None]:
         likelihood = likelihood_of(self)

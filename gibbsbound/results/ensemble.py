@@ -135,9 +135,11 @@ class Ensemble:
         return plots.boundaries(points, rows.places, shares, scores, encoding.names, classes, ax=ax)
 
 
-def error_tally(outcome: Outcome, rows: Rows, statement: Statement) -> Tally:
+def error_tally(
+    outcome: Outcome, rows: Rows, statement: Statement, weights: Array | None = None
+) -> Tally:
     """Return the tally of a statement about the error, which it takes on a scale from 0 to 1."""
-    weights = rows.weights(statement.by_class)
+    weights = rows.weights(statement.by_class) if weights is None else weights
 
     def tally(scores: Array, block: slice) -> Array:
         losses = np.minimum(outcome.errors(scores, rows.targets[block]) / outcome.scale, 1.0)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from gibbsbound import arguments, plots
 from gibbsbound.arrays import Array, log_sum_exp, normalized
 from gibbsbound.bounds.reweighting import DensityOfStates, mix
+from gibbsbound.features.base import FeatureMap
 from gibbsbound.results import diagnostics
 from gibbsbound.results.curve import Curve
 from gibbsbound.results.display import Summary
@@ -143,6 +144,9 @@ class Path(Curve):
     @cached_property
     def _log_mixtures(self) -> list[Array]:
         return [part.log_mixture(own) for part, own in zip(self.parts, self.densities, strict=True)]
+
+    def _feature_map(self) -> FeatureMap:
+        return common_features(self.parts)
 
     def _statistics(self, beta: float, risks: Array) -> Array:
         if self.parts[0].statistics is None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gibbsbound import output
+from gibbsbound import notices, output
 from gibbsbound.arrays import Array, digest
 from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
@@ -33,6 +33,7 @@ class Checkpoint:
         self._interval = INTERVAL_SECONDS
         if self.path.exists() and self.path.stat().st_size:
             self._read()
+        self._unread = bool(self._arrays)
 
     @property
     def seed(self) -> int | None:
@@ -56,6 +57,13 @@ class Checkpoint:
         """Restore new jobs if the file holds them, and return the name to save them under."""
         starts = [job.state()["words"] for job in jobs]
         name = digest(*energy.fingerprint, *starts, *(job.fingerprint for job in jobs))[:24]
+        if self._unread and f"{name}.0.words" not in self._arrays:
+            notices.warn(
+                f"The checkpoint {self.path} is of a run that another machine or release planned "
+                "differently. Runs are never mixed, so this one starts from its beginning.",
+                UserWarning,
+            )
+        self._unread = False
         for index, job in enumerate(jobs):
             if f"{name}.{index}.words" in self._arrays:
                 job.restore({key: self._arrays[f"{name}.{index}.{key}"] for key in job.state()})

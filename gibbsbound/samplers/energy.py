@@ -79,7 +79,7 @@ class Energy:
     def scratch(self) -> Array:
         """Return work space for one thread."""
         classes, rows = self.target.offsets.shape
-        return aligned(1 if isinstance(self.target, kernels.TwoClasses) else 2 * classes + 3, rows)
+        return aligned(1 if isinstance(self.target, kernels.TwoClasses) else 2 * classes + 5, rows)
 
     def realigned(self) -> "Energy":
         """Return a copy that is fit for the kernels: off the wire, arrays may be read-only."""

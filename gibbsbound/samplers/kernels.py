@@ -156,13 +156,10 @@ def project(target: Any, position: Array, scores: Array) -> None:
                     scores[k, row] += pair + third * columns[c, row] + fourth * columns[d, row]
 
 
-@register_jitable(fastmath=False, error_model="numpy")  # rounds as released checkpoints expect
+@inner
 def redraw_length(position: Array, rng: Generator) -> None:
     """Draw the length of z from the prior, which is its posterior if the loss ignores it."""
-    squares = 0.0
-    for axis in range(position.size):
-        squares += position[axis] * position[axis]
-    scale = np.sqrt(rng.chisquare(position.size) / squares)
+    scale = np.sqrt(rng.chisquare(position.size) / (position * position).sum())
     for axis in range(position.size):
         position[axis] *= scale
 
@@ -306,29 +303,43 @@ def walk_two_classes(
     )
 
 
+# With many classes, the rows of `scratch` are: each class's scores, less those of the true class;
+# for each class, the best such score among the later classes; and these.
+OWN, EARLIER, BARS, MARGINS, SIGNS = range(-5, 0)
+
+
+@inner
+def rank_rivals(target: Any, scratch: Array) -> None:
+    """Prepare for a sweep through the classes, from their scores."""
+    classes, rows = len(target.offsets), target.rows
+    earlier, last = scratch[EARLIER, :rows], scratch[2 * classes - 1, :rows]
+    for row in range(rows):
+        earlier[row] = last[row] = -np.inf
+    for k in range(classes - 1, 0, -1):
+        scores, later, best = scratch[k], scratch[classes + k], scratch[classes + k - 1]
+        for row in range(rows):
+            best[row] = scores[row] if scores[row] > later[row] else later[row]
+
+
 @inner
 def face_rivals(target: Any, moving: int, scratch: Array) -> int:
     """Make each row a two-class row for one class's vector, and return the errors.
 
-    The last three rows of `scratch` get the bar that the class's score is held against, the
-    margin over it, and a sign: 1 to clear the bar, −1 to stay under it, 0 if wrong either way.
+    A row gets the bar that the class's score is held against, its margin over that, and a sign:
+    1 to clear the bar, −1 to stay under it, and 0 if the row is wrong either way.
     """
     labels, rows, tie = target.labels, target.rows, target.tie
-    bars, margins, signs = scratch[-3, :rows], scratch[-2, :rows], scratch[-1, :rows]
-    own, best = bars, margins
+    scores, later = scratch[moving], scratch[len(target.offsets) + moving]
+    own, earlier, bars = scratch[OWN], scratch[EARLIER], scratch[BARS]
+    margins, signs = scratch[MARGINS, :rows], scratch[SIGNS, :rows]
     for row in range(rows):
-        best[row] = -np.inf
-    for k in range(len(target.offsets)):
-        excluded = np.float32(-np.inf if k == moving else 0)
-        for row in range(rows):
-            score, mine = scratch[k, row], labels[row] == k
-            own[row] = score if mine else own[row]
-            best[row] = best[row] if mine or best[row] > score + excluded else score + excluded
+        first, second, truth = earlier[row], later[row], own[row]
+        best, mine = (first if first > second else second) + tie, labels[row] == moving
+        bars[row] = best if mine else truth - tie
+        signs[row] = np.float32(1) if mine else -np.float32(truth > best)
     for row in range(rows):
-        mine, leading = labels[row] == moving, own[row] > best[row] + tie
-        signs[row] = 1 if mine else -1 if leading else 0
-        bars[row] = best[row] + tie if mine else own[row] - tie
-        margins[row] = scratch[moving, row] - bars[row]
+        truth, score = own[row], scores[row]
+        margins[row] = (truth if labels[row] == moving else score) - bars[row]
     zero = np.float32(0)
     return integer(count_errors(margins, target.columns, integer(0), zero, signs, target.weights))
 
@@ -337,6 +348,10 @@ def face_rivals(target: Any, moving: int, scratch: Array) -> int:
 def measure_many_classes(target: Any, position: Array, scratch: Array) -> int:
     """Compute a position's scores afresh, and return its errors."""
     project(target, position, scratch)
+    for row in range(target.rows):
+        scratch[OWN, row] = scratch[target.labels[row], row]
+        scratch[target.labels[row], row] = -np.inf
+    rank_rivals(target, scratch)
     return face_rivals(target, integer(0), scratch)
 
 
@@ -349,18 +364,30 @@ def walk_many_classes(
     if target.conic:
         redraw_length(position, rng)
     trace[0] = measure_many_classes(target, position, scratch)
-    size, rows = len(target.columns), target.rows
+    size, rows, labels = len(target.columns), target.rows, target.labels
+    own, earlier, bars, margins = (
+        scratch[OWN],
+        scratch[EARLIER],
+        scratch[BARS],
+        scratch[MARGINS, :rows],
+    )
     for first in range(0, trace.size - 1, size):
         moving = first // size % len(target.offsets)
         if first > 0:
+            if moving == 0:
+                rank_rivals(target, scratch)
             trace[first] = face_rivals(target, moving, scratch)
-        own, margins = slice(moving * size, (moving + 1) * size), scratch[-2, :rows]
+        part, scores = slice(moving * size, (moving + 1) * size), scratch[moving]
         sweep_axes(
-            target, position[own], heading[own], steps[own], first_cost + rise * first, rise, rng,
-            margins, scratch[-1, :rows], accepted[own], trace[first : first + size + 1],
+            target, position[part], heading[part], steps[part], first_cost + rise * first, rise,
+            rng, margins, scratch[SIGNS, :rows], accepted[part], trace[first : first + size + 1],
         )  # fmt: skip
         for row in range(rows):
-            scratch[moving, row] = margins[row] + scratch[-3, row]
+            moved, truth, best = margins[row] + bars[row], own[row], earlier[row]
+            mine = labels[row] == moving
+            rival = np.float32(-np.inf) if mine else moved
+            own[row], scores[row] = moved if mine else truth, rival
+            earlier[row] = rival if rival > best else best
 
 
 # Real-valued losses

@@ -64,10 +64,10 @@ class _Pilot:
         assess: Assess | None,
     ) -> None:
         self.space, self.rng, self.runner, self.assess = space, rng, runner, assess
-        counts = space.loss.counts
-        self.frozen = (FROZEN_COST if counts else COLDEST_COST) * space.m / space.unit
+        counts, units = space.loss.counts, space.sample.units
+        self.frozen = (FROZEN_COST if counts else COLDEST_COST) * units / space.unit
         # Below this every bound still falls, whatever noise may suggest.
-        self.least_beta = (2 * math.sqrt(space.m) if counts else space.m / 4) / space.unit
+        self.least_beta = (2 * math.sqrt(units) if counts else units / 4) / space.unit
         self.rows = self.rows_at(0.0)
         self.frame, self.energy = self._call(lambda: space.frame(space.basis(), self.rows))
         self.walkers = population.from_prior(number, self.energy, rng)
@@ -103,7 +103,7 @@ class _Pilot:
         # Where the loss seems constant, a floor keeps a few temperatures in case it is not.
         length = max((beta - old) * (spread + self.spread) / 2, 0.25 * (1 - old / beta))
         self.betas.append(beta)
-        self.lengths.append(self.lengths[-1] + self.capped(length))
+        self.lengths.append(self.lengths[-1] + self.capped(length, old, beta))
         self.log_z.append(float(self.log_weights[0]))
         self.statistics.append(self._statistics())
         self.spread = spread
@@ -142,7 +142,7 @@ class _Pilot:
     def select(self) -> None:
         population.resample(self.walkers, self.log_weights, self.rng)
 
-    def capped(self, length: float) -> float:
+    def capped(self, length: float, old: float, new: float) -> float:
         return min(length, 3.0)  # one stray walker can inflate the spread
 
     def far_enough(self, score: Score) -> float:
@@ -264,8 +264,11 @@ class _CoarsePilot(_Pilot):
         # Resampling would leave copies of one walker, and so no spread to measure.
         self.log_weights[:] = self.log_weights.mean()
 
-    def capped(self, length: float) -> float:
-        return length
+    def capped(self, length: float, old: float, new: float) -> float:
+        # Walkers that lag by different amounts overstate the energy's variance, which is about
+        # the number of coordinates that the rows hold, and so no more than the KL.
+        held = min(self.energy.size, 10 + divergence(old, self.log_z[-1], self.statistics[-1]))
+        return min(length, math.sqrt(held) * (1 - old / new))
 
     def far_enough(self, score: Score) -> float:
         """Under the 0-1 loss, return the β at which risk and KL trade as the score prices them.

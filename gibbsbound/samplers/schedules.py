@@ -35,6 +35,7 @@ AMPLE_SWEEPS = 2000  # times Λ², which leaves a standard error of about 0.05 n
 SHORTFALL_SHARE = 0.0015  # of |log Z|, which loosens the bound by about that share
 AUTOCORRELATION = 10  # sweeps; a Hamiltonian move forgets in about two
 LONGEST_RUN = 1.5e12  # cells, for each particle of a large problem
+LONGEST_LIFE = 4000  # sweeps, likewise
 LIFETIME = 30  # times Λ, in sweeps: a particle needs time to forget its ancestors
 COLD_CROWDING = 0.8  # the power that spaces the stages, since cold ones mix more slowly
 
@@ -72,7 +73,7 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
         lifetime = total / max(1, usual / 2)
         stages = survey.ladder(beta, 20, COLD_CROWDING)
         cost = np.mean([energy.sweep_cost(_rows(survey, stage)) for stage in stages])
-        lifetime = min(lifetime, effort * LONGEST_RUN / cost)
+        lifetime = min(lifetime, effort * min(LONGEST_RUN / cost, LONGEST_LIFE))
     else:
         most = PARTICLES * max(1.0, math.sqrt(effort))
         usual = _clip(total / (LIFETIME * length), FEWEST_PARTICLES, most)

@@ -34,6 +34,7 @@ class Sample:
     weights: Array | None
     loss: Loss
     outcome: Outcome
+    units: int  # the independent rows or groups that they stand for
 
 
 class Space:

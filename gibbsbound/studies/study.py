@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,9 @@ from gibbsbound.studies.problem import Problem, prepare
 from gibbsbound.tables import split
 
 SUBSET_ROWS = 4_000_000  # about the most that a certificate reads of a long table
+MERGED_ROWS = 1000  # on fewer, a step's fixed cost outweighs its rows
+SAMPLED_CELLS = 2_000_000  # in which repeats are looked for
+DISTINCT_SHARE = 0.7  # a weighted row costs about 1.4 plain ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,28 +83,37 @@ class Study:
         It records the statistics of a `statement`, raised by `caution` standard deviations.
         """
         problem, candidate = self.problem, self.candidates[index]
-        rows, design, size = (
-            problem.rows,
-            problem.design(candidate.features),
+        rows, design = problem.rows, problem.design(candidate.features)
+        weights, size = (
+            rows.loss_weights(problem.outcome.costs if costs is None else costs),
             candidate.prior.mean.size,
         )
-        shuffled = self.proves and len(rows) * size > schedules.LARGE_CELLS
-        weights = rows.loss_weights(problem.outcome.costs if costs is None else costs)
-        order: Any = split.subset_order(len(rows), problem.seed) if shuffled else slice(None)
-        indices, targets = rows.indices[order], rows.targets[order]
+        # `order` picks the sample from the bound's rows, and `copies` maps them all into it.
+        order, copies = self._distinct_rows
+        shuffled = self.proves and len(order) * size > schedules.LARGE_CELLS
+        if shuffled:
+            order, copies = split.subset_order(len(rows), problem.seed), None
+
+        def gathered(values: Array | None) -> Array | None:
+            if copies is not None:
+                return np.bincount(copies, values)
+            return None if values is None else values[order]
+
         sample = Sample(
-            lambda block: design.matrix(rows.table, indices[block]), targets,
-            None if weights is None else weights[order], problem.loss, problem.outcome,
+            lambda block: design.matrix(rows.table, rows.indices[order[block]]),
+            rows.targets[order],
+            gathered(weights), problem.loss, problem.outcome, problem.m,
         )  # fmt: skip
         space = self.runner.call(
-            lambda: Space(sample, candidate.prior, shuffled=shuffled), len(rows) * size
+            lambda: Space(sample, candidate.prior, shuffled=shuffled), len(order) * size
         )
 
         def assess(scores: Array, part: slice) -> Array:
             assert statement is not None
-            own = order[part] if shuffled else part
-            sums = error_tally(problem.outcome, rows, statement)(scores, own)
-            each = statement.means(sums, rows.weights(statement.by_class)[own], rows.places[own])
+            own, shares = rows.part(order[part]), rows.weights(statement.by_class)
+            shares = shares[order[part]] if copies is None else np.bincount(copies, shares)[part]
+            sums = error_tally(problem.outcome, own, statement, shares)(scores, slice(None))
+            each = statement.means(sums, shares, own.places)
             return np.minimum(each + caution * each.std(axis=0), 1.0)
 
         is_risk = statement is None or (problem.loss.counts and not statement.by_class)
@@ -125,6 +138,21 @@ class Study:
         scores = survey.scores(charged)
         stage = scores.argmin() if beta is None and not survey.settled else -1
         return Scouted(scores[stage], index, float(survey.betas[stage]), survey)
+
+    @cached_property
+    def _distinct_rows(self) -> tuple[Array, Array | None]:
+        """One of each of the bound's distinct rows, and every row's place among those.
+
+        All of them, and None, unless enough repeat to pay for weighing them.
+        """
+        whole, rows = self.problem.whole, self.problem.rows
+        if len(rows) >= MERGED_ROWS:
+            head = rows.indices[: SAMPLED_CELLS // len(whole.table.columns)]
+            hashes = whole.table.take(head).hashes(whole.targets[head])
+            if len(np.unique(hashes)) < DISTINCT_SHARE * len(head):
+                hashes = whole.table.hashes(whole.targets)[rows.indices]
+                return np.unique(hashes, return_index=True, return_inverse=True)[1:]
+        return np.arange(len(rows)), None
 
     def shared(self) -> dict[str, Any]:
         """Return the fields that every result has."""

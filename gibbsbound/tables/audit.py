@@ -68,6 +68,7 @@ def _findings(table: Table, targets: Array, encoding: Encoding, grouped: bool) -
         )
     found: dict[str, list[str]] = {}
     for column, known in zip(table.columns, encoding.categories, strict=True):
+        column = Column(column.name, column.values, column.levels)  # a sparse one is read once
         if encoding.is_raw and _is_prose(column):
             continue
         fault = (
@@ -89,12 +90,7 @@ def _subject(names: list[str]) -> str:
 
 
 def _repeats(table: Table, targets: Array) -> int:
-    hashes = targets.astype(np.float64).view(np.uint64)
-    for column in table.columns:
-        hashes ^= hashes >> np.uint64(32)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= column.values.astype(np.float64).view(np.uint64)
-    hashes.sort()
+    hashes = np.sort(table.hashes(targets))
     return int((hashes[1:] == hashes[:-1]).sum())
 
 
@@ -134,7 +130,7 @@ def _alike_within(groups: Array, column: Column, others: Sequence[Column]) -> bo
     """Whether rows of one group are near copies in other columns, though neighbours' are not."""
     order = np.argsort(groups, kind="stable")
     same = np.diff(groups[order]) == 0
-    numeric = [other for other in others if other is not column and other.levels is None]
+    numeric = [other for other in others if other.name != column.name and other.levels is None]
     verdicts = []
     for other in numeric[:: max(1, len(numeric) // 6)]:
         with np.errstate(over="ignore", invalid="ignore"):

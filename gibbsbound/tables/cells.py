@@ -63,6 +63,8 @@ def distinct(values: object, missing: Iterable[str] = MISSING) -> Spelt:
     """Return each value's code, and the text of each code. A missing value's text is empty."""
     import pandas as pd
 
+    if isinstance(values, np.ndarray) and values.dtype.kind == "T":
+        values = values.astype(object)
     column = values if isinstance(values, pd.Series) else pd.Series(values, dtype=object)
     codes, uniques = column.factorize()
     words, numbers = {word.upper() for word in missing}, numeric_codes(missing)

@@ -30,6 +30,24 @@ class Column:
         return np.array([not level for level in self.levels], bool)[self.values]
 
 
+class SparseColumn(Column):
+    """One column of a CSC matrix, which is dense only while it is being read."""
+
+    _matrix: Any
+    _place: int
+
+    def __init__(self, name: str, matrix: Any, place: int) -> None:
+        vars(self).update(name=name, _matrix=matrix, _place=place)
+
+    @property
+    def values(self) -> Array:  # type: ignore[override]
+        """The column's numbers."""
+        matrix, values = self._matrix, np.zeros(self._matrix.shape[0])
+        stored = slice(*matrix.indptr[self._place : self._place + 2])
+        values[matrix.indices[stored]] = matrix.data[stored]
+        return values
+
+
 def interpret(
     raw: Mapping[str, Any], kinds: Mapping[str, bool], known: Conventions, origin: Origin
 ) -> tuple[tuple[Column, ...], Conventions]:
@@ -54,10 +72,10 @@ def interpret(
         texts = {n: s for n, s in texts.items() if n in kinds or any(_signs(s[1]))}
 
     mark, thousands = origin.decimal or ".", False
-    commas = any("," in cell for _, spellings in texts.values() for cell in spellings)
+    commas = any(numerals.has_comma(cell) for _, spellings in texts.values() for cell in spellings)
     if commas or "," in (origin.decimal, known.decimal):
         # Columns of plainly spelt numbers are evidence too, and may hold 1.234 for a thousand.
-        written = {n: _spelt(n, raw[n], known) for n in numbers if raw[n].dtype == object}
+        written = {n: _spelt(n, raw[n], known) for n in numbers if is_text(raw[n])}
         if origin.separator != "" or commas:
             spelt, texts, free = spelt | written, texts | written, [*free, *written]
         try:
@@ -87,15 +105,20 @@ def interpret(
     return columns, replace(known, decimal=mark, thousands=thousands, units=units)
 
 
+def is_text(values: Any) -> bool:
+    """Whether a column is an array of strings, as a text file gives."""
+    return isinstance(values, np.ndarray) and values.dtype.kind in "OT"
+
+
 def _typed(values: Any) -> tuple[Array, str] | None:
     """Return a column that needs no look at each cell, with its unit."""
     if values.dtype.kind in "biuf":
         plain = isinstance(values.dtype, np.dtype)
         return np.asarray(values) if plain else values.to_numpy(float, na_value=np.nan), ""
-    if not isinstance(values, np.ndarray) or values.dtype != object:
+    if not is_text(values):
         return times.from_dtype(values)
     try:
-        numbers, joined = values.astype(float), "".join(values)
+        numbers, joined = values.astype(float), "".join(values.tolist())
     except (TypeError, ValueError):
         return None
     # Python's float() also takes 1_000 and other scripts' digits.

@@ -14,7 +14,7 @@ from gibbsbound.tables.drift import Profile
 from gibbsbound.tables.table import Table, as_known_table
 
 INDICATOR_SCALE = 0.5  # an even split then has unit variance, and a rare category stays small
-RARE_SHARE = 0.25  # a column is mostly constant if no more of its cells differ
+RARE, UNCOMMON = 0.04, 0.25  # shares of a column's cells that differ from its usual value
 FEWEST_PEERS, FEW_JUMPS = 20, 8
 
 
@@ -183,24 +183,22 @@ def _floored(values: Array, scales: Array) -> Array:
     ]
     jumps = np.where(present, np.abs(values / 2 - usual / 2), 0.0)
     counts = np.count_nonzero(jumps, axis=0)
-    rare = (scales > 0) & (counts <= RARE_SHARE * present.sum(axis=0))
+    shares = np.where(scales > 0, counts / np.maximum(present.sum(axis=0), 1), 1.0)
     sizes = 2 * INDICATOR_SCALE * (jumps / np.maximum(counts, 1)).sum(axis=0)
+    if (rare := shares <= UNCOMMON).sum() < FEWEST_PEERS:
+        return np.where(shares <= RARE, np.maximum(scales, sizes), scales)
+    # So many such columns are pixels or counts, of one kind, and a few jumps may all be faint.
     scales = np.where(rare, np.maximum(scales, sizes), scales)
-    if rare.sum() >= FEWEST_PEERS:
-        # So many such columns are pixels or counts, of one kind, and a few jumps may all be faint.
-        peers = np.median(scales[scales > 0])
-        scales = np.where(
-            rare,
-            np.maximum(scales, peers * np.minimum(1, FEW_JUMPS / np.maximum(counts, 1))),
-            scales,
-        )
-    return scales
+    faint = np.median(scales[scales > 0]) * np.minimum(1, FEW_JUMPS / np.maximum(counts, 1))
+    return np.where(rare, np.maximum(scales, faint), scales)
 
 
 def raw_inputs(table: Table, rows: Array, categories: tuple[tuple[str, ...] | None, ...]) -> Array:
     """Return the inputs in the user's units: numbers, NaN where missing, and 0-1 indicators."""
     if table.matrix is not None:
-        return table.matrix[rows].astype(float, order="C", copy=False)
+        taken = table.matrix[rows]
+        dense = taken if isinstance(taken, np.ndarray) else taken.toarray()
+        return dense.astype(float, order="C", copy=False)
     widths = _widths(categories)
     values, start = np.zeros((len(rows), sum(widths))), 0
     for column, known, width in zip(table.columns, categories, widths, strict=True):

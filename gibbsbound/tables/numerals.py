@@ -30,6 +30,11 @@ def without_sign(cell: str) -> tuple[str, str]:
     return (number, found[0]) if MARKED.fullmatch(_tidy(number)) else (cell, "")
 
 
+def has_comma(cell: str) -> bool:
+    """Whether a cell is a number with a comma in it."""
+    return "," in cell and bool(MARKED.fullmatch(_tidy(without_sign(cell)[0])))
+
+
 def plain(cell: str, mark: str) -> str:
     """Return a number as Python spells it, given the decimal mark. Other text is left alone."""
     number = _tidy(cell)

@@ -10,7 +10,7 @@ import numpy as np
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array, digest
 from gibbsbound.tables import cells
-from gibbsbound.tables.columns import Column, interpret
+from gibbsbound.tables.columns import Column, SparseColumn, interpret
 from gibbsbound.tables.conventions import Conventions, Origin
 
 
@@ -21,11 +21,11 @@ class Table:
     columns: tuple[Column, ...]
     named: bool
     conventions: Conventions = field(default_factory=Conventions)
-    # The user's own array, if the columns are just its columns: it gives whole rows faster.
-    matrix: Array | None = field(default=None, metadata={"saved": False})
+    # The user's own array or CSR matrix, if these are just its columns: it gives rows faster.
+    matrix: Any = field(default=None, metadata={"saved": False})
 
     def __len__(self) -> int:
-        return len(self.columns[0].values)
+        return len(self.columns[0].values) if self.matrix is None else self.matrix.shape[0]
 
     def take(self, rows: Array) -> "Table":
         """Return a copy of some rows, which keeps no trace of the others' categories."""
@@ -37,6 +37,16 @@ class Table:
                 levels = tuple(levels[code] for code in present)
             columns.append(Column(column.name, values, levels))
         return Table(tuple(columns), self.named, self.conventions)
+
+    def hashes(self, targets: Array) -> Array:
+        """Return a 64-bit hash of each row with its target. Equal rows have equal ones."""
+        hashes = targets.astype(np.float64).view(np.uint64)
+        for column in self.columns:
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> np.uint64(29)
+            hashes += column.values.astype(np.float64).view(np.uint64)
+        return hashes
 
     def fingerprint(self, targets: Array, groups: Array | None = None) -> str:
         """Return a digest of the values, targets and groups, whatever their dtypes and layout."""
@@ -52,6 +62,8 @@ def as_table(X: Any) -> Table:
     """Return training data with each column of the kind that its values suggest."""
     if isinstance(X, Table):
         return X
+    if (table := _sparse(X)) is not None:
+        return table
     source = _Source(X)
     raw = {name: source.column(place) for place, name in enumerate(source.names)}
     columns, conventions = interpret(raw, {}, Conventions(), Origin())
@@ -63,6 +75,9 @@ def as_known_table(X: Any, kinds: dict[str, bool], named: bool, known: Conventio
     """Return a model's columns from new data. `kinds` is true for those of categories."""
     if isinstance(X, Table):
         return X
+    plain = not any(kinds.values()) and not cells.numeric_codes(known.missing)
+    if plain and (table := _sparse(X, list(kinds))) is not None:
+        return table
     source = _Source(X)
     places = source.positions(list(kinds), named, known.numbered)
     raw = {name: source.column(place) for name, place in zip(kinds, places, strict=True)}
@@ -158,11 +173,25 @@ class _Source:
         return range(len(names))
 
 
+def _sparse(X: Any, names: list[str] | None = None) -> Table | None:
+    """Return a sparse matrix of finite numbers as a table, without making it dense."""
+    if not (hasattr(X, "tocsr") and len(X.shape) == 2 and X.dtype.kind in "biuf" and X.shape[1]):
+        return None
+    limits.check_shape(*X.shape)
+    names, rows = names or default_names(X.shape[1]), X.tocsr()
+    if len(names) != X.shape[1] or np.isinf(rows.data).any():
+        return None  # the dense route names the fault
+    columns = rows.tocsc(copy=True)
+    columns.sum_duplicates()
+    own = tuple(SparseColumn(name, columns, place) for place, name in enumerate(names))
+    return Table(own, False, matrix=rows)
+
+
 def _matrix(X: Any) -> Array:
     if hasattr(X, "toarray"):
         if len(X.shape) == 2:
             limits.check_shape(*X.shape)
-        cure = "Sparse input is made dense, so use fewer rows or columns."
+        cure = "Use fewer rows or columns."
         limits.check_memory(3 * 8 * np.prod(X.shape, dtype=float), "This matrix", cure)
         X = X.toarray()
     elif np.ma.isMaskedArray(X):

@@ -1,0 +1,243 @@
+"""One fixed predictor, each class's error, groups, scores, and what a reviewer can check."""
+
+import dataclasses
+import io
+import json
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from exact import PLAIN, line
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import rel_entr
+from sklearn.metrics import roc_auc_score
+
+import gibbsbound as gb
+from gibbsbound.bounds.by_class import joint_bound
+
+QUICK = {"effort": 0.1, "seed": 0}
+FLAGS = ["--effort=0.05", "--seed=0"]
+
+
+def screening(rows, share=0.05, seed=0):
+    rng = np.random.default_rng(seed)
+    sick = rng.random(rows) < share
+    X = rng.normal(size=(rows, 3)) + sick[:, None] * [2.0, 1, 0]
+    return pd.DataFrame(X, columns=["a", "b", "c"]), np.where(sick, "sick", "healthy")
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def test_a_single_draw_pays_no_log_n():
+    X, y = line(300, 3)
+    made = gb.certify(X, y, PLAIN, predictor="single", **QUICK)
+    risk = np.mean(y * (X @ made.particles[0]) <= 0)
+    assert made.particles.shape == (1, 3) and made.verify(X, y) and "one Gibbs draw" in words(made)
+    assert made.bound == made.single.bound == made.vote.bound
+    assert made.bound == pytest.approx(gb.bounds.maurer(risk, -made.log_z - made.beta * risk, 300))
+    assert made.log_z == gb.certify(X, y, PLAIN, **QUICK).log_z
+
+
+def test_the_prior_rows_may_keep_their_own_fit():
+    X, y = line(300, 3)
+    made = gb.certify(X, y, gb.Linear(prior=gb.Learned()), predictor="single", **QUICK)
+    rest = np.delete(np.arange(300), made.prior_indices)
+    errors = int(np.sum(made.single.predict(X[rest]) != y[rest]))
+    assert made.bound == gb.bounds.test_set(errors, len(rest)) and "their own fit" in words(made)
+    y[rest] = -y[rest]
+    again = gb.certify(X, y, gb.Linear(prior=gb.Learned()), predictor="single", **QUICK)
+    assert np.array_equal(again.particles, made.particles) and again.verify(X, y)
+
+
+def test_the_joint_bounds_of_two_classes():
+    risks, counts, costs = np.array([0.1, 0.2]), np.array([100, 900]), np.full(2, 0.5)
+    budget = 5 + math.log(20)
+    maurer = joint_bound(
+        risks, counts, costs, budget + math.log(gb.bounds.xi(100) * gb.bounds.xi(900))
+    )
+    assert maurer[0] == pytest.approx(0.26778601, abs=1e-8)
+    assert joint_bound(risks, counts, costs, budget, np.array([1, 0.3]))[0] == pytest.approx(
+        0.40596, abs=1e-5
+    )
+
+
+@given(
+    st.tuples(*[st.floats(0, 1)] * 2), st.tuples(*[st.integers(0, 3000)] * 2),
+    st.floats(0.01, 0.99), st.floats(0.5, 50), st.none() | st.floats(0.05, 4),
+)  # fmt: skip
+def test_the_joint_bound_is_the_maximum_over_a_grid(risks, counts, cost, budget, constant):
+    risks, counts, costs = np.array(risks), np.array(counts), np.array([cost, 1 - cost])
+    grid = np.linspace(0, 1, 501)[:, None].clip(1e-12, 1 - 1e-12)
+    if constant is None:
+        spent = counts * (rel_entr(risks, grid) + rel_entr(1 - risks, 1 - grid))
+    else:
+        spent = counts * (-np.log1p(np.expm1(-constant) * grid) - constant * risks)
+    allowed = spent[:, :1] + spent[:, 1] <= budget
+    largest = np.max(cost * grid + (1 - cost) * grid.T, where=allowed, initial=0)
+    bound = joint_bound(risks, counts, costs, budget, constant and np.full(2, constant))[0]
+    assert largest <= bound < largest + 0.01
+
+
+def test_balanced_bounds_recomputed_by_hand():
+    X, y = screening(3000)
+    plain, made = (
+        gb.certify(X, y, loss=loss, **QUICK) for loss in (None, gb.Balanced({"sick": 3}))
+    )
+    assert plain.class_errors["sick"] > 0.5 and "use loss=Balanced()" in words(plain)
+    rest = np.delete(np.arange(3000), made.prior_indices)
+    errors = made.gibbs.class_errors(X.iloc[rest], y[rest])
+    assert errors == pytest.approx(made.class_errors)
+    for label, error in errors.items():
+        by_hand = gb.bounds.maurer(error, made.kl, int(np.sum(y[rest] == label)), 0.005)
+        assert made.gibbs.class_bounds[label] == pytest.approx(by_hand)
+    assert made.empirical_risk == pytest.approx(0.25 * errors["healthy"] + 0.75 * errors["sick"])
+    assert made.statement.joint_delta == pytest.approx(0.04) and made.verify(X, y)
+    # The bounds survive another prevalence.
+    test = screening(20_000, 0.5, seed=1)
+    for predictor in (made.gibbs, made.single, made.vote):
+        assert predictor.error(*test) < predictor.bound
+        assert all(e < predictor.class_bounds[c] for c, e in predictor.class_errors(*test).items())
+
+
+@pytest.mark.parametrize("predictor", ["ensemble", "single"])
+@pytest.mark.parametrize("prior", [gb.Gaussian(), gb.Learned()], ids=repr)
+def test_a_target_is_reached_or_said_not_to_be(prior, predictor):
+    def aimed(rows, target):
+        loss = gb.Balanced(miss_at_most={"sick": target})
+        return gb.certify(
+            *screening(rows, 0.3), gb.Linear(prior=prior), loss=loss, predictor=predictor, **QUICK
+        )
+
+    strict, loose, hopeless = aimed(5000, 0.08), aimed(5000, 0.3), aimed(200, 0.01)
+    assert (
+        strict.reached
+        and 0.04 < strict.class_bounds["sick"] <= 0.08
+        and "was reached" in words(strict)
+    )
+    assert loose.reached and loose.class_bounds["healthy"] < strict.class_bounds["healthy"] < 0.5
+    assert not hopeless.reached and "was NOT reached" in words(hopeless)
+
+
+def visits(patients=60, seed=0):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(patients), 20)
+    X = rng.normal(size=(patients, 30))[groups] + rng.normal(0, 0.01, (len(groups), 30))
+    return X, rng.integers(2, size=patients)[groups], groups
+
+
+@pytest.mark.parametrize("model", [gb.Linear(), gb.Linear(prior=gb.Learned())], ids=repr)
+@pytest.mark.parametrize("loss", [gb.ZeroOne(), gb.Balanced(), gb.Logistic()], ids=repr)
+def test_patients_with_random_labels_certify_nothing(model, loss):
+    X, y, groups = visits()
+    made = gb.certify(X, y, model, loss=loss, groups=groups, predictor="single", **QUICK)
+    assert made.bound > 0.5 > gb.certify(X, y, model, loss=loss, **QUICK).bound
+    assert made.m == 60 - len(set(groups[made.prior_indices])) == 60 - made.prior_rows / 20
+    assert made.verify(X, y, groups=groups) and "new group" in words(made)
+
+
+@pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
+def test_every_study_counts_a_group_once():
+    X, y = line(60)
+    groups = np.repeat(np.arange(60), np.where(y > 0, 7, 1))
+    copies, options = (X[groups], y[groups]), {"groups": [f"g{n}" for n in groups], "seed": 0}
+    plain, grouped = (
+        gb.sweep(X, y, PLAIN, seed=0).at(40),
+        gb.sweep(*copies, PLAIN, **options).at(40),
+    )
+    assert abs(plain.log_z - grouped.log_z) < 4 * math.hypot(plain.log_z_se, grouped.log_z_se) < 0.2
+    made = gb.certify(*copies, PLAIN, **options)
+    assert made.gibbs.error(*copies, groups=groups) == pytest.approx(made.gibbs.error(X, y))
+    assert made.empirical_risk == pytest.approx(made.gibbs.error(X, y))
+    for result in (
+        made, gb.sample(*copies, PLAIN, beta=9, draws=50, **options),
+        gb.srm(*copies, [PLAIN], **options),
+        gb.compare(*copies, PLAIN, effort=0.1, **options),
+        gb.GibbsClassifier(PLAIN, **QUICK).fit(*copies, groups=groups).certificate_,
+    ):  # fmt: skip
+        assert result.m == 60 and "60 groups" in words(result)
+    balanced = gb.certify(*copies, PLAIN, loss=gb.Balanced(), **options)
+    assert balanced.statement.joint_delta == 0 and balanced.class_counts == (
+        np.sum(y < 0),
+        np.sum(y > 0),
+    )
+
+
+@pytest.mark.parametrize("loss", [None, gb.Logistic()], ids=repr)
+def test_scores_rank_well_and_agree_with_predict(loss):
+    X, y = screening(3000, 0.03)
+    fitted = gb.GibbsClassifier(loss=loss, **QUICK).fit(X, y)
+    scores = fitted.decision_function(X)
+    assert np.array_equal(scores > 0, fitted.predict(X) == "sick") and len(set(scores)) == 3000
+    assert roc_auc_score(y, scores) > roc_auc_score(y, 2 * X.a + X.b) - 0.03
+
+
+def apply_rule():
+    """Return the function that the manual gives for applying an exported rule."""
+    page = (Path(__file__).parent.parent / "docs/deploying.md").read_text("utf-8")
+    exec(re.search(r"```python\n(import json\n.*?)```", page, re.DOTALL)[1], namespace := {})
+    return namespace["apply"]
+
+
+@pytest.mark.parametrize("target", ["outcome", "town", "größe"])
+def test_the_manuals_dozen_lines_apply_an_exported_rule(target, mixed, tmp_path):
+    table = mixed.dropna(subset=target)
+    X, loss = table.drop(columns=target), gb.Squared() if target == "größe" else None
+    single = gb.certify(
+        X, table[target], gb.Polynomial(2), loss=loss, predictor="single", **QUICK
+    ).single
+    single.export(tmp_path / "rule.json")
+    rule = json.loads((tmp_path / "rule.json").read_text("utf-8"))
+    found = [apply_rule()(rule, row) for row in json.loads(X.to_json(orient="records"))]
+    assert (
+        found == pytest.approx(single.predict(X).tolist(), rel=1e-12)
+        and rule["bound"] == single.bound
+    )
+
+
+def test_a_forged_statement_fails_verification():
+    X, y = screening(600, 0.3)
+    made = gb.certify(X, y, loss=gb.Balanced(), **QUICK)
+    parts = tuple(dataclasses.replace(part, delta=0.05) for part in made.statement.parts)
+    for statement in (
+        dataclasses.replace(made.statement, parts=parts),
+        dataclasses.replace(made.statement, m=9999),
+    ):
+        checks = dataclasses.replace(made, statement=statement).verify(X, y).checks
+        assert not checks["the statement is for these rows and this delta"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "scores"),
+    [
+        (["--predictor=single", "--miss-at-most=ill=0.4", "--group=patient"], ["score"]),
+        (["--label=town", "--loss=logistic", "--model=rbf", "--drop=patient"], ["score Köln"]),
+        (["--label=größe", "--loss=absolute", "--range", "140", "200", "--group=1"], ["score"]),
+        (["--model=stack", "--predictor=single", "--drop=patient", "--positive=ill"], ["score"]),
+    ],
+)  # fmt: skip
+@pytest.mark.filterwarnings("default::gibbsbound.DataWarning")
+def test_the_command_from_a_file_to_a_verified_model(flags, scores, command, mixed, tmp_path):
+    table, model = tmp_path / "table.csv", tmp_path / "model.nc"
+    rows = mixed.assign(patient=mixed.index // 2).iloc[:, [5, 0, 1, 2, 3, 4]]
+    rows.to_csv(table, index=False, sep=";", decimal=",")
+    status, out, err = command(
+        "certify", table, "--save", model, "--test", table, "--json", *flags, *FLAGS
+    )
+    assert status == 0, err
+    made = gb.load(model)
+    assert json.loads(out)["bound"] == made.bound
+    assert command("verify", model, table)[:1] == (0,)
+    predicted = pd.read_csv(io.StringIO(command("predict", model, table, "--scores")[1]))
+    usual = made.single if made.predictor == "single" else made.vote if made.classes else made.mean
+    assert list(predicted["prediction"]) == pytest.approx(list(usual.predict(rows)))
+    assert set(scores) < set(predicted)
+    for changed in (rows.assign(age=rows["age"] + 1), rows[:-1]):
+        changed.to_csv(table, index=False)
+        status, out, _ = command("verify", model, table)
+        assert status == 1 and "FAILED" in out
