@@ -32,6 +32,24 @@ def standardised(X):
     return ((X - X.mean()) / X.std().replace(0, 1)).fillna(0).to_numpy()
 
 
+def on_columns(estimator):
+    """Put imputing, one-hot coding and standardising before a scikit-learn estimator."""
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    columns = make_column_transformer(
+        (SimpleImputer(), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    return make_pipeline(columns, StandardScaler(), estimator)
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(values))))
+
+
 def wdbc():
     """Return wdbc's standardised columns after an intercept, and its labels as signs."""
     X, y = load(ROOT / "data/wdbc.csv")

@@ -1,5 +1,6 @@
-"""How often a certificate is wrong, on a source whose true risks are known."""
+"""How often a certificate is wrong, on sources whose true risks are known."""
 
+import argparse
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
@@ -11,48 +12,122 @@ import gibbsbound as gb
 from benchmarks.common import PRIORS, markdown, publish
 from tests.exact import line, line_risk
 
-SAMPLES, DIMENSION, NOISE = 1000, 5, 0.1
-EFFORTS = {"healthy": 0.1, "starved": 0.001}
-FRESH = line(20_000, DIMENSION, 0.0, seed=SAMPLES)
+DIMENSION, NOISE, ROWS = 5, 0.1, 100
+EFFORTS = {"healthy": 0.05, "starved": 0.001}
+FRESH = 20_000  # rows or groups that stand for the source, where there is no closed form
 
 
-def margins(prior, rows, effort, delta, seed):
-    """Return each predictor's bound minus its true risk."""
-    model = gb.Linear(intercept=False, standardize=False, prior=prior)
-    sample = line(rows, DIMENSION, NOISE, seed)
-    made = gb.certify(*sample, model, delta=delta, effort=effort, seed=seed, n_jobs=1)
+def classes(size, seed, share=0.2):
+    """Two Gaussian classes. A hyperplane's error on each has a closed form."""
+    rng = np.random.default_rng(seed)
+    y = np.where(rng.random(size) < share, 1, -1)
+    y[:2] = 1, -1
+    return rng.standard_normal((size, DIMENSION)) + np.outer(y, np.eye(DIMENSION)[0]), y
+
+
+def three_classes(size, seed):
+    X = line(size, DIMENSION, seed=seed)[0]
+    return X, (X[:, :3] + 0.3 * np.random.default_rng([seed, 1]).standard_normal((size, 3))).argmax(
+        axis=1
+    )
+
+
+def amounts(size, seed):
+    X = line(size, DIMENSION, seed=seed)[0]
+    return X, X[:, 0] + 0.5 * np.random.default_rng([seed, 1]).standard_t(3, size)
+
+
+def patients(size, seed):
+    """Groups of near copies, whose size depends on the label. Some visits change it."""
+    X, y = classes(size, seed, 0.3)
+    rng = np.random.default_rng([seed, 1])
+    groups = np.repeat(np.arange(size), 1 + rng.poisson(np.where(y > 0, 5, 0.5)))
+    flips = np.where(rng.random(len(groups)) < 0.05, -1, 1)
+    return (
+        X[groups] + 0.1 * rng.standard_normal((len(groups), DIMENSION)),
+        y[groups] * flips,
+        groups,
+    )
+
+
+def error_rate(certify, seed):
+    made = certify(*line(ROWS, DIMENSION, NOISE, seed))
     risks = line_risk(made.particles, NOISE)
-    vote = NOISE + (1 - 2 * NOISE) * made.vote.error(*FRESH)
+    vote = NOISE + (1 - 2 * NOISE) * made.vote.error(*line(FRESH // 4, DIMENSION, 0.0, seed=10**6))
     single = risks[made.guarantees.single_index]
-    return made.bound - made.weights @ risks, made.single.bound - single, made.vote.bound - vote
+    return made.weights @ risks > made.bound or single > made.single.bound or vote > made.vote.bound
 
 
-def random_labels(seed):
-    X, y = line(500, 20, 0.5, seed)
-    models = (gb.Linear(prior=prior) for prior in PRIORS.values())
-    certificates = (gb.certify(X, y, model, effort=0.1, seed=seed) for model in models)
-    return [min(made.bound, made.single.bound) for made in certificates]
+def by_class(certify, seed):
+    """The truth is each class's own error, so this covers any change of prevalence."""
+    made = certify(*classes(ROWS, seed), loss=gb.Balanced())
+    errors = stats.norm.cdf(
+        -made.particles[:, 0] / np.maximum(np.linalg.norm(made.particles, axis=1), 1e-300)
+    )
+    errors[~made.particles.any(axis=1)] = 1.0
+    found = (made.gibbs, made.weights @ errors), (made.single, errors[made.guarantees.single_index])
+    return any(error > min(own.bound, *own.class_bounds.values()) for own, error in found)
+
+
+def measured(source, loss, certify, seed):
+    (X, y, *groups), (X_new, y_new, *new_groups) = source(ROWS, seed), source(FRESH // 4, 10**6)
+    made, new = certify(X, y, loss=loss, groups=groups[0] if groups else None), (X_new, y_new)
+    named = {"groups": new_groups[0]} if groups else {}
+    for own in (getattr(made, name, None) for name in ("gibbs", "single", "mean")):
+        if own is None or own.bound is None:
+            continue
+        each = own.class_errors(*new, **named) if own.class_bounds else {}
+        if own.error(*new, **named) > own.bound or any(
+            e > own.class_bounds[c] for c, e in each.items()
+        ):
+            return True
+    return False
+
+
+STATEMENTS = {
+    "error rate": error_rate,
+    "three classes": partial(measured, three_classes, None),
+    "logistic: error and Brier score": partial(measured, classes, gb.Logistic()),
+    "squared error": partial(measured, amounts, gb.Squared()),
+    "absolute error": partial(measured, amounts, gb.Absolute()),
+    "balanced, and each class": by_class,
+    "groups": partial(measured, patients, None),
+    "groups: balanced, and each class": partial(measured, patients, gb.Balanced()),
+}
+# The prior, the predictor and the sampler.
+SETTINGS = [
+    ("Gaussian", "ensemble", "healthy"), ("Sparse", "single", "starved"),
+    ("Learned", "ensemble", "starved"), ("Learned", "single", "healthy"),
+]  # fmt: skip
+
+
+def violated(statement, setting, delta, seed):
+    prior, predictor, sampler = setting
+    model = gb.Linear(intercept=False, standardize=False, prior=PRIORS[prior])
+    options = {"predictor": predictor, "effort": EFFORTS[sampler], "delta": delta, "seed": seed}
+    return STATEMENTS[statement](partial(gb.certify, model=model, n_jobs=1, **options), seed)
 
 
 def main():
-    table = []
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=1000)
+    samples, table = parser.parse_args().samples, []
     with ProcessPoolExecutor() as pool:
-        for prior, rows, sampler in product(PRIORS, (50, 500), EFFORTS):
-            cells = []
-            for delta in (0.05, 0.5):
-                run = partial(margins, PRIORS[prior], rows, EFFORTS[sampler], delta)
-                violations = np.sum(
-                    np.array(list(pool.map(run, range(SAMPLES), chunksize=50))) < 0, axis=0
-                )
-                assert violations.max() <= stats.binom.isf(1e-3, SAMPLES, delta), "UNSOUND"
-                cells.append(" / ".join(map(str, violations)))
-            table.append((prior, rows, sampler, *cells))
-        bounds = np.array(list(pool.map(random_labels, range(100))))
-    header = ["prior", "rows", "sampler", "δ = 0.05 (50 allowed)", "δ = 0.5 (500 allowed)"]
-    below = ", ".join(
-        f"{n} with `{name}`" for name, n in zip(PRIORS, np.sum(bounds < 0.5, axis=0), strict=True)
+        for statement in STATEMENTS:
+            counts = []
+            for setting, delta in product(SETTINGS, (0.05, 0.5)):
+                run = partial(violated, statement, setting, delta)
+                counts.append(sum(pool.map(run, range(samples), chunksize=25)))
+                assert counts[-1] <= stats.binom.isf(1e-3, samples, delta), "UNSOUND"
+            table.append(
+                (statement, *(f"{a} / {b}" for a, b in zip(counts[::2], counts[1::2], strict=True)))
+            )
+            print(table[-1], flush=True)
+    header = ["statement", *(", ".join(setting) for setting in SETTINGS)]
+    note = (
+        f"Of {samples} samples in each cell, δ = 0.05 allows {samples // 20} on average, and "
+        f"δ = 0.5 allows {samples // 2}."
     )
-    note = f"Of 100 samples with random labels, the number with any bound below 1/2 was {below}."
     publish("guarantee.md", "coverage", f"{markdown(header, table)}\n\n{note}")
 
 

@@ -14,9 +14,8 @@ from gibbsbound.plots import COLORS
 from gibbsbound.results.diagnostics import statistics
 from tests.exact import PLAIN, Planes
 
-SEEDS = 40
-# (particles, steps in a stage, step scale)
-BLACKJAX = {20: [(1024, 200, 1.2), (512, 200, 0.8)], 100: [(1024, 200, 1.2)]}
+SEEDS = 100
+BLACKJAX = 512, 200, 0.8  # particles, steps in a stage and step scale: the best that we found
 
 
 def measure(samplers, seeds, summarise=float):
@@ -35,45 +34,62 @@ def measure(samplers, seeds, summarise=float):
     return {name: (np.array(results[name]), seconds[name]) for name in samplers}
 
 
-def log_z_rows(X, y, exact, beta=1500.0, seeds=SEEDS):
-    """Return (sampler, RMS error, CPU seconds, efficiency, ratio to the best peer)."""
+def efficiency_table(measured, exact):
+    """Return a table of errors and times, and the efficiencies. Our own names are in backticks."""
+    rows = []
+    for name, (values, seconds) in measured.items():
+        squared = np.mean((values - exact) ** 2)
+        rows.append((name, squared**0.5, seconds, 1 / (squared * seconds)))
+    best = max(row[3] for row in rows if "`" not in row[0])
+    table = [(name, *map(rounded, (*figures, figures[-1] / best))) for name, *figures in rows]
+    header = ["sampler", "RMS error", "CPU s", "efficiency", "× best peer"]
+    return markdown(header, table), {row[0]: row[3] for row in rows}
+
+
+def draw_table(samplers, seeds):
+    """Return a table of effective draws a second beside the last sampler's, and the rates."""
+
+    def summarise(draws):
+        return draws.mean(axis=(0, 1)), draws.var(axis=(0, 1)), statistics(draws)["ess"]
+
+    rows = []
+    for name, (runs, seconds) in measure(samplers, seeds, summarise).items():
+        means, variances, claimed = runs.swapaxes(0, 1)
+        seen = 1 / np.mean(means.var(axis=0, ddof=1) / variances.mean(axis=0))
+        rows.append((name, seconds, claimed.mean() / seconds, seen / seconds))
+    peer_claimed, peer_seen = rows[-1][2:]
+    table = [
+        (name, *map(rounded, (seconds, claimed, claimed / peer_claimed, seen, seen / peer_seen)))
+        for name, seconds, claimed, seen in rows
+    ]
+    header = ["sampler", "CPU s", "ESS/s by ArviZ", "× peer", "ESS/s by seeds", "× peer"]
+    return markdown(header, table), {row[0]: row[3] for row in rows}
+
+
+def log_z_table(X, y, exact, beta=1500.0, seeds=SEEDS):
     samplers = {
         "`sweep`": lambda s: gb.sweep(X, y, PLAIN, beta_max=beta, seed=s, n_jobs=1).at(beta).log_z,
         "`certify`": lambda s: gb.certify(X, y, PLAIN, beta=beta, seed=s, n_jobs=1).log_z,
+        "BlackJAX {} × {} at {}/√d".format(*BLACKJAX): peers.blackjax_log_z(
+            X * y[:, None], beta, *BLACKJAX
+        ),
     }
-    for settings in BLACKJAX[X.shape[1]]:
-        name = "BlackJAX {} × {} at {}/√d".format(*settings)
-        samplers[name] = peers.blackjax_log_z(X * y[:, None], beta, *settings)
-    rows = []
-    for name, (values, seconds) in measure(samplers, seeds).items():
-        squared = np.mean((values - exact) ** 2)
-        rows.append((name, squared**0.5, seconds, 1 / (squared * seconds)))
-    return [(*row, row[3] / max(peer[3] for peer in rows[2:])) for row in rows]
+    return efficiency_table(measure(samplers, seeds), exact)
 
 
-def draw_rows(seeds=30):
-    """Return (sampler, CPU seconds, effective draws a second by ArviZ, and by the seeds)."""
+def wdbc_table(seeds=20):
     X, y = wdbc()
     beta = 1.5 * len(y)
 
     def ours(seed, **options):
         return gb.sample(X, y, PLAIN, beta=beta, seed=seed, n_jobs=1, **options).coefficient_draws
 
-    def summarise(draws):
-        return draws.mean(axis=(0, 1)), draws.var(axis=(0, 1)), statistics(draws)["ess"]
-
     samplers = {
         "`sample`, tempering": ours,
-        "`sample`, Metropolis": partial(ours, method="metropolis"),
-        "`sample`, long Metropolis": partial(ours, method="metropolis", draws=20_000, effort=0.3),
+        "`sample`, long Metropolis": partial(ours, method="metropolis", draws=50_000, effort=0.3),
         "emcee": partial(peers.emcee_draws, X * y[:, None], beta),
     }
-    rows = []
-    for name, (runs, seconds) in measure(samplers, seeds, summarise).items():
-        means, variances, claimed = runs.swapaxes(0, 1)
-        seen = 1 / np.mean(means.var(axis=0, ddof=1) / variances.mean(axis=0))
-        rows.append((name, seconds, claimed.mean() / seconds, seen / seconds))
-    return rows
+    return draw_table(samplers, seeds)
 
 
 def draw(panels):
@@ -95,37 +111,24 @@ def rounded(value):
     return f"{float(f'{value:.3g}'):,g}"
 
 
-def publish_log_z(problem, seeds):
-    """Publish the table for one exact problem, and return the efficiencies."""
-    rows = log_z_rows(problem.X, problem.y, problem.log_z(1500), seeds=seeds)
-    table = [(name, *map(rounded, figures)) for name, *figures in rows]
-    header = ["sampler", "RMS error", "CPU s", "efficiency", "× best peer"]
-    publish("performance.md", f"log_z_{problem.X.shape[1]}", markdown(header, table))
-    return {row[0]: row[3] for row in rows}
-
-
-def publish_draws():
-    """Publish the table of effective draws, and return their rates by the seeds."""
-    rows = draw_rows()
-    peer_claimed, peer_seen = rows[-1][2:]
-    table = [
-        (name, *map(rounded, (seconds, claimed, claimed / peer_claimed, seen, seen / peer_seen)))
-        for name, seconds, claimed, seen in rows
-    ]
-    header = ["sampler", "CPU s", "ESS/s by ArviZ", "× emcee", "ESS/s by seeds", "× emcee"]
-    publish("performance.md", "draws", markdown(header, table))
-    return {row[0]: row[3] for row in rows}
+def one_core():
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
 def main():
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    panels = {
-        "efficiency of log Z in 20 dimensions": publish_log_z(Planes(10, 100), SEEDS),
-        "effective draws a CPU second on wdbc": publish_draws(),
-    }
-    draw(panels)
-    publish_log_z(Planes(50, 20), 30)
+    one_core()
+    problem = Planes(10, 100)
+    log_z, efficiencies = log_z_table(problem.X, problem.y, problem.log_z(1500))
+    publish("performance.md", "log_z", log_z)
+    draws, rates = wdbc_table()
+    publish("performance.md", "draws", draws)
+    draw(
+        {
+            "efficiency of log Z in 20 dimensions": efficiencies,
+            "effective draws a CPU second on wdbc": rates,
+        }
+    )
 
 
 if __name__ == "__main__":

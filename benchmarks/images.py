@@ -93,7 +93,6 @@ def fixed(function):
 
 RUNS = {
     "fashion-linear": ("fashion_mnist", "`Linear()`", gb.Linear(), "auto"),
-    "mnist-linear": ("mnist", "`Linear()`", gb.Linear(), "auto"),
     "mnist-rbf": ("mnist", "`RBF()`", gb.RBF(), "auto"),
     "mnist-fixed": ("mnist", "`strokes`", fixed(strokes), 0),
     "fashion-fixed": ("fashion_mnist", "`fabrics`", fixed(fabrics), 0),

@@ -35,6 +35,13 @@ def blackjax_log_z(signed, beta, particles, steps, scale):
         state, info = sampler.step(key, state)
         return state, info.log_likelihood_increment
 
+    return _tempered(stage, particles, size)
+
+
+def _tempered(stage, particles, size):
+    import blackjax
+    import jax
+
     def run(seed):
         key, first = jax.random.split(jax.random.key(seed))
         state, log_z = blackjax.smc.tempered.init(jax.random.normal(first, (particles, size))), 0.0
@@ -66,3 +73,58 @@ def emcee_draws(signed, beta, seed, walkers=128, steps=8000):
     sampler.random_state = np.random.RandomState(seed).get_state()
     sampler.run_mcmc(start, steps // 10, thin_by=10)
     return sampler.get_chain(discard=steps // 40).swapaxes(0, 1)
+
+
+def _logistic(signed):
+    import jax
+    import jax.numpy as jnp
+
+    rows = jnp.asarray(signed, jnp.float32)
+    return lambda w: jax.nn.log_sigmoid(rows @ w).sum()
+
+
+def blackjax_evidence(signed, particles, moves, leapfrogs, step, target_ess):
+    """Return a function from a seed to logistic regression's log evidence, by SMC with HMC."""
+    import blackjax
+    import jax
+    import jax.numpy as jnp
+    from blackjax.smc import extend_params, resampling
+
+    size, likelihood, kernel = signed.shape[1], _logistic(signed), blackjax.hmc.build_kernel()
+
+    def move(key, state, log_density, covariance):
+        return kernel(key, state, log_density, step, covariance, leapfrogs)
+
+    @jax.jit
+    def stage(key, state):
+        covariance = jnp.cov(state.particles.T) + 1e-6 * jnp.eye(size)
+        sampler = blackjax.adaptive_tempered_smc(
+            lambda w: -0.5 * w @ w, likelihood, move, blackjax.hmc.init,
+            extend_params({"covariance": covariance}), resampling.systematic,
+            target_ess=target_ess, num_mcmc_steps=moves,
+        )  # fmt: skip
+        state, info = sampler.step(key, state)
+        return state, info.log_likelihood_increment
+
+    return _tempered(stage, particles, size)
+
+
+def numpyro_draws(signed, chains=4, draws=1000):
+    """Return a function from a seed to (chain, draw, feature), by NUTS with 300 warm-up draws."""
+    import jax
+    from numpyro.infer.hmc import hmc
+
+    size, likelihood = signed.shape[1], _logistic(signed)
+    start, step = hmc(lambda w: 0.5 * w @ w - likelihood(w), algo="NUTS")
+
+    # One compiled loop, so that no call pays for tracing it again.
+    @jax.jit
+    def chain(key):
+        state = start(0.1 * jax.random.normal(key, (size,)), 300, rng_key=key)
+        return jax.lax.scan(lambda old, _: (new := step(old), new.z), state, length=300 + draws)[1][
+            300:
+        ]
+
+    return lambda seed: np.array(
+        [chain(jax.random.PRNGKey(chains * seed + n)) for n in range(chains)], float
+    )

@@ -1,8 +1,10 @@
-"""Time and memory on long tables, on two threads, and at start-up.
+"""Time and memory on long tables, on real ones and at start-up, beside an earlier release.
 
-An optional argument names a folder of CSV files, of which the largest are timed too.
+Run as `python -m benchmarks.scale [FOLDER] [--release CHECKOUT]`. FOLDER has the public tables,
+and CHECKOUT is a copy of the release to compare with. Every figure is from a fresh process.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -13,82 +15,127 @@ from functools import partial
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-import gibbsbound as gb
 from benchmarks.common import ROOT, fastest, load, markdown, publish, standardised, tables, timed
 
-LONG_TABLE = """
-import json, resource, sys, time, gibbsbound as gb
-from tests.exact import line
-gb.certify(*line(100), effort=0.01)
-X, y = line(int(sys.argv[1]), 20)
-start = time.perf_counter()
-made = gb.certify(X, y, seed=0, n_jobs=1)
-seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(json.dumps([seconds, peak / 1e3, X.nbytes / 1e6, made.bound, made.kl]))
+PROGRAM = """
+import json, resource, time, warnings
+import numpy as np, pandas as pd, gibbsbound as gb
+warnings.simplefilter("ignore")
+def long(rows):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, 20))
+    return X, np.where((X[:, 0] > 0) != (rng.random(rows) < 0.1), 1, -1)
+def table(path):
+    rows = pd.read_csv(path)
+    return rows.iloc[:, :-1], rows.iloc[:, -1]
+gb.certify(*long(100), effort=0.01)
+X, y = {rows}
+found = []
+for seed in range({seeds}):
+    start = time.perf_counter()
+    bound = gb.certify(X, y, seed=seed, n_jobs={threads}).bound
+    found.append((time.perf_counter() - start, bound))
+print(json.dumps([*np.mean(found, axis=0), resource.getrusage(0).ru_maxrss / 1e3]))
 """
 
 
-def python(*arguments, **environment):
+def python(folder, *arguments, **environment):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.check_output(command, cwd=ROOT, env=os.environ | environment)
+    return subprocess.check_output(
+        command, cwd=folder, env=os.environ | {"PYTHONPATH": str(folder)} | environment
+    )
 
 
-def long_tables():
-    rows, last = [], None
-    for size in (10**4, 10**5, 10**6):
-        seconds, peak, data, bound, kl = json.loads(python("-c", LONG_TABLE, size))
-        growth, last = f"{seconds / last:.1f}" if last else "", seconds
-        memory = f"{peak:.0f}", f"{4 * data + 500:.0f}"
-        rows.append((f"{size:,}", f"{seconds:.1f}", growth, *memory, f"{bound:.4f}", f"{kl:.0f}"))
-    header = ["rows", "seconds", "× previous", "peak MB", "4·X + 500 MB", "certificate", "KL"]
-    return markdown(header, rows)
+def certified(folder, rows, seeds=1, threads=1):
+    """Return the seconds, the bound and the peak megabytes of `certify` in one checkout."""
+    return json.loads(python(folder, "-c", PROGRAM.format(rows=rows, seeds=seeds, threads=threads)))
 
 
-def real_tables(folder):
-    loaded = {name: load(path) for name, path in tables(folder).items()}
-    rows = []
-    for name in sorted(loaded, key=lambda name: -loaded[name][0].size)[:3]:
-        X, y = loaded[name]
-        run = partial(gb.certify, X, y, seed=0)
+def beside(release, rows, seconds, bound, seeds=1):
+    if release is None:
+        return "", ""
+    old_seconds, old_bound, _ = certified(release, rows, seeds)
+    return f"{seconds / old_seconds:.2f}", f"{bound / old_bound:.3f}"
+
+
+def long_tables(release):
+    table = []
+    for size in (10**5, 10**6, 10**7):
+        seconds, bound, peak = certified(ROOT, rows := f"long({size})")
+        memory = f"{peak:.0f}", f"{2 * size * 160 / 1e6 + 500:.0f}"
+        ratios = beside(release if size < 10**7 else None, rows, seconds, bound)
+        table.append((f"{size:,}", f"{seconds:.1f}", f"{bound:.4f}", *ratios, *memory))
+    header = [
+        "rows",
+        "seconds",
+        "certificate",
+        "time ÷ release",
+        "bound ÷ release",
+        "peak MB",
+        "2·X + 500 MB",
+    ]
+    return markdown(header, table)
+
+
+def real_tables(folder, release):
+    table, paths = [], tables(folder)
+    for name in ("wdbc", "spambase", "mnist_4v9", "adult"):
+        (X, y), rows = load(paths[name]), f"table({str(paths[name].resolve())!r})"
+        seconds, bound, _ = certified(ROOT, rows, 3)
         fit = partial(
             LogisticRegression(max_iter=1000).fit,
             standardised(X),
             np.unique(y, return_inverse=True)[1],
         )
-        one, two, logistic = fastest(partial(run, n_jobs=1), partial(run, n_jobs=2), fit, repeats=3)
-        shape, ratios = "{:,} × {}".format(*X.shape), (f"{one / two:.2f}", f"{one / logistic:.0f}")
-        rows.append((name, shape, f"{run().bound:.4f}", f"{one:.1f}", *ratios))
+        ratios = (
+            f"{seconds / fastest(fit)[0]:.0f}",
+            f"{seconds / certified(ROOT, rows, 3, 2)[0]:.2f}",
+        )
+        shape = "{:,} × {}".format(*X.shape)
+        table.append(
+            (
+                name,
+                shape,
+                f"{seconds:.1f}",
+                f"{bound:.4f}",
+                *beside(release, rows, seconds, bound, 3),
+                *ratios,
+            )
+        )
     header = [
-        "table",
-        "shape",
-        "certificate",
-        "seconds",
-        "two threads gain",
-        "× logistic regression",
-    ]
-    return markdown(header, rows)
+        "table", "shape", "seconds", "certificate", "time ÷ release", "bound ÷ release",
+        "× logistic regression", "two threads gain",
+    ]  # fmt: skip
+    return markdown(header, table)
 
 
-def start_up():
+def start_up(release):
     first = ("-m", "gibbsbound", "certify", "data/wdbc.csv")
     commands = {
         "`import numba`": ("-c", "import numba"),
         "`import gibbsbound`": ("-c", "import gibbsbound"),
         "`gibbsbound --help`": ("-m", "gibbsbound", "--help"),
-        "`from gibbsbound import certify`": ("-c", "from gibbsbound import certify"),
         "`gibbsbound certify data/wdbc.csv`": first,
     }
-    calls = (partial(python, *command) for command in commands.values())
-    times = dict(zip(commands, fastest(*calls), strict=True))
-    with tempfile.TemporaryDirectory() as empty:
-        _, cold = timed(partial(python, *first, NUMBA_CACHE_DIR=empty))
-    times["the same, with a cold cache"] = cold
+    calls = (partial(python, ROOT, *command) for command in commands.values())
+    times = dict(zip(commands, fastest(*calls, repeats=3), strict=True))
+
+    def cold(folder):
+        with tempfile.TemporaryDirectory() as empty:
+            return timed(partial(python, folder, *first, NUMBA_CACHE_DIR=empty))[1]
+
+    folders = {"the same, with a cold cache": ROOT, "the release, with a cold cache": release}
+    times |= {name: min(cold(own), cold(own)) for name, own in folders.items() if own}
     rows = [(name, f"{t:.2f}", f"{t / times['`import numba`']:.2f}") for name, t in times.items()]
     return markdown(["command", "seconds", "× `import numba`"], rows)
 
 
 if __name__ == "__main__":
-    publish("performance.md", "start_up", start_up())
-    publish("performance.md", "long_tables", long_tables())
-    if len(sys.argv) > 1:
-        publish("performance.md", "real_tables", real_tables(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?")
+    parser.add_argument("--release")
+    options = parser.parse_args()
+    publish("performance.md", "start_up", start_up(options.release))
+    publish("performance.md", "long_tables", long_tables(options.release))
+    if options.folder:
+        publish("performance.md", "real_tables", real_tables(options.folder, options.release))

@@ -3,11 +3,12 @@
 import numpy as np
 from numba import njit
 
+import gibbsbound as gb
 from benchmarks.common import fastest, markdown, publish, wdbc
 from gibbsbound.samplers import kernels, pilot, population
-from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.samplers.runner import Runner
-from gibbsbound.samplers.space import Space, aligned
+from gibbsbound.samplers.space import Sample, Space
+from gibbsbound.tables.outcomes import Categorical
 from tests.exact import line
 
 WALKERS, SWEEPS = 64, 16  # as in a stage of a certified run
@@ -18,28 +19,27 @@ def bare_passes(margins, columns, sweeps):
     total = 0
     for sweep in range(sweeps):
         for axis in range(len(columns)):
-            total += kernels.count_errors(margins, columns, axis, np.float32(1e-3 * sweep))
+            total += kernels.count_errors(
+                margins, columns, axis, np.float32(1e-3 * sweep), None, None
+            )
     return total
 
 
 def nanoseconds(signed):
     """Return the time of a tuned step at β = m, of a bare pass, and of a NumPy proposal."""
     (m, size), rng = signed.shape, np.random.Generator(np.random.SFC64(0))
-    space = Space(signed.copy(), LatentPrior(np.zeros(size), np.ones(size), np.zeros(size)))
+    sample = Sample(signed.__getitem__, np.ones(m), None, gb.ZeroOne(), Categorical(()), m)
+    space = Space(sample, gb.LatentPrior(np.zeros(size), np.ones(size), np.zeros(size)))
     with Runner() as runner:
         survey = pilot.explore(space, float(m), WALKERS, rng, runner)
-    target, steps, margins = (
-        survey.target,
-        survey.steps[-1].copy(),
-        aligned(len(survey.target.offsets)),
-    )
-    walkers = population.from_prior(WALKERS, size, rng)
+    target, steps, scratch = survey.energy.on(), survey.steps[-1].copy(), survey.energy.scratch()
+    walkers = population.from_prior(WALKERS, survey.energy, rng)
     walkers.positions[:] = survey.positions
     rows, batch = np.ascontiguousarray(signed.T, np.float32), np.zeros((256, size), np.float32)
 
     def metropolis():
         weights, accepted = np.zeros(WALKERS), np.zeros(size, np.int64)
-        kernels.anneal(target, walkers, weights, steps, 1.0, 1.0, SWEEPS, rng, margins, accepted)
+        kernels.anneal(target, walkers, weights, steps, 1.0, 1.0, SWEEPS, rng, scratch, accepted)
 
     def numpy_proposals():
         proposals = batch + rng.standard_normal(batch.shape, np.float32)
@@ -47,7 +47,7 @@ def nanoseconds(signed):
 
     times = fastest(
         metropolis,
-        lambda: bare_passes(margins, target.columns, WALKERS * SWEEPS),
+        lambda: bare_passes(scratch[0], target.columns, WALKERS * SWEEPS),
         numpy_proposals,
         repeats=max(8, 200_000 // m),
     )

@@ -10,15 +10,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler
 
 import gibbsbound as gb
-from benchmarks.common import PRIORS, load, markdown, publish, tables
+from benchmarks.common import PRIORS, geometric_mean, load, markdown, on_columns, publish, tables
 
 # Biggs and Guedj, AISTATS 2023, appendix table 2: the best of their bounds on the Gibbs risk.
 PUBLISHED = {
@@ -26,14 +23,6 @@ PUBLISHED = {
     "kr_vs_kp": 0.163, "spambase": 0.305, "mushroom": 0.055, "adult": 0.211,
 }  # fmt: skip
 MOST_MONOMIALS = 1000
-
-
-def logistic_regression():
-    columns = make_column_transformer(
-        (SimpleImputer(), make_column_selector(dtype_include="number")),
-        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-    )
-    return make_pipeline(columns, StandardScaler(), LogisticRegression(max_iter=1000))
 
 
 def one_split(path, effort, seed):
@@ -57,7 +46,10 @@ def one_split(path, effort, seed):
     row.setdefault("Learned 1..3 error", row["Learned error"])
     for name, baseline in (
         ("N(w, I)", gb.baselines.gaussian_posterior(X, y, seed=seed)),
-        ("hold-out", gb.baselines.holdout(X, y, logistic_regression(), seed=seed)),
+        (
+            "hold-out",
+            gb.baselines.holdout(X, y, on_columns(LogisticRegression(max_iter=1000)), seed=seed),
+        ),
     ):
         row |= {name: baseline.bound, f"{name} error": baseline.error(X_test, y_test)}
     return row
@@ -72,10 +64,6 @@ def published_protocol(name, path, effort, seed):
     X = MinMaxScaler((-1, 1)).fit_transform(X.fillna(X.mean()))
     X, _, y, _ = train_test_split(X, y, test_size=0.2, random_state=seed)
     return gb.certify(X, y, gb.Linear(standardize=False), effort=effort, seed=seed, n_jobs=1).bound
-
-
-def geometric_mean(values):
-    return float(np.exp(np.mean(np.log(values))))
 
 
 def report(results):

@@ -1,5 +1,10 @@
-"""Run every notebook from a clean kernel, and store its outputs."""
+"""Run notebooks from a clean kernel, and store their outputs.
 
+Each conclusion is backed by assertions. With `--seed N` they are checked under another seed, and
+nothing is stored.
+"""
+
+import argparse
 import time
 from pathlib import Path
 
@@ -8,14 +13,29 @@ from nbclient import NotebookClient
 
 HERE = Path(__file__).parent
 
-if __name__ == "__main__":
-    for path in sorted(HERE.glob("*.ipynb")):
-        notebook, start = nbformat.read(path, as_version=4), time.monotonic()
-        resources = {"metadata": {"path": HERE}}
-        NotebookClient(notebook, timeout=600, resources=resources, record_timing=False).execute()
-        for cell in notebook.cells:
-            # Progress bars go to stderr, and would only clutter the stored page.
-            if cell.cell_type == "code":
-                cell.outputs = [out for out in cell.outputs if out.get("name") != "stderr"]
+
+def run(path, seed):
+    notebook = nbformat.read(path, as_version=4)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    cells[0].source = cells[0].source.replace("SEED = 0", f"SEED = {seed}")
+    resources = {"metadata": {"path": HERE}}
+    NotebookClient(notebook, timeout=600, resources=resources, record_timing=False).execute()
+    for cell in cells:
+        # Progress bars go to stderr, and would only clutter the stored page. A warning is a fault.
+        errors = "".join(out.text for out in cell.outputs if out.get("name") == "stderr")
+        if "Warning" in errors:
+            raise RuntimeError(f"{path.name} warns: {errors}")
+        cell.outputs = [out for out in cell.outputs if out.get("name") != "stderr"]
+    if seed == 0:
         nbformat.write(notebook, path)
-        print(f"{path.name}: {time.monotonic() - start:.0f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("notebooks", nargs="*", type=Path, default=sorted(HERE.glob("*.ipynb")))
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for path in options.notebooks:
+        start = time.monotonic()
+        run(path, options.seed)
+        print(f"{path.name}: {time.monotonic() - start:.0f} s", flush=True)

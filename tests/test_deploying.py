@@ -193,9 +193,10 @@ def test_the_manuals_dozen_lines_apply_an_exported_rule(target, mixed, tmp_path)
     ).single
     single.export(tmp_path / "rule.json")
     rule = json.loads((tmp_path / "rule.json").read_text("utf-8"))
+    wanted = single.predict(X).tolist()
     found = [apply_rule()(rule, row) for row in json.loads(X.to_json(orient="records"))]
     assert (
-        found == pytest.approx(single.predict(X).tolist(), rel=1e-12)
+        found == (pytest.approx(wanted, rel=1e-12) if loss else wanted)
         and rule["bound"] == single.bound
     )
 

@@ -161,7 +161,7 @@ def test_subsets_and_few_particles_on_a_large_problem(loss, monkeypatch):
     whole = gb.certify(X, y, loss=loss, effort=0.03, seed=0)
     monkeypatch.setattr(schedules, "LARGE_CELLS", 1e4)
     monkeypatch.setattr(pilot, "ROWS_PER_BETA", 4)
-    made = gb.certify(X, y, loss=loss, seed=0)
+    made = gb.certify(X, y, loss=loss, beta=None if loss.counts else 6000, seed=0)
     assert made.energy_rows < made.m and whole.energy_rows is None and made.verify(X, y)
     assert made.bound < 1.02 * whole.bound
     assert not dataclasses.replace(made, energy_rows=made.m).verify(X, y)

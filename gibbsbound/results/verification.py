@@ -154,15 +154,14 @@ def _counted_rightly(made: "Certificate", ensemble: Ensemble, rows: Rows) -> boo
     if not made.beta:
         return True  # they carry no weight
     weights = rows.loss_weights(made.energy_costs)
+    # The run rounds each weight to 2^−30 of their sum.
+    rounding = 1e-12 if weights is None else len(rows) * 2.0**-30
     weights = np.ones(len(rows)) if weights is None else weights
     if made.energy_rows is not None:
         read = split.subset_order(len(rows), made.seed)[: made.energy_rows]
         rows, weights = rows.part(read), weights[read]
     risks = ensemble.mean(rows, made.loss.values, weights)
     if made.loss.counts:
-        # Weights are rounded to 2^−30 of their sum.
-        slack = (
-            ensemble.doubts(rows, weights) + len(rows) * 2.0**-30 * np.ptp(weights) / weights.max()
-        )
-        return bool(np.all(np.abs(made.sampler_risks - risks) <= slack + 1e-12))
+        slack = ensemble.doubts(rows, weights) + rounding
+        return bool(np.all(np.abs(made.sampler_risks - risks) <= slack))
     return np.allclose(made.sampler_risks, risks, FLOAT32_SHARE, 1e-6 * made.outcome.scale)

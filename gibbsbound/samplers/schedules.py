@@ -3,7 +3,7 @@
 The variance of log Ẑ is about Λ²·τ/n after n sweeps, for a thermodynamic length Λ and an
 autocorrelation time τ of some ten sweeps. So work is set in multiples of Λ²: many where sweeps
 are cheap, and fewer on a large table, where a nat moves the bound less. Costs are in cells read,
-of which one core gets through about 10^10 a second. No constant here can falsify a certificate.
+of which one core reads 3 to 6 billion a second. No constant here can falsify a certificate.
 """
 
 import math
@@ -34,7 +34,7 @@ CHEAP_RUN = 4e10  # cells that such a run may read
 AMPLE_SWEEPS = 2000  # times Λ², which leaves a standard error of about 0.05 nats
 SHORTFALL_SHARE = 0.0015  # of |log Z|, which loosens the bound by about that share
 AUTOCORRELATION = 10  # sweeps; a Hamiltonian move forgets in about two
-LONGEST_RUN = 1.5e12  # cells, for each particle of a large problem
+LONGEST_RUN = 4e11  # cells, for each particle of a large problem
 LONGEST_LIFE = 4000  # sweeps, likewise
 LIFETIME = 30  # times Λ, in sweeps: a particle needs time to forget its ancestors
 COLD_CROWDING = 0.8  # the power that spaces the stages, since cold ones mix more slowly
@@ -51,7 +51,7 @@ KEPT_TOTALS = 10**6  # in a chain's history
 THINNED_CELLS = 1e9  # what `sample` may spend on thinning a cheap chain
 EXTENSION = 3  # how many times longer chains go on when they have not mixed
 LONGEST_EXTENSION = 27  # times the first run, and...
-EXTENSION_CELLS = 2e12  # ...the cells that one extension may read
+EXTENSION_CELLS = 1e12  # ...the cells that one extension may read
 LONGER_STEPS = 1.6  # the pilot's steps suit the risk; coefficients are forgotten sooner with these
 
 

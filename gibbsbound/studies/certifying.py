@@ -23,7 +23,9 @@ from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
 
 PREDICTORS = ("ensemble", "single")
-DRAW_CAUTION = 1.5  # standard deviations by which one draw may miss the ensemble's class errors
+# Standard deviations of the pilot's class errors by which a target is undershot. The pilot is
+# noisy, and one draw is noisier.
+CAUTION, DRAW_CAUTION = 0.8, 2.0
 
 
 @documented
@@ -145,7 +147,7 @@ def _anneal(
     if problem.loss.aims(problem.rows.classes) is None:
         found = study.scout(statement.score, beta, statement=statement)
     else:
-        found, aimed = aiming.scout(study, statement, beta, DRAW_CAUTION * single)
+        found, aimed = aiming.scout(study, statement, beta, DRAW_CAUTION if single else CAUTION)
         costs = tuple(aimed.tolist())
     survey, candidate = found.survey, study.candidates[found.index]
     plan = schedules.plan(survey, found.beta, study.effort, particles)

@@ -1,0 +1,48 @@
+"""Logistic regression's evidence and posterior, beside BlackJAX and NumPyro.
+
+Run as `python -m benchmarks.evidence SONAR.csv`. It needs the `bench` extra.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+
+import gibbsbound as gb
+from benchmarks import peers
+from benchmarks.common import load, publish
+from benchmarks.efficiency import draw_table, efficiency_table, measure, one_core
+from tests.exact import PLAIN
+
+LOG_EVIDENCE = -108.374  # by importance sampling, to 0.013
+# (particles, moves, leapfrog steps, step length, target ESS)
+BLACKJAX = [(2048, 2, 5, 0.3, 0.8), (1024, 2, 4, 0.4, 0.9), (2048, 1, 4, 0.4, 0.9)]
+
+
+def main(path, seeds=40):
+    one_core()
+    X, y = load(path)
+    X, y = np.c_[np.ones(len(X)), (X - X.mean()) / X.std(ddof=0)], np.where(y == y[0], 1, -1)
+    m, options = len(y), {"loss": gb.Logistic(), "n_jobs": 1}
+    samplers = {
+        "`sweep`": lambda s: gb.sweep(X, y, PLAIN, beta_max=m, seed=s, **options).at(m).log_z
+    }
+    for settings in BLACKJAX:
+        name = "BlackJAX {} × {} × {} at {}, ESS {}".format(*settings)
+        samplers[name] = peers.blackjax_evidence(X * y[:, None], *settings)
+    publish(
+        "performance.md", "evidence", efficiency_table(measure(samplers, seeds), LOG_EVIDENCE)[0]
+    )
+
+    def ours(method, seed):
+        return gb.sample(X, y, PLAIN, beta=m, method=method, seed=seed, **options).coefficient_draws
+
+    samplers = {
+        f"`sample`, {method}": partial(ours, method) for method in ("tempering", "metropolis")
+    }
+    samplers["NumPyro's NUTS"] = peers.numpyro_draws(X * y[:, None])
+    publish("performance.md", "nuts", draw_table(samplers, 12)[0])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
