@@ -14,7 +14,7 @@ from tests.exact import line, line_risk
 
 DIMENSION, NOISE, ROWS = 5, 0.1, 100
 EFFORTS = {"healthy": 0.05, "starved": 0.001}
-FRESH = 20_000  # rows or groups that stand for the source, where there is no closed form
+FRESH = 5000  # rows or groups that stand for the source, where there is no closed form
 
 
 def classes(size, seed, share=0.2):
@@ -53,7 +53,7 @@ def patients(size, seed):
 def error_rate(certify, seed):
     made = certify(*line(ROWS, DIMENSION, NOISE, seed))
     risks = line_risk(made.particles, NOISE)
-    vote = NOISE + (1 - 2 * NOISE) * made.vote.error(*line(FRESH // 4, DIMENSION, 0.0, seed=10**6))
+    vote = NOISE + (1 - 2 * NOISE) * made.vote.error(*line(FRESH, DIMENSION, 0.0, seed=10**6))
     single = risks[made.guarantees.single_index]
     return made.weights @ risks > made.bound or single > made.single.bound or vote > made.vote.bound
 
@@ -70,7 +70,7 @@ def by_class(certify, seed):
 
 
 def measured(source, loss, certify, seed):
-    (X, y, *groups), (X_new, y_new, *new_groups) = source(ROWS, seed), source(FRESH // 4, 10**6)
+    (X, y, *groups), (X_new, y_new, *new_groups) = source(ROWS, seed), source(FRESH, 10**6)
     made, new = certify(X, y, loss=loss, groups=groups[0] if groups else None), (X_new, y_new)
     named = {"groups": new_groups[0]} if groups else {}
     for own in (getattr(made, name, None) for name in ("gibbs", "single", "mean")):

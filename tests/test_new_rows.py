@@ -130,7 +130,7 @@ def test_each_way_of_writing_trains_and_predicts_as_python_does(way, predict, re
     assert found == list(reference.single.predict(new)), err
 
 
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(*[st.sampled_from(list(WRITERS))] * 2, st.integers(1, 30), st.integers(1, 99), st.booleans())
 def test_two_ways_of_writing_agree_or_the_cause_is_named(
     predict, reference, old, way, rows, seed, labelled

@@ -98,8 +98,9 @@ def test_stuck_metropolis_is_flagged_where_tempering_mixes():
     angles = np.add.outer(modes, sides).ravel()
     y = np.array([1, -1] * 3)
     X = np.c_[np.cos(angles), np.sin(angles)] * y[:, None]
+    # At full effort the chains would go on until they had crossed.
     with pytest.warns(gb.ConvergenceWarning, match="not mixed.*Try"):
-        stuck = gb.sample(X, y, PLAIN, beta=300, method="metropolis", chains=8, seed=0)
+        stuck = gb.sample(X, y, PLAIN, beta=300, method="metropolis", chains=8, effort=0.9, seed=0)
     mixed = gb.sample(X, y, PLAIN, beta=300, chains=8, seed=0)
     assert mixed.converged and not stuck.converged
     w = mixed.coefficients.values

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 import gibbsbound as gb
 from gibbsbound.studies import enumeration
+from gibbsbound.studies.options import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
 
@@ -87,7 +88,9 @@ def test_krafts_inequality_is_checked_as_hypotheses_are_consumed():
 
 def test_rules_have_a_prefix_free_code_and_true_error_counts(mixed):
     X, y = mixed.iloc[:, :-1], mixed.iloc[:, -1]
-    found, shared = enumeration.entries(X, y, gb.Rules(terms=2, depth=2), 0, "auto")
+    found, shared = enumeration.entries(
+        X, y, gb.Rules(terms=2, depth=2), Options(0, 1.0, "auto", 1, None, False)
+    )
     entries = [(bits, errors, make()) for bits, errors, make in found]
     codes = sorted(rule.code for _, _, rule in entries)
     assert not any(second.startswith(first) for first, second in itertools.pairwise(codes))
@@ -95,7 +98,9 @@ def test_rules_have_a_prefix_free_code_and_true_error_counts(mixed):
     rest = X.drop(index=shared["prior_indices"])
     for bits, errors, rule in entries[::7]:
         assert bits == len(rule.code)
-        assert errors == np.sum(rule.positive(rest, shared["classes"]) != (y[rest.index] == "well"))
+        assert errors == np.sum(
+            rule.positive(rest, shared["outcome"].classes) != (y[rest.index] == "well")
+        )
     best = min(
         errors / len(rest) + (bits * math.log(2) / 2 / len(rest)) ** 0.5
         for bits, errors, _ in entries

@@ -92,10 +92,11 @@ def test_a_tiny_column_that_does_not_matter(scale):
 def test_missing_a_tiny_column_that_matters_is_flagged(scale):
     X, y = line(80)
     X = X * [1, scale]
+    # At full effort the chains would go on, and one might find it.
     with pytest.warns(gb.ConvergenceWarning, match="better classifiers were missed.*standardize"):
-        path = gb.sweep(X, y, PLAIN, beta_max=200, seed=0)
+        path = gb.sweep(X, y, PLAIN, beta_max=200, effort=0.99, seed=0)
     with pytest.warns(gb.ConvergenceWarning, match="better classifiers were missed"):
-        gb.sample(X, y, PLAIN, beta=200, method="metropolis", seed=0)
+        gb.sample(X, y, PLAIN, beta=200, method="metropolis", effort=0.99, seed=0)
     part, exact = path.parts[0], arcs(X, y)
     assert not path.converged and path.at(200).log_z < exact.log_z(200) - 10
     for beta, ceiling in zip(part.betas[1:], part.risk_ceilings[1:], strict=True):
