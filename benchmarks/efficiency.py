@@ -77,7 +77,7 @@ def log_z_table(X, y, exact, beta=1500.0, seeds=SEEDS):
     return efficiency_table(measure(samplers, seeds), exact)
 
 
-def wdbc_table(seeds=20):
+def wdbc_table(seeds=16):
     X, y = wdbc()
     beta = 1.5 * len(y)
 

@@ -19,7 +19,7 @@ LOG_EVIDENCE = -108.374  # by importance sampling, to 0.013
 BLACKJAX = [(2048, 2, 5, 0.3, 0.8), (1024, 2, 4, 0.4, 0.9), (2048, 1, 4, 0.4, 0.9)]
 
 
-def main(path, seeds=40):
+def main(path, seeds=30):
     one_core()
     X, y = load(path)
     X, y = np.c_[np.ones(len(X)), (X - X.mean()) / X.std(ddof=0)], np.where(y == y[0], 1, -1)

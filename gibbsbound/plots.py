@@ -191,6 +191,7 @@ def boundaries(
         ncols=min(len(marks), 5),
         fontsize="x-small",
         borderaxespad=0.1,
+        frameon=True,
     )
     return ax
 

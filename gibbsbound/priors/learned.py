@@ -68,7 +68,7 @@ class Learned:
             prior = _around(fit, forecast)
         if aims is not None:
             return _with_free_threshold(prior, matrix)
-        if rows.groups is not None or not _little_left_to_learn(rows, forecast):
+        if not _little_left_to_learn(rows, forecast):
             return prior
         return replace(prior, forecast=replace(forecast, own_fit=prior.mean))
 

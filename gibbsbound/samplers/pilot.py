@@ -25,6 +25,7 @@ FROZEN_COST = 12.0  # of one error; a colder posterior differs little
 COLDEST_COST = 1e6  # of a typical real-valued loss, which never freezes
 OVERSHOOT = 2.0  # how far beyond the best β to look for a better one
 ROWS_PER_BETA = 8  # a subset of this many rows for each unit of β adds a few % to the KL
+SPARE_ROWS = 2**17  # read ahead of a growing subset, so that it is not rebuilt at every stage
 FEWEST_ROWS = 2048  # a smaller subset saves little beside a step's fixed cost
 
 Assess = Callable[[Array, slice], Array]  # from scores on some rows to statistics, by walker
@@ -177,7 +178,8 @@ class _Pilot:
         self.rows = self.rows_at(new)
         if self.rows > self.energy.rows:
             del self.energy  # a long table should not be held twice
-            self.energy = self._call(lambda: self.space.frame(self.frame.basis, 2 * self.rows))[1]
+            held = self.rows + min(self.rows, SPARE_ROWS)
+            self.energy = self._call(lambda: self.space.frame(self.frame.basis, held))[1]
         target, total = self.energy.on(self.rows), self.energy.total(self.rows)
         self.log_weights += (old / old_total - old / total) * self.walkers.errors
         accepted = np.zeros((GROUPS, len(steps)), np.int64)

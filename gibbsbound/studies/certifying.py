@@ -111,7 +111,9 @@ def certify(
         brier = (
             Betting.tuned(m, delta / 2, None) if options.loss.probabilities and not single else None
         )
-        own_fit = forecast.own_fit if forecast and single and beta is None else None
+        # The binomial tail needs independent rows, and a user who set the run's terms wants a run.
+        may_hold_out = single and groups is None and beta is None and particles is None
+        own_fit = forecast.own_fit if forecast and may_hold_out else None
         statement = study.statement(delta / 2 if brier else delta, held_out=own_fit is not None)
         if own_fit is None:
             wanted = None if beta is None else float(m if beta == "bayes" else beta)
