@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 import xarray as xr
 from exact import line
+from fixtures.format_2 import record as format_2
 from hypothesis import given
 from hypothesis import strategies as st
 
 import gibbsbound as gb
 from gibbsbound import output
+from gibbsbound.files import registry
 
 FIXTURES = Path(__file__).parent / "fixtures"
 pytestmark = pytest.mark.filterwarnings(
@@ -135,3 +137,14 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "SPARE_BYTES", 10**30)
     with pytest.raises(OSError, match="disk is full"):
         output.check_writable(path)
+
+
+@pytest.mark.parametrize("name", format_2.STUDIES)
+def test_files_of_format_2_still_open(name):
+    loaded = gb.load(format_2.HERE / f"{name}.nc")
+    expected = json.loads((format_2.HERE / "expected.json").read_text())[name]
+    assert format_2.figures(loaded) == pytest.approx(expected) and str(loaded)
+
+
+def test_every_tag_names_a_type():
+    assert all(registry.tag_of(registry.type_of(tag))[0] == tag for tag in registry.TAGS)
