@@ -160,7 +160,7 @@ def test_quirks(run, content, flags, facts):
         ("v,k\n" + rows("{i},{c}"), ["--positive=c"], "not among"),
         ("v,k\n", [], "no rows"),
         ("", [], "empty"),
-        (gzip.compress(rows("{i},{c}").encode())[:-9], [], "gzip"),
+        (gzip.compress(rows("{i},{c}").encode(), mtime=0)[:-9], [], "gzip"),
         (b"PK\x03\x04", [], "damaged zip"),
         ("v,ü\n".encode() + b"1,\xe9\n", [], "Line 2 is not valid UTF-8"),
     ],

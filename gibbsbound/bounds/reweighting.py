@@ -190,8 +190,10 @@ def estimate(
     return density
 
 
-def reweight_draws(draws: Sequence[Sequence[Array]], betas: Array) -> DensityOfStates:
-    """Reweight real-valued risks, given by rung and then by batch.
+def reweight_draws(
+    draws: Sequence[Sequence[Array]], betas: Array, corrections: Sequence[Array] = ()
+) -> DensityOfStates:
+    """Reweight real-valued risks, given by rung and then by batch, with any rungs' corrections.
 
     This is MBAR (Shirts and Chodera, 2008) with near-equal risks merged at their mean. A bin
     spans a small part of a rung's spread, so that merging moves log Z by about 10^-4 a rung.
@@ -206,8 +208,12 @@ def reweight_draws(draws: Sequence[Sequence[Array]], betas: Array) -> DensityOfS
             bins = np.searchsorted(edges, risks, side="right") - 1
             histogram += np.bincount(bins, minlength=len(edges))
             sums += np.bincount(bins, risks - edges[bins], len(edges))
+    means = edges + sums / np.maximum(histograms.sum(axis=0), 1)
+    for risks, correction in zip(rungs, corrections, strict=False):
+        bins = np.searchsorted(edges, risks, side="right") - 1
+        histograms += [np.bincount(bins, added, len(edges)) for added in correction]
     totals = np.array([list(map(len, batches)) for batches in draws], float).T
-    return reweight(histograms, totals, betas, edges + sums / np.maximum(histograms.sum(axis=0), 1))
+    return reweight(histograms, totals, betas, means)
 
 
 def reweight(histograms: Array, totals: Array, betas: Array, risks: Array) -> DensityOfStates:
@@ -216,9 +222,10 @@ def reweight(histograms: Array, totals: Array, betas: Array, risks: Array) -> De
     `histograms` (batch, risk) pools the draws of all rungs, and `totals` (batch, rung) says how
     many each rung gave.
     """
-    seen = np.flatnonzero(histograms.sum(axis=0))
+    seen = np.flatnonzero(histograms.sum(axis=0) > 0)
     risks, histograms = risks[seen], histograms[:, seen].astype(float)
-    counts, sizes = histograms.sum(axis=0), totals.sum(axis=0)
+    sizes = totals.sum(axis=0)
+    counts = _positive(histograms.sum(axis=0), sizes)
     energies = betas[:, None] * (risks - risks[0])
 
     guess = _first_guess(counts, sizes, risks - risks[0], betas)
@@ -230,6 +237,12 @@ def reweight(histograms: Array, totals: Array, betas: Array, risks: Array) -> De
     return DensityOfStates(
         risks, np.array(rows), float(betas.max()), _faults(shares, counts, sizes, betas)
     )
+
+
+def _positive(counts: Array, sizes: Array) -> Array:
+    """Mend counts that control variates left below 0, far out in a tail."""
+    counts = np.maximum(counts, 0)
+    return counts * (sizes.sum() / counts.sum())
 
 
 def _faults(
@@ -268,6 +281,7 @@ def _solve(
     counts: Array, sizes: Array, energies: Array, free: Array, tolerance: float = 1e-7
 ) -> tuple[Array, Array, Array]:
     """Find the rungs' free energies by damped Newton steps on a convex likelihood."""
+    counts = _positive(counts, sizes)
 
     def evaluate(free: Array) -> tuple[float, Array, Array]:
         exponents = (np.log(sizes) + free)[:, None] - energies

@@ -566,6 +566,14 @@ def _walk(
 
 
 @compiled
+def differentiate(target: Smooth, positions: Array, scratch: Array, gradients: Array) -> None:
+    """Compute the gradient of the total at each position."""
+    for index in range(len(positions)):
+        measure_real(target, positions[index], scratch)
+        pull_back(target, scratch, gradients[index])
+
+
+@compiled
 def anneal(
     target: Target,
     walkers: Walkers,

@@ -134,7 +134,8 @@ def sweep_ladder(survey: Survey, beta: float, effort: float, chains: int) -> Lad
         BATCHES, round(effort * min(max(COSTLY_CHAINS / round_cost, FEWEST_ROUNDS), wanted))
     )
     room = KEPT_NUMBERS / (chains * len(betas) * survey.frame.prior.mean.size)
-    thinning = math.ceil(rounds / _clip(room, 50, 500))
+    # Under a smooth loss the estimates rest on the kept draws, so effort must add to those.
+    thinning = math.ceil(rounds / _clip(room, 50, 800 * max(1, effort) if energy.smooth else 500))
     # Cold rungs mix more slowly, and the prior needs no mixing at all.
     shares = np.linspace(0.6, 1.5, len(betas)) if energy.has_histogram else np.ones(len(betas))
     sweeps = np.rint(visit * shares).astype(np.int64)

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from gibbsbound.arrays import Array
+from gibbsbound.bounds import controls
 from gibbsbound.bounds.reweighting import DensityOfStates, reweight, reweight_draws
 from gibbsbound.results.draws import Draws, split_r_hat
-from gibbsbound.samplers import schedules
+from gibbsbound.samplers import kernels, schedules
+from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.kernels import Record
 from gibbsbound.samplers.survey import Survey
 from gibbsbound.samplers.tempering import Chain, Ladder
@@ -36,13 +38,18 @@ def run(
         ladder, chains = longer, [chain.continued(longer, energy) for chain in chains]
 
 
-def density(study: Study, ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:
+def density(
+    study: Study, energy: Energy, ladder: Ladder, records: Sequence[Record]
+) -> DensityOfStates:
     """Reweight what the chains recorded."""
     if ladder.history:
-        histories = [record.history / ladder.total for record in records]
-        batches = [batch for own in histories for batch in np.array_split(own, ladder.batches)]
-        draws = [[batch[:, rung].ravel() for batch in batches] for rung in range(len(ladder.rungs))]
-        return study.runner.call(lambda: reweight_draws(draws, ladder.rungs), histories[0].size)
+        cells = ladder.rounds * len(ladder.rungs) * energy.sweep_cost()
+        found = [study.runner.call(lambda: _from_history(ladder, records), cells)]
+        enough = controls.DRAWS_PER_CONTROL * 2 * energy.size
+        if energy.smooth and ladder.draws * len(records) >= enough:
+            found.append(study.runner.call(lambda: _controlled(energy, ladder, records), cells))
+        # Controls gain most in many dimensions. In few, the far longer history can win.
+        return min(found, key=lambda density: density.at(density.beta_max).log_z_se)
     histograms = np.vstack([record.histograms for record in records])
     rounds = np.concatenate([record.visits for record in records]) / len(ladder.rungs)
     totals = np.outer(rounds, ladder.sweeps * ladder.steps.shape[1])
@@ -50,6 +57,32 @@ def density(study: Study, ladder: Ladder, records: Sequence[Record]) -> DensityO
     return study.runner.call(
         lambda: reweight(histograms, totals, ladder.rungs, risks), histograms.size
     )
+
+
+def _from_history(ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:
+    histories = [record.history / ladder.total for record in records]
+    batches = [batch for own in histories for batch in np.array_split(own, ladder.batches)]
+    draws = [[batch[:, rung].ravel() for batch in batches] for rung in range(len(ladder.rungs))]
+    return reweight_draws(draws, ladder.rungs)
+
+
+def _controlled(energy: Energy, ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:
+    """Reweight the kept draws with control variates."""
+
+    def batches(values: Array) -> list[Array]:
+        chains = np.split(values, len(records))
+        return [batch for own in chains for batch in np.array_split(own, ladder.batches)]
+
+    draws, corrections = [], []
+    for rung, beta in enumerate(ladder.rungs):
+        positions = np.vstack([record.kept_positions[:, rung] for record in records])
+        totals = np.concatenate([record.kept_errors[:, rung] for record in records])
+        gradients = np.empty_like(positions)
+        kernels.differentiate(energy.on(), positions, energy.scratch(), gradients)
+        stein = controls.stein(positions, positions + beta / ladder.total * gradients)
+        draws.append(batches(totals / ladder.total))
+        corrections.append(controls.corrections(batches(stein)))
+    return reweight_draws(draws, ladder.rungs, corrections)
 
 
 def _draws(

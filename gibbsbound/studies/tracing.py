@@ -44,7 +44,7 @@ class Tracer:
             ladder = schedules.sweep_ladder(survey, beta_max, study.effort, self.chains)
             draws, ladder, records = chains.run(study, index, survey, ladder, self.chains)
             parts.append(self._measured(draws, statement))
-            densities.append(chains.density(study, ladder, records))
+            densities.append(chains.density(study, survey.energy, ladder, records))
         return Path(
             **study.shared(), delta=self.delta, statement=statement, rows=study.problem.rows,
             own_bound=self.bound if callable(self.bound) else None, parts=tuple(parts),
