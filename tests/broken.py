@@ -13,8 +13,13 @@ EDITS = {
     "swaps always accepted": (kernels, "if rng.random() < chance:", "if True:"),
     "no Hamiltonian accept step": (kernels, "if cost * (proposed - total) < surplus:", "if True:"),
     "no accept step under a real loss": (kernels, "if gain + rng", "if 9 + rng"),
+    # Before the first move, annealing would weight the change in the total, and stay unbiased.
     "radius redrawn under a smooth loss": (
-        kernels, "    size, room =", "    redraw_length(position, rng)\n    size, room =",
+        kernels,
+        "        trace[move] = total\n",
+        "        redraw_length(position, rng)\n"
+        "        total = trace[move] = measure_real(target, position, scratch)\n"
+        "        pull_back(target, scratch, gradient)\n",
     ),
     "stale offsets": (kernels, "= moved if mine else truth, rival", "= truth, rival"),
     "change of subset unweighted": (

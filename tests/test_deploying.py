@@ -73,7 +73,8 @@ def test_the_joint_bounds_of_two_classes():
 )  # fmt: skip
 def test_the_joint_bound_is_the_maximum_over_a_grid(risks, counts, cost, budget, constant):
     risks, counts, costs = np.array(risks), np.array(counts), np.array([cost, 1 - cost])
-    grid = np.linspace(0, 1, 501)[:, None].clip(1e-12, 1 - 1e-12)
+    # A class may do best to spend nothing, and stay at its own risk.
+    grid = np.append(np.linspace(0, 1, 501), risks)[:, None].clip(1e-12, 1 - 1e-12)
     if constant is None:
         spent = counts * (rel_entr(risks, grid) + rel_entr(1 - risks, 1 - grid))
     else:

@@ -164,7 +164,7 @@ def test_subsets_and_few_particles_on_a_large_problem(loss, monkeypatch):
     made = gb.certify(X, y, loss=loss, beta=None if loss.counts else 6000, seed=0)
     assert made.energy_rows < made.m and whole.energy_rows is None and made.verify(X, y)
     assert made.bound < 1.02 * whole.bound
-    assert not dataclasses.replace(made, energy_rows=made.m).verify(X, y)
+    assert not dataclasses.replace(made, energy_rows=made.energy_rows // 10).verify(X, y)
 
 
 def test_rarely_lit_pixels_get_no_huge_weight():

@@ -309,14 +309,14 @@ def test_a_missing_extra_is_named(way, library, command, file, monkeypatch):
     assert status == 2 and f"gibbsbound[{way.lower()}]" in err
 
 
-@pytest.mark.filterwarnings("ignore:.*looks like a date")
 @pytest.mark.parametrize("layout", [None, "%d/%m/%Y %H:%M"])
 def test_dates_and_durations_are_numbers_in_python_and_in_files(layout, predict):
     table = orders().assign(
         price=lambda t: pd.Timestamp("2021-01-01") + pd.to_timedelta(t.price, "h"),
         weight=lambda t: pd.to_timedelta(t.weight.round(), "min"),
     )
-    made = gb.certify(table.iloc[:, :-1], table.late, seed=0, effort=0.02)
+    with pytest.warns(gb.DataWarning, match="looks like a date"):
+        made = gb.certify(table.iloc[:, :-1], table.late, seed=0, effort=0.02)
     assert made.encoding.categories[:2] == (None, None) and made.bound < 0.45
     early = table[table.price.dt.day < 13]
     found, _ = predict(csv(table, date_format=layout), csv(early, date_format=layout))

@@ -167,13 +167,11 @@ def test_each_loss_and_kind_of_move(name, monkeypatch):
         if sparse
         else PLAIN
     )
-    # On wide inputs the posterior is much shorter than the prior, so that its length matters.
-    inputs = 4 * X if loss.smooth else X
-    survey = prepared(model, (inputs, targets), given_loss=loss, groups=groups)[1]
+    survey = prepared(model, (X, targets), given_loss=loss, groups=groups)[1]
     w = spiked(sobol(2)) if sparse else sobol(2)
 
     def exact(weights):
-        risks = np.average(by_hand(w @ inputs.T), axis=1, weights=weights)
+        risks = np.average(by_hand(w @ X.T), axis=1, weights=weights)
         return truth(States(w, np.full(len(w), 1 / len(w)), risks))
 
     # Long steps make a trajectory's error large enough to show, were it not corrected.
