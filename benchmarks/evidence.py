@@ -15,8 +15,9 @@ from benchmarks.efficiency import draw_table, efficiency_table, measure, one_cor
 from tests.exact import PLAIN
 
 LOG_EVIDENCE = -108.374  # by importance sampling, to 0.013
-# (particles, moves, leapfrog steps, step length, target ESS)
-BLACKJAX = [(2048, 2, 5, 0.3, 0.8), (1024, 2, 4, 0.4, 0.9), (2048, 1, 4, 0.4, 0.9)]
+# Particles, moves, leapfrog steps, step length and target ESS: the best that we found. With half
+# the particles or moves, it is ten times less efficient.
+BLACKJAX = 2048, 2, 5, 0.3, 0.8
 
 
 def main(path, seeds=30):
@@ -27,9 +28,8 @@ def main(path, seeds=30):
     samplers = {
         "`sweep`": lambda s: gb.sweep(X, y, PLAIN, beta_max=m, seed=s, **options).at(m).log_z
     }
-    for settings in BLACKJAX:
-        name = "BlackJAX {} × {} × {} at {}, ESS {}".format(*settings)
-        samplers[name] = peers.blackjax_evidence(X * y[:, None], *settings)
+    name = "BlackJAX {} × {} × {} at {}, ESS {}".format(*BLACKJAX)
+    samplers[name] = peers.blackjax_evidence(X * y[:, None], *BLACKJAX)
     publish(
         "performance.md", "evidence", efficiency_table(measure(samplers, seeds), LOG_EVIDENCE)[0]
     )

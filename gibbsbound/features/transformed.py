@@ -197,7 +197,10 @@ def _output(transformer: Any, X: Any) -> Array:
 
     try:
         return _dense(transformer, transformer.transform(_suited(transformer, X)), len(X))
-    except NotFittedError as error:
+    except AttributeError as error:
+        # Some transformers read a fitted attribute without first checking for it.
+        if not isinstance(error, NotFittedError) and not (error.name or "").endswith("_"):
+            raise
         raise ValueError(
             f"{_name(transformer)} must be fitted, but prior_rows=0 leaves no rows for that."
         ) from error
