@@ -351,3 +351,13 @@ def test_polars_frames_keep_their_names(reference):
     fitted = gb.GibbsClassifier(effort=0.02, seed=0).fit(frame.drop("late"), frame["late"])
     assert fitted.certificate_.bound == reference.bound
     assert np.array_equal(reference.vote.shares(frame[:, ::-1]), reference.vote.shares(table))
+
+
+@pytest.mark.filterwarnings("error::gibbsbound.DataWarning")
+def test_few_training_rows_raise_no_false_alarm_of_drift():
+    rng = np.random.default_rng(0)
+    made = gb.certify(rng.standard_normal((24, 60)), [0, 1] * 12, seed=0, effort=0.02)
+    new = rng.standard_normal((5000, 60))
+    assert len(made.single.predict(new)) == 5000
+    with pytest.warns(gb.DataWarning, match="far-out values"):
+        made.single.predict(new + 50)

@@ -28,6 +28,7 @@ class Profile:
 
     ranges: Array  # (column, low and high)
     rates: Array  # (column, missing and strange)
+    rows: int  # that the rates were counted on
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -43,6 +44,11 @@ class Profile:
                 notices.DataWarning,
             )
 
+    def _surprise(self, count: int, rows: int, rate: float) -> float:
+        """Return the nats against one rate for both sets of rows. Either may be too few to tell."""
+        pooled = (count + rate * self.rows) / (rows + self.rows)
+        return _poisson_nats(count, pooled * rows) + self.rows * _poisson_nats(rate, pooled)
+
     def _findings(self, table: Table, categories: Categories) -> Iterator[str]:
         rows, nats = len(table), math.log(len(categories) / FALSE_ALARMS)
         for place, (column, known) in enumerate(zip(table.columns, categories, strict=True)):
@@ -52,8 +58,7 @@ class Profile:
                 ("missing cells", strange), flags, self.rates[place], strict=True
             ):
                 count = int(odd.sum())
-                # Chernoff's bound on the chance of so many.
-                if count > (2 * rate + 0.02) * rows and _poisson_nats(count, rate * rows) > nats:
+                if count > (2 * rate + 0.02) * rows and self._surprise(count, rows, rate) > nats:
                     row = int(odd.argmax())
                     value = column.values[row]
                     cell = float(value) if column.levels is None else column.levels[value]
@@ -78,7 +83,7 @@ def profile(table: Table, categories: Categories) -> Profile:
                 ranges[place] = 4 * low - (high - low), 4 * high + (high - low)
         counts = [odd.sum() for odd in _oddities(column, known, ranges[place])]
         rates[place] = (np.array(counts) + 0.5) / (len(column.values) + 1)
-    return Profile(ranges, rates)
+    return Profile(ranges, rates, len(range(0, len(table), stride)))
 
 
 def _oddities(column: Column, known: tuple[str, ...] | None, usual: Array) -> tuple[Array, Array]:
@@ -89,5 +94,5 @@ def _oddities(column: Column, known: tuple[str, ...] | None, usual: Array) -> tu
     return missing, (cells.match(column.levels or (), known) == len(known))[values] & ~missing
 
 
-def _poisson_nats(count: int, mean: float) -> float:
+def _poisson_nats(count: float, mean: float) -> float:
     return count * math.log(count / mean) - count + mean
