@@ -52,6 +52,19 @@ def mixed():
 
 
 @pytest.fixture
+def loopback():
+    """Options for a Dask cluster on free local ports, so that tests can run side by side."""
+    # With no dashboard address, the scheduler still serves HTTP, on port 8787 of every interface.
+    return {
+        "host": "127.0.0.1",
+        "protocol": "tcp",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "threads_per_worker": 1,
+    }
+
+
+@pytest.fixture
 def command(capsys):
     """Run the command in this process, and return its status, stdout and stderr."""
 

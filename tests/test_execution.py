@@ -87,11 +87,10 @@ def test_processes_when_one_is_killed_in_mid_run(expected, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:The executor lost")
-def test_dask_even_when_a_worker_is_killed(expected, tmp_path):
+def test_dask_even_when_a_worker_is_killed(expected, tmp_path, loopback):
     from distributed import Client
 
-    cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": 50}
-    with Client(**cluster, dashboard_address=None) as client:
+    with Client(n_workers=2, silence_logs=50, **loopback) as client:
         assert outcomes(executor=client) == expected
         client.run(die_in_mid_run, str(tmp_path / "died"))
         assert outcomes(executor=client) == expected

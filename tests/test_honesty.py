@@ -177,16 +177,10 @@ def test_the_estimator_with_an_executor_and_nested_parameters():
     assert len({gb.Mixture([gb.Linear(prior=gb.Gaussian([1, 2]))]) for _ in range(2)}) == 1
 
 
-def test_a_dask_cluster_that_has_no_workers_yet():
+def test_a_dask_cluster_that_has_no_workers_yet(loopback):
     from distributed import Client, LocalCluster
 
-    options = {
-        "processes": False,
-        "host": "127.0.0.1",
-        "protocol": "tcp",
-        "dashboard_address": None,
-    }
-    with LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster:
+    with LocalCluster(n_workers=0, processes=False, **loopback) as cluster:
         cluster.adapt(minimum=0, maximum=1, interval="50ms", wait_count=200)
         with Client(cluster) as client:
             made = gb.certify(*line(60), executor=client, **QUICK)
