@@ -31,8 +31,9 @@ def nanoseconds(signed):
     sample = Sample(signed.__getitem__, np.ones(m), None, gb.ZeroOne(), Categorical(()), m)
     space = Space(sample, gb.LatentPrior(np.zeros(size), np.ones(size), np.zeros(size)))
     with Runner() as runner:
-        survey = pilot.explore(space, float(m), WALKERS, rng, runner)
-    target, steps, scratch = survey.energy.on(), survey.steps[-1].copy(), survey.energy.scratch()
+        survey = pilot.explore(space, float(m), WALKERS, rng, runner, sketch=True)
+    target, scratch = survey.energy.on(), survey.energy.scratch()
+    steps = survey.tuning(survey.betas[-1:]).at(0)._replace(near_rows=np.int64(0))
     walkers = population.from_prior(WALKERS, survey.energy, rng)
     walkers.positions[:] = survey.positions
     rows, batch = np.ascontiguousarray(signed.T, np.float32), np.zeros((256, size), np.float32)

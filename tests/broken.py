@@ -12,7 +12,11 @@ EDITS = {
     "weighting after the move": (kernels, "before_moves = trace[0]", "before_moves = trace[-1]"),
     "swaps always accepted": (kernels, "if rng.random() < chance:", "if True:"),
     "no Hamiltonian accept step": (kernels, "if cost * (proposed - total) < surplus:", "if True:"),
-    "no accept step under a real loss": (kernels, "if gain + rng", "if 9 + rng"),
+    "no accept step under a real loss": (kernels, "if gain + allowance", "if 9 + allowance"),
+    "no Jacobian": (kernels, "+ log_jacobian", ""),
+    "far rows unchecked": (kernels, "if first_cost * far_change >", "if 0 >"),
+    "axes in one order": (kernels, "rng.random() < 0.5", "False"),
+    "headings kept on refusal": (kernels, "-before[1, axis]", "before[1, axis]"),
     # Before the first move, annealing would weight the change in the total, and stay unbiased.
     "radius redrawn under a smooth loss": (
         kernels,

@@ -70,7 +70,7 @@ def test_a_plan_cannot_change_and_an_unfinished_run_certifies_nothing():
     with pytest.raises(dataclasses.FrozenInstanceError):
         plan.sweeps = 1
     with pytest.raises(ValueError, match="read-only"):
-        plan.steps[0] = 1
+        plan.tuning.steps[0] = 1
     with pytest.raises(RuntimeError, match="unfinished"):
         annealing.pool(annealing.runs(plan, survey.energy, 0, Purpose.CERTIFIED_RUN))
 

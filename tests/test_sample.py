@@ -23,7 +23,9 @@ def worst_miss(method):
     states, beta = arcs(X, y), 25.0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", gb.ConvergenceWarning)
-        posterior = gb.sample(X, y, PLAIN, beta=beta, method=method, chains=40, draws=300, seed=1)
+        # With one sweep a round, a wrong swap is not forgotten before the next draw.
+        options = {"chains": 40, "draws": 1000, "effort": 0.1, "seed": 1}
+        posterior = gb.sample(X, y, PLAIN, beta=beta, method=method, **options)
     truth = [states.risk(beta), states.mean(states.coefficients[:, 1] > 0, beta), 2]
     return z_score(chain_means(posterior), truth).max()
 

@@ -147,9 +147,8 @@ def test_a_starved_run_warns(wdbc):
 def test_each_fault_is_named(path, field, cause):
     values = getattr(path.parts[0], field).copy()
     values[-2] = 0
-    faulty = dataclasses.replace(
-        path, parts=(dataclasses.replace(path.parts[0], **{field: values}),)
-    )
+    part = dataclasses.replace(path.parts[0], round_trips=0, **{field: values})
+    faulty = dataclasses.replace(path, parts=(part,))
     assert not faulty.converged and cause in faulty.problems[0]
     assert faulty.reliable(10) and not faulty.reliable(path.beta_max)
 
@@ -188,7 +187,9 @@ print(sum(len(k.stats.cache_misses) for k in vars(kernels).values() if hasattr(k
 def test_repeated_rows_are_merged_and_counted_exactly(monkeypatch):
     X, y = line(60)
     copies, explore, sizes = np.random.default_rng(0).geometric(0.05, 3000) % 60, pilot.explore, []
-    monkeypatch.setattr(pilot, "explore", lambda s, *rest: sizes.append(s.m) or explore(s, *rest))
+    monkeypatch.setattr(
+        pilot, "explore", lambda s, *a, **k: sizes.append(s.m) or explore(s, *a, **k)
+    )
     point = gb.sweep(X[copies], y[copies], PLAIN, beta_max=80, seed=0).at(60)
     assert agrees(point, arcs(X[copies], y[copies])) and not agrees(point, arcs(X, y))
     made = gb.certify(X[copies], y[copies], PLAIN, effort=0.1, seed=0)

@@ -1,5 +1,7 @@
 """The sharp test of the certificate: Ẑ·W[g] is unbiased for Z·E g, however starved the run."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from broken import break_kernels
@@ -9,6 +11,7 @@ from scipy.stats import norm
 
 import gibbsbound as gb
 from gibbsbound.samplers import annealing
+from gibbsbound.samplers.tuning import Tuning
 from gibbsbound.streams import Purpose
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.study import start
@@ -49,12 +52,12 @@ def starved_runs(
     *,
     rows=None,
     single=False,
-    longer=1.0,
+    retune=lambda tuning: tuning,
 ):
     """Return Ẑ·W[g] from runs of three stages, with one sweep in each."""
     betas, energy = survey.ladder(survey.betas[-1], 3), survey.energy
     totals = [energy.total(size) for size in ([None] * 4 if rows is None else rows)]
-    plan = annealing.Plan(betas / totals, longer * survey.steps_at(betas[1:]), 1, particles, rows)
+    plan = annealing.Plan(betas / totals, retune(survey.tuning(betas[1:])), 1, particles, rows)
     scratch, rng, values = energy.scratch(), np.random.default_rng(0), []
     for seed in range(repeats):
         runs = annealing.runs(plan, energy, seed, Purpose.CERTIFIED_RUN)
@@ -77,10 +80,35 @@ def test_starved_runs_are_unbiased(survey, particles):
     assert z_score(starved_runs(survey, particles), circle(X, y)).max() < 4
 
 
-@pytest.mark.parametrize("fault", ["no accept step", "weighting after the move"])
+@pytest.mark.parametrize("fault", ["no accept step", "weighting after the move", "no Jacobian"])
 def test_broken_kernels_are_biased(survey, fault, monkeypatch):
     break_kernels(monkeypatch, fault)
     assert z_score(starved_runs(survey, (4,)), circle(X, y)).max() > 4
+
+
+@pytest.mark.parametrize(
+    "retune",
+    [
+        lambda tuning: Tuning.plain(np.ones_like(tuning.steps)),
+        lambda tuning: replace(tuning, centres=tuning.centres - 1, widths=tuning.widths / 3),
+    ],
+    ids=["straight steps", "a misplaced reference"],
+)
+def test_any_proposals_are_unbiased(survey, retune):
+    assert z_score(starved_runs(survey, (4,), retune=retune), circle(X, y)).max() < 4
+
+
+def test_sweeps_on_badly_chosen_near_rows(monkeypatch):
+    rows = line(200)
+    rows[1][:40] = 1
+    survey, exact = prepared(PLAIN, rows)[1], circle(*rows)
+
+    def screened(tuning):
+        return replace(tuning, near_rows=np.array([64, 128, 64]))
+
+    assert z_score(starved_runs(survey, (4,), retune=screened), exact).max() < 4
+    break_kernels(monkeypatch, "far rows unchecked")
+    assert z_score(starved_runs(survey, (4,), retune=screened), exact).max() > 4
 
 
 def test_averaging_log_z_is_biased(survey):
@@ -175,13 +203,15 @@ def test_each_loss_and_kind_of_move(name, monkeypatch):
         return truth(States(w, np.full(len(w), 1 / len(w)), risks))
 
     # Long steps make a trajectory's error large enough to show, were it not corrected.
-    longer = 2.5 if survey.energy.smooth else 1.0
-    values = starved_runs(survey, (4,), longer=longer)
+    def longer(tuning):
+        return replace(tuning, steps=tuning.steps * (2.5 if survey.energy.smooth else 1.0))
+
+    values = starved_runs(survey, (4,), retune=longer)
     assert z_score(values, exact(weights)).max() < 4
     assert weights is None or z_score(values, exact(None)).max() > 4
     for fault in faults:
         break_kernels(monkeypatch, fault)
-        assert z_score(starved_runs(survey, (4,), longer=longer), exact(weights)).max() > 4, fault
+        assert z_score(starved_runs(survey, (4,), retune=longer), exact(weights)).max() > 4, fault
 
 
 @pytest.mark.parametrize("loss", [gb.ZeroOne(), gb.Logistic(), gb.Balanced({0: 4})], ids=repr)

@@ -53,9 +53,11 @@ class Draws:
         recorded = self.betas[-len(self.direction_r_hats) :]
         risk_r_hats = split_r_hat(self.risks[:, :, -len(recorded) :])
         swaps, directions, acceptance = self.swap_rates, self.direction_r_hats, self.acceptance
+        # Round trips renew a rung from the prior, however few of its own steps are taken.
+        stuck = (acceptance < LEAST_ACCEPTANCE) & (self.round_trips < FEWEST_DRAWS)
         checks = [
             (self.betas[1:], swaps, swaps < LEAST_SWAP_RATE, "rungs do not overlap (swap rate"),
-            (self.betas, acceptance, acceptance < LEAST_ACCEPTANCE, "a trace is stuck (acceptance"),
+            (self.betas, acceptance, stuck, "a trace is stuck (acceptance"),
             (recorded, risk_r_hats, risk_r_hats > RISK_R_HAT, "the risks have not mixed (R-hat"),
             (recorded, directions, directions > DIRECTION_R_HAT,
              "the coefficients have not mixed (R-hat"),

@@ -14,6 +14,7 @@ from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized, systematic
 from gibbsbound.samplers import kernels, population
 from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
+from gibbsbound.samplers.tuning import Tuning
 from gibbsbound.streams import Purpose, stream
 
 
@@ -22,7 +23,7 @@ class Plan:
     """Every choice of a certified run, made before its first random number."""
 
     costs: Array  # β over the weight of the rows read, after each stage and first of all 0
-    steps: Array  # (stage, axis)
+    tuning: Tuning  # for each stage
     sweeps: int  # in each stage
     particles: tuple[int, ...]  # in each of the independent runs
     rows: Array | None = None  # how many of the first rows each of those costs is on, if not all
@@ -37,7 +38,7 @@ class Annealing(Job):
     def __init__(
         self, plan: Plan, energy: Energy, particles: int, rng: np.random.Generator
     ) -> None:
-        super().__init__(plan, len(plan.steps) * particles, plan.sweeps + 0.5, rng)
+        super().__init__(plan, len(plan.tuning) * particles, plan.sweeps + 0.5, rng)
         self.plan = plan
         self.walkers = population.from_prior(particles, energy, rng)
         self.log_weights = np.zeros(particles)  # their mean, exponentiated, is Ẑ
@@ -61,9 +62,9 @@ class Annealing(Job):
             old_rows, rows = plan.rows[stage : stage + 2].tolist()
             first_cost *= energy.total(old_rows) / energy.total(rows)
             log_weights += (plan.costs[stage] - first_cost) * walkers.errors
-        unread_acceptances = np.zeros(plan.steps.shape[1], np.int64)
+        unread_acceptances = np.zeros(energy.size, np.int64)
         kernels.anneal(
-            energy.on(rows), walkers, log_weights, plan.steps[stage].copy(), first_cost,
+            energy.on(rows), walkers, log_weights, plan.tuning.at(stage), first_cost,
             plan.costs[stage + 1], plan.sweeps, self.rng, scratch, unread_acceptances,
         )  # fmt: skip
         return stage * particles + part.stop

@@ -18,7 +18,7 @@ from gibbsbound.arrays import Array, digest
 from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is laid out alike, but its plans came without a sketch or subsets
 INTERVAL_SECONDS = 1.0
 
 
@@ -40,9 +40,14 @@ class Checkpoint:
         """The seed of the run that wrote the file, if one did."""
         return int(str(self._header["seed"])) if self._header else None
 
+    @property
+    def version(self) -> int:
+        """The file's format, which it keeps when it is resumed."""
+        return int(str(self._header.get("format", FORMAT_VERSION)))
+
     def claim(self, **identity: object) -> None:
         """Start the file for one study, or refuse it if another study wrote it."""
-        header = {"format": FORMAT_VERSION, **identity}
+        header = {"format": self.version, **identity}
         if self._header and self._header != header:
             different = [key for key in header if self._header.get(key) != header[key]]
             raise ValueError(
@@ -92,7 +97,7 @@ class Checkpoint:
             with self.path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 self._arrays = dict(archive)
             self._header = json.loads(str(self._arrays.pop("header")))
-            newer = self._header["format"] != FORMAT_VERSION or self.seed is None
+            newer = self._header["format"] not in range(1, FORMAT_VERSION + 1) or self.seed is None
         except (ImportError, MemoryError, PermissionError):
             raise
         except Exception as error:  # a foreign file can fail in NumPy, zipfile, zlib or json

@@ -76,6 +76,12 @@ class Energy:
             target = target._replace(loss=target.loss._replace(address=address, rows=rows))
         return target._replace(rows=padded(rows))
 
+    def reorder(self, order: Array) -> None:
+        """Sort the rows of a two-class target in place, since a long table has no room for two."""
+        weights = () if self.weights is None else (self.weights,)
+        for values in (*self.target.columns, *self.target.offsets, *weights):
+            values[: self.rows] = values[order]
+
     def scratch(self) -> Array:
         """Return work space for one thread."""
         classes, rows = self.target.offsets.shape
@@ -94,7 +100,7 @@ class Energy:
         return replace(self, target=restored(self.target))
 
 
-def padded(rows: int) -> int:
+def padded(rows: Any) -> Any:
     """Round a number of rows up to whole vectors."""
     return -(-rows // LANES) * LANES
 

@@ -19,7 +19,7 @@ class Job(ABC):
         self, settings: object, units: int, sweeps_per_unit: float, rng: np.random.Generator
     ) -> None:
         given = (value for value in vars(settings).values() if value is not None)
-        self.fingerprint = digest(*given, units)
+        self.fingerprint = digest(*(getattr(value, "fingerprint", value) for value in given), units)
         self.units, self.sweeps_per_unit, self.rng = units, sweeps_per_unit, rng
         self.done = 0
 

@@ -88,6 +88,15 @@ class Smooth(NamedTuple):
 Target = TwoClasses | ManyClasses | Rough | Smooth
 
 
+class Proposals(NamedTuple):
+    """How to move at one temperature. For a ladder, each field has one more axis in front."""
+
+    steps: Array  # for each coordinate
+    centres: Array  # of each coordinate's reference distribution, and...
+    widths: Array  # ...its scale, which is 0 where there is none
+    near_rows: Any  # how many of the first rows may still change sides, or 0 for all
+
+
 class Walkers(NamedTuple):
     """The state of some walkers, one a row. Checkpoints depend on these names."""
 
@@ -177,7 +186,43 @@ def redraw_common_part(target: Any, position: Array, rng: Generator) -> None:
                 position[k * size + axis] += change
 
 
+@inner
+def propose(
+    proposals: Any, position: Array, heading: Array, start: int, rng: Generator, moves: Array
+) -> None:
+    """Fill `moves` with a sweep's new values, and the rise in energy that each may cost.
+
+    A coordinate keeps its heading until a step is refused (Gustafson's guided walk, 1998). If it
+    has a reference, Student's t with two degrees of freedom, it steps along that one's quantiles,
+    bent into a circle. A step then leads from the middle to a tail or back, so that the loss is
+    forgotten even sooner than under exact draws.
+    """
+    steps, centres, widths = proposals.steps, proposals.centres, proposals.widths
+    jitter, axes, first = 0.65 + 0.7 * rng.random(), np.uint64(moves.shape[1]), np.uint64(start)
+    for axis in range(axes):
+        place = first + axis
+        old, centre, width = position[place], centres[place], widths[place]
+        step = jitter * steps[place]
+        squared = width**2 + (old - centre) ** 2
+        quantile = (old - centre) / np.sqrt(squared) + step * heading[place]  # from −1 to 1
+        quantile -= 2 * np.rint(quantile / 2)
+        new_squared = width**2 / (1 - quantile**2)
+        bent = centre + quantile * np.sqrt(new_squared)
+        moves[0, axis] = bent if width else old + step * heading[place]
+        moves[1, axis] = new_squared / squared if width else 1.0
+    for axis in range(axes):
+        old, new, ratio = position[first + axis], moves[0, axis], moves[1, axis]
+        log_jacobian = 0.0 if ratio == 1 else 1.5 * np.log(ratio)
+        moves[1, axis] = rng.standard_exponential() + log_jacobian - 0.5 * (new * new - old * old)
+
+
 # The 0-1 loss
+
+
+@inner
+def is_wrong(margin: np.float32) -> np.int32:
+    """Return 1 if a margin is ≤ 0. Comparing its bits leaves the floating-point units free."""
+    return np.int32(np.float32(margin).view(np.int32) <= 0)
 
 
 @inner
@@ -191,7 +236,7 @@ def count_errors(
         trial = margins[row] + shift * columns[axis, row]
         if signs is not None:
             trial *= signs[row]
-        wrong = np.int32(trial <= 0)
+        wrong = is_wrong(trial)
         errors = np.int32(errors + (wrong if weights is None else np.int32(-wrong & weights[row])))
     return errors
 
@@ -215,7 +260,7 @@ def settle_and_count(
         trial = margin + shift * columns[axis, row]
         if signs is not None:
             trial *= signs[row]
-        wrong = np.int32(trial <= 0)
+        wrong = is_wrong(trial)
         errors = np.int32(errors + (wrong if weights is None else np.int32(-wrong & weights[row])))
     return errors
 
@@ -225,7 +270,9 @@ def sweep_axes(
     target: Any,
     position: Array,
     heading: Array,
-    steps: Array,
+    proposals: Any,
+    start: int,
+    backwards: bool,
     first_cost: float,
     rise: float,
     rng: Generator,
@@ -234,21 +281,20 @@ def sweep_axes(
     accepted: Array,
     trace: Array,
 ) -> None:
-    """Take Metropolis steps along each axis of one vector in turn, from the total in `trace[0]`.
+    """Take Metropolis steps along each axis in turn, from the total in `trace[0]`.
 
-    A coordinate keeps its heading until a step is refused (Gustafson's guided walk, 1998), which
-    wastes fewer steps than a random walk.
+    They move the one vector that begins at `start`.
     """
     columns, thresholds, weights = target.columns, target.thresholds, target.weights
-    errors, size = trace[0], position.size
+    errors, size, moves = trace[0], len(columns), np.empty((2, len(columns)))
     owed_axis, owed = integer(0), np.float32(0)
     for first in range(1, trace.size, size):
-        jitter = 0.65 + 0.7 * rng.random()
-        for axis in range(size):
-            old = position[axis]
-            new = old + jitter * steps[axis] * heading[axis]
+        propose(proposals, position, heading, start, rng, moves)
+        for turn in range(size):
+            axis = size - 1 - turn if backwards else turn
+            place = start + axis
+            old, new, allowance = position[place], moves[0, axis], moves[1, axis]
             shift = np.float32(shrink(new, thresholds[axis]) - shrink(old, thresholds[axis]))
-            allowance = rng.standard_exponential() - 0.5 * (new * new - old * old)
             if shift == 0:
                 proposed = errors
             elif owed == 0:
@@ -258,23 +304,23 @@ def sweep_axes(
                     margins, columns, owed_axis, owed, axis, shift, signs, weights
                 )
                 owed = np.float32(0)
-            cost = first_cost + rise * (first + axis)
+            cost = first_cost + rise * (first + turn)
             if cost * (proposed - errors) < allowance:
-                position[axis], errors = new, proposed
-                accepted[axis] += 1
+                position[place], errors = new, proposed
+                accepted[place] += 1
                 if shift != 0:
                     owed_axis, owed = axis, shift
             else:
-                heading[axis] = -heading[axis]
-            trace[first + axis] = errors
+                heading[place] = -heading[place]
+            trace[first + turn] = errors
     if signs is not None:  # the other classes will read these scores
         settle_and_count(margins, columns, owed_axis, owed, owed_axis, owed, signs, weights)
 
 
 @inner
-def measure_two_classes(target: Any, position: Array, scratch: Array) -> int:
-    """Compute a position's margins afresh, and return its errors."""
-    columns, thresholds, margins = target.columns, target.thresholds, scratch[0, : target.rows]
+def measure_first_rows(target: Any, position: Array, margins: Array) -> int:
+    """Compute afresh as many of a position's margins as there is room for, and count errors."""
+    columns, thresholds = target.columns, target.thresholds
     for row in range(margins.size):
         margins[row] = target.offsets[0, row]
     # Two axes a pass halve the traffic to the margins.
@@ -288,19 +334,45 @@ def measure_two_classes(target: Any, position: Array, scratch: Array) -> int:
     return integer(count_errors(margins, columns, integer(0), np.float32(0), None, target.weights))
 
 
+def measure_two_classes(target: Any, position: Array, scratch: Array) -> int:
+    """Compute a position's margins afresh, and return its errors."""
+    return measure_first_rows(target, position, scratch[0, : target.rows])
+
+
 def walk_two_classes(
-    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
-    """See `walk`."""
+    """See `walk`. With `near_rows`, the sweeps read only those, and make up a single move.
+
+    That move is a proposal, which all the rows then judge (Liu's surrogate transition, 2001).
+    """
     if target.conic:
         redraw_length(position, rng)
+    # A walker that is fresh from the prior has no total yet to be judged against.
+    screened, total = proposals.near_rows > 0 and first_cost > 0, trace[0]
+    backwards, before = False, np.empty((2, position.size))
+    if screened:
+        # Taking the axes in either order, by a fair coin, makes the proposal reversible.
+        first_cost, rise, backwards = first_cost + rise * (trace.size - 1), 0.0, rng.random() < 0.5
+        for axis in range(position.size):
+            before[0, axis], before[1, axis] = position[axis], heading[axis]
     # Starting afresh keeps float32 drift short, and one vector of margins serves all walkers.
-    trace[0] = measure_two_classes(target, position, scratch)
-    margins = scratch[0, : target.rows]
+    margins = scratch[0, : proposals.near_rows if screened else target.rows]
+    trace[0] = measure_first_rows(target, position, margins)
     sweep_axes(
-        target, position, heading, steps, first_cost, rise, rng, margins, None, accepted, trace
-    )
+        target, position, heading, proposals, integer(0), backwards, first_cost, rise, rng,
+        margins, None, accepted, trace,
+    )  # fmt: skip
+    if screened:
+        proposed = measure_first_rows(target, position, scratch[0, : target.rows])
+        far_change = (proposed - trace[-1]) - (total - trace[0])
+        if first_cost * far_change > rng.standard_exponential():
+            proposed = total
+            for axis in range(position.size):
+                position[axis], heading[axis] = before[0, axis], -before[1, axis]
+        for move in range(trace.size):
+            trace[move] = total if move < trace.size - 1 else proposed
 
 
 # With many classes, the rows of `scratch` are: each class's scores, less those of the true class;
@@ -356,7 +428,7 @@ def measure_many_classes(target: Any, position: Array, scratch: Array) -> int:
 
 
 def walk_many_classes(
-    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. The classes take turns, each as a two-class problem against the rest."""
@@ -377,10 +449,10 @@ def walk_many_classes(
             if moving == 0:
                 rank_rivals(target, scratch)
             trace[first] = face_rivals(target, moving, scratch)
-        part, scores = slice(moving * size, (moving + 1) * size), scratch[moving]
+        scores = scratch[moving]
         sweep_axes(
-            target, position[part], heading[part], steps[part], first_cost + rise * first, rise,
-            rng, margins, scratch[SIGNS, :rows], accepted[part], trace[first : first + size + 1],
+            target, position, heading, proposals, moving * size, False, first_cost + rise * first,
+            rise, rng, margins, scratch[SIGNS, :rows], accepted, trace[first : first + size + 1],
         )  # fmt: skip
         for row in range(rows):
             moved, truth, best = margins[row] + bars[row], own[row], earlier[row]
@@ -424,7 +496,7 @@ def measure_real(target: Any, position: Array, scratch: Array) -> float:
 
 
 def walk_rough(
-    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. This is the guided walk of `sweep_axes`, on any loss."""
@@ -435,15 +507,16 @@ def walk_rough(
         target.rows,
     )
     total = trace[0] = measure_real(target, position, scratch)
+    moves = np.empty((2, size))
     for first in range(0, trace.size - 1, size):
-        moving, jitter = first // size % len(target.offsets), 0.65 + 0.7 * rng.random()
+        moving = first // size % len(target.offsets)
+        propose(proposals, position, heading, moving * size, rng, moves)
         scores, settled = scratch[moving, :rows], scratch[-1, :rows]
         for row in range(rows):
             settled[row] = scores[row]
         for axis in range(size):
             place = moving * size + axis
-            old = position[place]
-            new = old + jitter * steps[place] * heading[place]
+            old, new, allowance = position[place], moves[0, axis], moves[1, axis]
             shift = np.float32(shrink(new, thresholds[axis]) - shrink(old, thresholds[axis]))
             proposed = total
             if shift != 0:
@@ -453,7 +526,7 @@ def walk_rough(
                 if not np.isfinite(proposed):
                     raise FloatingPointError
             gain = (first_cost + rise * (first + axis + 1)) * (total - proposed)
-            if gain + rng.standard_exponential() > 0.5 * (new * new - old * old):
+            if gain + allowance > 0:
                 position[place], total = new, proposed
                 accepted[place] += 1
                 for row in range(rows if shift != 0 else 0):
@@ -490,12 +563,12 @@ def pull_back(target: Any, scratch: Array, gradient: Array) -> None:
 
 
 def walk_smooth(
-    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. Hamiltonian moves (Neal, 2011), with a step length for each axis."""
     redraw_common_part(target, position, rng)
-    size, room = position.size, np.empty((4, position.size))
+    size, steps, room = position.size, proposals.steps, np.empty((4, position.size))
     gradient, trial, trial_gradient, momentum = room[0], room[1], room[2], room[3]
     total = trace[0] = measure_real(target, position, scratch)
     pull_back(target, scratch, gradient)
@@ -541,13 +614,14 @@ def measure(target: Any, position: Array, scratch: Array) -> Any:
 
 
 def walk(
-    target: Any, position: Array, heading: Array, steps: Array, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """Move one walker as the cost rises by `rise` before each move, likewise through `MOVES`.
 
-    Each move leaves the Gibbs posterior at its own cost invariant. `trace` gets the total at the
-    start and after each move, and its length sets the number of sweeps.
+    Each move leaves the Gibbs posterior at its own cost invariant. `trace` begins with the last
+    known total. It gets the total at the start and after each move, and its length sets the number
+    of sweeps.
     """
     raise NotImplementedError
 
@@ -559,8 +633,8 @@ def _measure(target: Any, position: Any, scratch: Any) -> Any:
 
 @overload(walk, jit_options=OPTIONS, strict=False)
 def _walk(
-    target: Any, position: Any, heading: Any, steps: Any, first_cost: Any, rise: Any, rng: Any,
-    scratch: Any, accepted: Any, trace: Any,
+    target: Any, position: Any, heading: Any, proposals: Any, first_cost: Any, rise: Any,
+    rng: Any, scratch: Any, accepted: Any, trace: Any,
 ) -> Any:  # fmt: skip
     return MOVES[target.instance_class][1]
 
@@ -578,7 +652,7 @@ def anneal(
     target: Target,
     walkers: Walkers,
     log_weights: Array,
-    steps: Array,
+    proposals: Proposals,
     first_cost: float,
     last_cost: float,
     sweeps: int,
@@ -591,7 +665,8 @@ def anneal(
     rise = (last_cost - first_cost) / (trace.size - 1)
     for index in range(log_weights.size):
         position, heading = walkers.positions[index], walkers.headings[index]
-        walk(target, position, heading, steps, first_cost, rise, rng, scratch, accepted, trace)
+        trace[0] = walkers.errors[index]
+        walk(target, position, heading, proposals, first_cost, rise, rng, scratch, accepted, trace)
         before_moves = trace[0]
         for move in range(1, trace.size - 1):
             before_moves += trace[move]
@@ -606,7 +681,7 @@ def temper(
     target: Target,
     walkers: Walkers,
     costs: Array,
-    steps: Array,
+    ladder: Proposals,
     sweeps: Array,
     first_visit: int,
     last_visit: int,
@@ -616,7 +691,7 @@ def temper(
     record: Record,
 ) -> None:
     """Visit the rungs in turn, and offer swaps after each round. Negative visits are burn-in."""
-    rungs, size = steps.shape
+    rungs, size = ladder.steps.shape
     rounds, moves = len(record.kept_errors) * thinning, target.moves
     buffer = np.empty(sweeps.max() * moves + 1, walkers.errors.dtype)
     for visit in range(first_visit, last_visit):
@@ -624,10 +699,17 @@ def temper(
         index, cost, accepted = record.occupants[rung], costs[rung], record.accepted[rung]
         position, heading = walkers.positions[index], walkers.headings[index]
         trace = buffer[: sweeps[rung] * moves + 1]
+        trace[0] = walkers.errors[index]
         if visit == 0:
             record.accepted[:], record.swaps[:], record.trips[:] = 0, 0, 0
         if cost > 0:
-            walk(target, position, heading, steps[rung], cost, 0.0, rng, scratch, accepted, trace)
+            proposals = Proposals(
+                ladder.steps[rung],
+                ladder.centres[rung],
+                ladder.widths[rung],
+                ladder.near_rows[rung],
+            )
+            walk(target, position, heading, proposals, cost, 0.0, rng, scratch, accepted, trace)
         else:
             # The prior needs no chain. Each exact draw stands in for a sweep.
             for first in range(1, trace.size, moves):

@@ -81,4 +81,5 @@ class LatentPrior:
         """Map latent vectors, along the last axis, to coefficients."""
         latent = self.shrink(latent)
         spread = latent * self.factor if self.factor.ndim == 1 else latent @ self.factor.T
-        return self.mean + spread
+        spread += self.mean
+        return spread

@@ -5,6 +5,7 @@ Nothing that it estimates enters a certificate. It only chooses what later runs 
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from gibbsbound.arrays import Array
 from gibbsbound.samplers import kernels, population
 from gibbsbound.samplers.energy import padded
 from gibbsbound.samplers.runner import Runner
+from gibbsbound.samplers.sketch import Sketcher
 from gibbsbound.samplers.space import Space
 from gibbsbound.samplers.survey import Score, Survey, divergence
+from gibbsbound.samplers.tuning import Tuning
 
 ACCEPTANCE = 0.38  # log Z is most accurate for its cost near this rate
 HAMILTONIAN_ACCEPTANCE = 0.75  # a refused trajectory wastes more than a refused step
@@ -38,9 +41,16 @@ def explore(
     rng: np.random.Generator,
     runner: Runner,
     assess: Assess | None = None,
+    *,
+    sketch: bool = False,
 ) -> Survey:
-    """Anneal to a given β, or until the minimum of a given bound has been found."""
+    """Anneal to a given β, or until the minimum of a given bound has been found.
+
+    A `sketch` is made only for coordinate moves, by a pilot that has walkers enough.
+    """
     pilot = (_CoarsePilot if space.shuffled else _Pilot)(space, walkers, rng, runner, assess)
+    if sketch and not (space.shuffled or space.smooth):
+        pilot.sketcher = Sketcher(pilot.energy)
     end = pilot.least_beta if callable(goal) else goal
     while pilot.betas[-1] < end:
         pilot.advance(math.inf if callable(goal) else end)
@@ -55,6 +65,7 @@ class _Pilot:
 
     sweeps = SWEEPS
     rotation_gap = 3.0  # the factor in β between changes of basis
+    sketcher: Sketcher | None = None
 
     def __init__(
         self,
@@ -99,6 +110,8 @@ class _Pilot:
         self.steps.append(steps if self.space.smooth else self.corrected(steps, rates))
         self.noise.append(self.noise[-1] + float(self.log_weights.var()))
         spread = self._spread()
+        if sketcher := self.sketcher:
+            self._call(lambda: sketcher.add(self.energy, self.walkers.positions, beta))
         self.select()
 
         # Where the loss seems constant, a floor keeps a few temperatures in case it is not.
@@ -120,6 +133,7 @@ class _Pilot:
         return Survey(
             betas, lengths, log_z, statistics, noise, steps, self.frame, self.energy,
             self.walkers.positions, self.space.unit, self.frozen, self.rows_per_beta, self.settles,
+            self.sketcher.finish(self.energy) if self.sketcher else None,
         )  # fmt: skip
 
     # What a coarse pilot does otherwise.
@@ -153,7 +167,7 @@ class _Pilot:
             self.least, self.best_beta = value, stage[0]
         return OVERSHOOT * self.best_beta
 
-    def _call(self, function: Callable) -> tuple:
+    def _call(self, function: Callable) -> Any:
         return self.runner.call(function, self.space.m * self.space.dimension)
 
     def _spread(self) -> float:
@@ -183,12 +197,13 @@ class _Pilot:
         target, total = self.energy.on(self.rows), self.energy.total(self.rows)
         self.log_weights += (old / old_total - old / total) * self.walkers.errors
         accepted = np.zeros((GROUPS, len(steps)), np.int64)
+        proposals = Tuning.plain(steps[None] * self.fractions[-1]).at(0)
 
         def move(group: int) -> None:
             part = slice(group * number // GROUPS, (group + 1) * number // GROUPS)
             kernels.anneal(
                 target, population.some(self.walkers, part), self.log_weights[part],
-                steps * self.fractions[-1], old / total, new / total, sweeps, self.streams[group],
+                proposals, old / total, new / total, sweeps, self.streams[group],
                 self.energy.scratch(), accepted[group],
             )  # fmt: skip
 
@@ -206,10 +221,12 @@ class _Pilot:
         del self.energy
         self.frame, self.energy = self.space.frame(self.space.basis(latent), held)
         assert self.frame.basis is not None
+        turn = old.T @ self.frame.basis
+        if self.sketcher:
+            self.sketcher.rotate(turn)
         # A step is like a standard deviation, and precisions mix by squared cosines.
-        overlap = (old.T @ self.frame.basis) ** 2
         excess = _excess(np.array(self.steps)).reshape(len(self.steps) * classes, -1)
-        self.steps = list(_steps(excess @ overlap).reshape(len(self.steps), -1))
+        self.steps = list(_steps(excess @ turn**2).reshape(len(self.steps), -1))
         positions = (latent @ self.frame.basis).reshape(len(latent), -1)
         headings = np.where(self.rng.random(positions.shape) < 0.5, -1.0, 1.0)
         self.walkers = kernels.Walkers(positions, headings, self.walkers.errors)

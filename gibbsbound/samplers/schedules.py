@@ -39,6 +39,13 @@ LONGEST_LIFE = 4000  # sweeps, likewise
 LIFETIME = 30  # times Λ, in sweeps: a particle needs time to forget its ancestors
 COLD_CROWDING = 0.8  # the power that spaces the stages, since cold ones mix more slowly
 
+# Sharing the work between temperatures, where the pilot made a sketch
+QUICK_MIXING = 0.4  # the sluggishness of the prior, whose loss is forgotten in a sweep or two
+SLOWEST_MIXING = 16  # times that; a few walkers cannot measure more
+CHECK_SHARE = 0.1  # of a sweep on all the rows: what judging ten sweeps on the near ones adds
+HOT_SHARE = 0.65  # of a usual visit, on a rung that mixes quickly
+SKETCHED_SWEEPS = 0.7  # of a plain run's, which still leaves log Ẑ at least as accurate
+
 # Chains
 RUNG_SPACING = 1.0  # in thermodynamic length, which accepts about half of the swaps
 VISIT_SWEEPS = 4  # enough to pay for computing the scores afresh
@@ -79,7 +86,7 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
         usual = _clip(total / (LIFETIME * length), FEWEST_PARTICLES, most)
         lifetime = total / usual
     sweeps = _clip(lifetime / (2 * length), 1 + large, 4 if large else 16)
-    betas = survey.ladder(beta, max(1, round(lifetime / sweeps)), COLD_CROWDING)
+    betas = _stages(survey, beta, max(1, round(lifetime / sweeps)))
 
     particles = particles or usual
     runs = min(RUNS * math.ceil(effort / 8), MOST_RUNS, max(1, particles // (1 if large else 4)))
@@ -87,11 +94,36 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
     totals = {size: energy.total(size) for size in set(rows.tolist())}
     return Plan(
         costs=betas / [totals[size] for size in rows],
-        steps=survey.steps_at((betas[1:] + betas[:-1]) / 2),
+        tuning=survey.tuning((betas[1:] + betas[:-1]) / 2),
         sweeps=sweeps,
         particles=tuple((particles + run) // runs for run in range(runs)),
         rows=rows if large else None,
     )
+
+
+def _stages(survey: Survey, beta: float, number: int) -> Array:
+    """Return the temperatures of a run, closer together where sweeps are worth more."""
+    if survey.sketch is None:
+        return survey.ladder(beta, number, COLD_CROWDING)
+    even = survey.ladder(beta, math.ceil(4 * survey.length(beta)) + 1)
+    work = np.append(0, np.cumsum(_worth(survey, (even[1:] + even[:-1]) / 2)))
+    return np.interp(np.linspace(0, work[-1], number + 1), work, even)
+
+
+def _worth(survey: Survey, betas: Array) -> Array:
+    """Return how many sweeps each β deserves, for its length, beside a quickly mixing one.
+
+    For a given cost, the variance of log Z is least with sweeps in proportion to √(τ / cost).
+    """
+    times = np.clip(survey.sluggishness(betas) / QUICK_MIXING, 1, SLOWEST_MIXING)
+    return np.sqrt(times * survey.energy.sweep_cost() / _sweep_costs(survey, betas))
+
+
+def _sweep_costs(survey: Survey, betas: Array) -> Array:
+    """Return the cost of a sweep at each β, with its share of the checks on all the rows."""
+    energy = survey.energy
+    near = np.array([energy.sweep_cost(rows) for rows in survey.tuning(betas).near_rows])
+    return np.minimum(near + CHECK_SHARE * energy.sweep_cost(), energy.sweep_cost())
 
 
 def _sweeps_needed(survey: Survey, beta: float, length: float) -> float:
@@ -102,7 +134,8 @@ def _sweeps_needed(survey: Survey, beta: float, length: float) -> float:
     if survey.rows_per_beta is not None:
         return max(needed, 10 * length)
     generous = CHEAP_RUN / cost * min(1.0, CHEAP_SWEEP / cost)
-    return min(max(generous, needed), AMPLE_SWEEPS * length**2)
+    share = SKETCHED_SWEEPS if survey.sketch else 1
+    return min(max(share * generous, needed), share * AMPLE_SWEEPS * length**2)
 
 
 def _rows(survey: Survey, beta: float) -> int:
@@ -111,7 +144,7 @@ def _rows(survey: Survey, beta: float) -> int:
 
 def expected_shortfall(survey: Survey, plan: Plan, beta: float) -> float:
     """Return how far below log Z, in nats, the pilot expects a run on `plan` to end."""
-    planned_sweeps = plan.sweeps * len(plan.steps)
+    planned_sweeps = plan.sweeps * len(plan.tuning)
     if plan.rows is not None:
         return AUTOCORRELATION * survey.length(beta) ** 2 / (2 * planned_sweeps)
     pilot_sweeps = pilot.SWEEPS * np.interp(beta, survey.betas, np.arange(len(survey.betas)))
@@ -138,6 +171,8 @@ def sweep_ladder(survey: Survey, beta: float, effort: float, chains: int) -> Lad
     thinning = math.ceil(rounds / _clip(room, 50, 800 * max(1, effort) if energy.smooth else 500))
     # Cold rungs mix more slowly, and the prior needs no mixing at all.
     shares = np.linspace(0.6, 1.5, len(betas)) if energy.has_histogram else np.ones(len(betas))
+    if survey.sketch and energy.has_histogram:
+        shares = HOT_SHARE * _worth(survey, betas)
     sweeps = np.rint(visit * shares).astype(np.int64)
     ladder = _ladder(survey, betas, sweeps, rounds // thinning, thinning, chains, len(betas))
     if energy.has_histogram:
@@ -161,8 +196,9 @@ def sample_ladder(
     ladder = _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains, 1)
     if smooth:
         return ladder
-    longer = np.minimum(LONGER_STEPS * ladder.steps[-1], 2.0)
-    return replace(ladder, steps=np.vstack([ladder.steps[:-1], longer]))
+    # Quantiles hasten the loss, not the coefficients, so the rung that is kept steps straight.
+    longer = np.minimum(LONGER_STEPS * survey.steps_at(betas[-1:])[0], 2.0)
+    return replace(ladder, tuning=ladder.tuning.ending_straight(longer))
 
 
 def affordable(ladder: Ladder, first_rounds: int, sweep_cost: float, effort: float) -> bool:
@@ -188,7 +224,7 @@ def _ladder(
     return Ladder(
         total=survey.energy.total(),
         betas=betas,
-        steps=survey.steps_at(betas),
+        tuning=survey.tuning(betas),
         sweeps=sweeps,
         # A twentieth of the work anneals down the ladder, and a sixteenth is burn-in.
         descent=_clip(0.05 * rounds * sweeps.sum() / len(betas), 1, 100),

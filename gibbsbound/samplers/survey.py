@@ -7,7 +7,14 @@ import numpy as np
 
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.samplers.energy import Energy
+from gibbsbound.samplers.sketch import Sketch
 from gibbsbound.samplers.space import Frame
+from gibbsbound.samplers.tuning import Tuning
+
+REFERENCE_WIDTH = 1.2  # in standard deviations, so that the reference covers the posterior
+QUANTILE_STEP = 0.7  # the longest, on a circle of length 2: from the middle into a tail
+STEP_IN_QUANTILES = 0.6  # for each standard deviation of a straight step
+NEAR_SHARE = 0.5  # of the rows, beyond which reading only the near ones does not pay
 
 # What to minimise, from the KL and some statistics of which the last is the mean loss.
 Score = Callable[[Array, float], float]
@@ -34,6 +41,7 @@ class Survey:
     frozen: float  # the β beyond which nothing changes
     rows_per_beta: float | None  # how many rows a subset needs, if subsets are used
     settled: bool  # whether the pilot stopped at the best β, and did not go past it
+    sketch: Sketch | None
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -53,11 +61,43 @@ class Survey:
         return np.minimum(betas, beta)
 
     def steps_at(self, betas: Array) -> Array:
-        """Return the step lengths, (β, axis), interpolated between the pilot's stages."""
+        """Return the lengths of straight steps, (β, axis)."""
+        below, above, share = self._between(betas)
+        return self.steps[below] ** (1 - share) * self.steps[above] ** share
+
+    def tuning(self, betas: Array) -> Tuning:
+        """Return the proposals at each β."""
+        if self.sketch is None:
+            return Tuning.plain(self.steps_at(betas))
+        (below, above, share), sketch = self._between(betas), self.sketch
+        steps, deviations = self.steps_at(betas), self._deviations_at(betas)
+        near_rows = sketch.near_rows[below]
+        return Tuning(
+            steps=np.minimum(STEP_IN_QUANTILES * steps / deviations, QUANTILE_STEP),
+            centres=sketch.means[below] * (1 - share) + sketch.means[above] * share,
+            widths=REFERENCE_WIDTH * deviations,
+            near_rows=np.where(near_rows < NEAR_SHARE * self.energy.rows, near_rows, 0),
+        )
+
+    def sluggishness(self, betas: Array) -> Array:
+        """Return (deviation / step)², averaged over the axes, at each β. It needs a sketch.
+
+        A walker diffuses, so the time that it takes to forget its loss is about proportional.
+        """
+        return np.mean((self._deviations_at(betas) / self.steps_at(betas)) ** 2, axis=1)
+
+    def _deviations_at(self, betas: Array) -> Array:
+        assert self.sketch is not None
+        (below, above, share), deviations = self._between(betas), self.sketch.deviations
+        between = deviations[below] ** (1 - share) * deviations[above] ** share
+        # Walkers that are near copies understate the spread, and the step then knows better.
+        return np.maximum(between, self.steps_at(betas) / 2)
+
+    def _between(self, betas: Array) -> tuple[Array, Array, Array]:
+        """Return the stages on each side of each β, and how far it is towards the second."""
         places = np.interp(betas, self.betas, np.arange(len(self.betas)))
         below = places.astype(int)
-        above, share = np.minimum(below + 1, len(self.betas) - 1), (places - below)[:, None]
-        return self.steps[below] ** (1 - share) * self.steps[above] ** share
+        return below, np.minimum(below + 1, len(self.betas) - 1), (places - below)[:, None]
 
     def scores(self, score: Score) -> Array:
         """Return the pilot's rough estimate of a bound at each of its stages."""

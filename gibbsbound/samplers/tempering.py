@@ -8,6 +8,7 @@ from gibbsbound.arrays import Array, freeze
 from gibbsbound.samplers import kernels, population
 from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
+from gibbsbound.samplers.tuning import Tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +17,7 @@ class Ladder:
 
     total: float  # the weight of all the rows
     betas: Array  # a chain first anneals down all of these
-    steps: Array  # (β, axis)
+    tuning: Tuning  # at each of them
     sweeps: Array  # in a round, on each of the last len(sweeps) β, which are the chain's rungs
     descent: int  # sweeps at each β on the way down
     burn_in: int  # rounds
@@ -47,7 +48,7 @@ class Chain(Job):
     """
 
     def __init__(self, ladder: Ladder, energy: Energy, rng: np.random.Generator) -> None:
-        rungs, size = len(ladder.sweeps), ladder.steps.shape[1]
+        rungs, size = len(ladder.sweeps), energy.size
         visits = (ladder.burn_in + ladder.rounds) * rungs
         super().__init__(ladder, len(ladder.betas) - 1 + visits, ladder.sweeps.mean() + 0.5, rng)
         self.ladder = ladder
@@ -89,9 +90,9 @@ class Chain(Job):
         # Visits are numbered from the end of the burn-in.
         origin = descents + ladder.burn_in * rungs
         kernels.temper(
-            target, self.walkers, ladder.rungs / ladder.total, ladder.steps[-rungs:].copy(),
-            ladder.sweeps.copy(), self.done - origin, stop - origin, ladder.thinning, self.rng,
-            scratch, self.record,
+            target, self.walkers, ladder.rungs / ladder.total,
+            ladder.tuning.at(slice(-rungs, None)), ladder.sweeps.copy(), self.done - origin,
+            stop - origin, ladder.thinning, self.rng, scratch, self.record,
         )  # fmt: skip
         return stop
 
@@ -101,8 +102,9 @@ class Chain(Job):
         hot, cold = ladder.betas[level - 1 : level + 1] / ladder.total
         kernels.anneal(
             target, population.some(walkers, slice(-1, None)), np.zeros(1),
-            ladder.steps[level].copy(), hot, cold, ladder.descent, self.rng, scratch,
-            np.zeros(ladder.steps.shape[1], np.int64),
+            ladder.tuning.at(level), hot, cold, ladder.descent, self.rng, scratch,
+            np.zeros(walkers.positions.shape[1], np.int64),
         )  # fmt: skip
         if len(ladder.sweeps) > 1:
             walkers.positions[level] = walkers.positions[-1]
+            walkers.errors[level] = walkers.errors[-1]

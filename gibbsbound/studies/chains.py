@@ -52,7 +52,7 @@ def density(
         return min(found, key=lambda density: density.at(density.beta_max).log_z_se)
     histograms = np.vstack([record.histograms for record in records])
     rounds = np.concatenate([record.visits for record in records]) / len(ladder.rungs)
-    totals = np.outer(rounds, ladder.sweeps * ladder.steps.shape[1])
+    totals = np.outer(rounds, ladder.sweeps * energy.size)
     risks = np.arange(histograms.shape[1]) / ladder.total
     return study.runner.call(
         lambda: reweight(histograms, totals, ladder.rungs, risks), histograms.size

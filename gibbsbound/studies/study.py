@@ -55,6 +55,7 @@ class Study:
     proves: bool
     runner: Runner
     settings: dict[str, Any]
+    plain: bool = False  # no sketch, subsets or merged rows, as a checkpoint of format 1 needs
 
     @property
     def forecast(self) -> Forecast | None:
@@ -90,7 +91,7 @@ class Study:
         )
         # `order` picks the sample from the bound's rows, and `copies` maps them all into it.
         order, copies = self._distinct_rows
-        shuffled = self.proves and len(order) * size > schedules.LARGE_CELLS
+        shuffled = self.proves and not self.plain and len(order) * size > schedules.LARGE_CELLS
         if shuffled:
             order, copies = split.subset_order(len(rows), problem.seed), None
 
@@ -119,7 +120,10 @@ class Study:
         is_risk = statement is None or (problem.loss.counts and not statement.by_class)
         rng = stream(problem.seed, Purpose.PILOT if self.proves else Purpose.WARM_UP, index)
         walkers = schedules.pilot_walkers(space, self.effort)
-        return pilot.explore(space, goal, walkers, rng, self.runner, None if is_risk else assess)
+        assessed = None if is_risk else assess
+        return pilot.explore(
+            space, goal, walkers, rng, self.runner, assessed, sketch=not self.plain
+        )
 
     def scout(self, score: Score, beta: float | None = None, **options: Any) -> Scouted:
         """Return the class, and the β unless it is given, with the least score."""
@@ -146,7 +150,7 @@ class Study:
         All of them, and None, unless enough repeat to pay for weighing them.
         """
         whole, rows = self.problem.whole, self.problem.rows
-        if len(rows) >= MERGED_ROWS:
+        if len(rows) >= MERGED_ROWS and not self.plain:
             head = rows.indices[: SAMPLED_CELLS // len(whole.table.columns)]
             hashes = whole.table.take(head).hashes(whole.targets[head])
             if len(np.unique(hashes)) < DISTINCT_SHARE * len(head):
@@ -203,4 +207,5 @@ def start(
 
     with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
         candidates = fitting.candidates(mixture, problem.prior, loss, checked)
-        yield Study(problem, candidates, float(options.effort), proves, runner, settings)
+        plain = checkpoint is not None and checkpoint.version == 1
+        yield Study(problem, candidates, float(options.effort), proves, runner, settings, plain)
