@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from exact import PLAIN, line, line_risk
 from scipy import stats
+from test_unbiasedness import prepared
 
 import gibbsbound as gb
 from gibbsbound.bounds.particles import guarantees
@@ -167,3 +168,15 @@ def test_learned_uses_catoni_and_picks_its_degree_for_free(moons):
     assert made.degree == 3 and "Catoni" in words(made) and made.verify(*moons)
     assert made.bound == gb.bounds.catoni(made.empirical_risk, made.kl, made.m, c=made.c)
     assert made.bound < gb.certify(*moons, mixture(gb.Gaussian()), seed=0).bound
+
+
+@pytest.mark.parametrize("used", [20, 300])
+def test_a_wide_table_costs_what_its_rows_can_see(used):
+    X, y = line(60, used)
+    wide = np.zeros((60, 900))
+    wide[:, ::3][:, :used] = X
+    survey = prepared(PLAIN, (wide, y))[1]
+    assert survey.energy.size == min(used, 60)
+    made = gb.certify(wide, y, PLAIN, effort=0.05, seed=0)
+    assert np.array_equal(made.sampler_risks, made.risks)
+    assert stats.kstest(made.particles[:, 1::3].ravel(), "norm").pvalue > 1e-4

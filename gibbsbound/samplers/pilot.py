@@ -130,8 +130,9 @@ class _Pilot:
             steps[1:-1] = np.sqrt(steps[1:-1] * np.sqrt(steps[2:] * steps[:-2]))
         record = (self.betas, self.lengths, self.log_z, self.statistics, self.noise)
         betas, lengths, log_z, statistics, noise = map(np.array, record)
+        frame = self._call(lambda: self.space.widened(self.frame))
         return Survey(
-            betas, lengths, log_z, statistics, noise, steps, self.frame, self.energy,
+            betas, lengths, log_z, statistics, noise, steps, frame, self.energy,
             self.walkers.positions, self.space.unit, self.frozen, self.rows_per_beta, self.settles,
             self.sketcher.finish(self.energy) if self.sketcher else None,
         )  # fmt: skip
@@ -152,7 +153,7 @@ class _Pilot:
         return self.steps[-1]
 
     def corrected(self, steps: Array, rates: Array) -> Array:
-        return np.clip(steps * np.exp(FEEDBACK * (rates - ACCEPTANCE)), 1e-12, LONGEST_STEP)
+        return corrected(steps, rates)
 
     def select(self) -> None:
         population.resample(self.walkers, self.log_weights, self.rng)
@@ -303,6 +304,11 @@ class _CoarsePilot(_Pilot):
         per_risk = (score(statistics * 1.001, kl) - base) / (0.001 * statistics[-1])
         per_nat = score(statistics, kl + 1) - base
         return per_risk / per_nat / math.sqrt(self.growth) if per_nat > 0 else math.inf
+
+
+def corrected(steps: Array, rates: Array) -> Array:
+    """Return steps that would be accepted at nearer the best rate than these were."""
+    return np.clip(steps * np.exp(FEEDBACK * (rates - ACCEPTANCE)), 1e-12, LONGEST_STEP)
 
 
 def subset(beta: float, rows_per_beta: float | None, m: int) -> int:

@@ -59,9 +59,10 @@ class Space:
             slice(0, FITTED_ROWS) if shuffled else slice(0, None, -(-self.m // FITTED_ROWS))
         )
         self._fill(min(self.m, FITTED_ROWS) if shuffled else self.m)
-        # With more features than rows, all that the rows can see lies in their span.
-        wide = self.rotates and self.dimension > self.m
-        self._span = np.linalg.qr(self._rows.T)[0] if wide else None
+        self._used: Array = np.ones(self.dimension, bool)
+        self._span: Array | None = None
+        if self.rotates and self._filled == self.m and (shuffled or self.dimension > self.m):
+            self._narrow()
 
     @cached_property
     def unit(self) -> float:
@@ -115,19 +116,15 @@ class Space:
         rows = self._rows[self._fitted]
         if latent is not None:
             roots = np.sqrt(self.curvatures(latent).mean(axis=1))
-            rows = (
-                rows
-                * (roots / (1.0 if rows.dtype == float else roots.max() or 1.0)).astype(rows.dtype)[
-                    :, None
-                ]
-            )
-        rows = rows if self._span is None else rows @ self._span
+            if rows.dtype != float:
+                roots = (roots / (roots.max() or 1.0)).astype(rows.dtype)  # or they may overflow
+            rows = rows * roots[:, None]
         if self.loss.counts or len(rows) < rows.shape[1] or rows.dtype != float:
             axes = np.linalg.eigh((rows.T @ rows).astype(float))[1]
         else:
             # Squaring would lose the small directions, which matter once lengths do.
             axes = np.linalg.svd(np.linalg.qr(rows, mode="r"))[2].T
-        return axes if self._span is None else self._span @ axes
+        return axes
 
     def frame(self, basis: Array | None, rows: int | None = None) -> tuple["Frame", Energy]:
         """Express the first `rows` in `basis`, leaving out the axes that no row can see."""
@@ -149,6 +146,23 @@ class Space:
             if not seen.all():
                 basis, columns = basis[:, seen], realigned(columns[seen])
         return Frame(self.prior, basis), self._energy(columns, offsets, rows, tie)
+
+    def widened(self, frame: "Frame") -> "Frame":
+        """Return one of this space's frames with its axes written in all the features."""
+        if frame.basis is None or self.dimension == self.prior.size:
+            return frame
+        basis = np.zeros((self.prior.size, frame.basis.shape[1]))
+        basis[self._used] = frame.basis if self._span is None else self._span @ frame.basis
+        return Frame(self.prior, basis)
+
+    def _narrow(self) -> None:
+        """Keep only what the rows can see: the features that they use, or the span of the rows."""
+        if (used := np.asarray(self._rows.any(axis=0))).any() and not used.all():
+            self._used, self._rows = used, self._rows[:, used]
+        if self._rows.shape[1] > self.m:
+            self._span, triangle = np.linalg.qr(self._rows.T.astype(float, copy=False))
+            self._rows = np.ascontiguousarray(triangle.T, self._rows.dtype)
+        self.dimension = self._rows.shape[1]
 
     def _energy(self, columns: Array, offsets: Array, rows: int, tie: float) -> Energy:
         sample, size, width = self.sample, len(columns) * self.classes, columns.shape[1]
@@ -247,7 +261,7 @@ class Frame:
 
         The directions that no row sees get exact prior draws, or 0 without an `rng`.
         """
-        shape = (len(positions), *self.prior.mean.shape)
+        shape = (len(positions), *self.prior.mean.shape[:-1], -1)
         vectors = positions.reshape(len(positions) * self.prior.classes, -1)
         if self.basis is None:
             return vectors.reshape(shape)

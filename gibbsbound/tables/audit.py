@@ -69,7 +69,7 @@ def _findings(table: Table, targets: Array, encoding: Encoding, grouped: bool) -
     found: dict[str, list[str]] = {}
     for column, known in zip(table.columns, encoding.categories, strict=True):
         column = Column(column.name, column.values, column.levels)  # a sparse one is read once
-        if encoding.is_raw and _is_prose(column):
+        if (encoding.is_raw and _is_prose(column)) or not column.values.any():
             continue
         fault = (
             _date(column, table.conventions.units.get(column.name, ""))
@@ -233,7 +233,7 @@ def _spellings(column: Column) -> str | None:
 def _is_scaled(column: Column) -> bool:
     """Whether a column is centred, or has unit range, more exactly than a sample would."""
     values, rows = column.values, len(column.values)
-    if values.dtype.kind != "f":
+    if values.dtype.kind != "f" or not values.any():
         return False
     values = values.astype(float)
     if not np.abs(values).max() < 1e100 or np.all(np.abs(values) == 1):

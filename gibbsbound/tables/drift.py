@@ -13,6 +13,7 @@ from gibbsbound.tables.columns import Column
 from gibbsbound.tables.table import Table
 
 PROFILED_CELLS = 2_000_000
+QUANTILES = np.array([0, 0.01, 0.99, 1])
 FALSE_ALARMS = 0.01  # the chance of one, for rows from the training source
 MOST_NAMED = 5  # columns in one warning
 
@@ -77,7 +78,8 @@ def profile(table: Table, categories: Categories) -> Profile:
         column = Column(whole.name, whole.values[::stride], whole.levels)
         values = column.values.astype(float)
         if known is None and len(values := values[~np.isnan(values)]):
-            least, low, high, most = np.quantile(values / 4, [0, 0.01, 0.99, 1], method="nearest")
+            ranks = np.rint(QUANTILES * (len(values) - 1)).astype(int)
+            least, low, high, most = np.sort(values / 4)[ranks]
             low, high = (low, high) if high > low else (least, most)
             with np.errstate(over="ignore"):
                 ranges[place] = 4 * low - (high - low), 4 * high + (high - low)
