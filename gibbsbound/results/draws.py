@@ -15,6 +15,7 @@ RISK_R_HAT = 1.05
 DIRECTION_R_HAT = 1.1  # looser, because it is the worst of many
 LEAST_SWAP_RATE = 0.05
 LEAST_ACCEPTANCE = 0.01
+ENOUGH_TRIPS = 50
 FEWEST_DRAWS = 50  # in a chain
 
 
@@ -41,10 +42,16 @@ class Draws:
     def __post_init__(self) -> None:
         freeze(self)
 
-    @property
-    def unmixed(self) -> bool:
-        """Whether the chains disagree, which longer ones may cure."""
-        return any("have not mixed" in fault for _, fault in self.faults())
+    def unmixed(self) -> Array:
+        """Return whether the chains disagree on each rung, which longer ones may cure."""
+        unmixed, recorded = (
+            np.zeros(len(self.betas), bool),
+            slice(-len(self.direction_r_hats), None),
+        )
+        if self.risks.shape[1] >= FEWEST_DRAWS:
+            risks = split_r_hat(self.risks[:, :, recorded]) > RISK_R_HAT
+            unmixed[recorded] = risks | (self.direction_r_hats > DIRECTION_R_HAT)
+        return unmixed
 
     def faults(self) -> list[tuple[float, str]]:
         """Return each reason for distrust, with the hottest β that it shows at."""
@@ -54,7 +61,7 @@ class Draws:
         risk_r_hats = split_r_hat(self.risks[:, :, -len(recorded) :])
         swaps, directions, acceptance = self.swap_rates, self.direction_r_hats, self.acceptance
         # Round trips renew a rung from the prior, however few of its own steps are taken.
-        stuck = (acceptance < LEAST_ACCEPTANCE) & (self.round_trips < FEWEST_DRAWS)
+        stuck = (acceptance < LEAST_ACCEPTANCE) & (self.round_trips < ENOUGH_TRIPS)
         checks = [
             (self.betas[1:], swaps, swaps < LEAST_SWAP_RATE, "rungs do not overlap (swap rate"),
             (self.betas, acceptance, stuck, "a trace is stuck (acceptance"),

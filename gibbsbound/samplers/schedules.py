@@ -19,11 +19,15 @@ from gibbsbound.samplers.energy import STEP_OVERHEAD
 from gibbsbound.samplers.space import Space
 from gibbsbound.samplers.survey import Survey
 from gibbsbound.samplers.tempering import Ladder
+from gibbsbound.samplers.tuning import Tuning
 
 # Pilots
 LARGE_CELLS = 1e6  # rows × coefficients, from which a certificate uses subsets and few particles
 PILOT_CELLS = 3e7  # in a sweep of the whole population, if that leaves it 16 walkers
 COARSE_PILOT_CELLS = 1e8  # the same for a coarse pilot, which has 2 to 8
+PILOT_WALKERS = 16, 64  # fewer misjudge the loss's spread, and more tune no better
+ROWS_PER_PAIR = 100_000  # a long table earns a coarse pilot two more walkers for so many rows
+NOISE_UNDERSTATED = 3  # times, by a pilot's stages, which are shorter than τ
 
 # Certified runs
 RUNS, MOST_RUNS = 4, 64  # independent ones, for threads and executors to share
@@ -33,7 +37,11 @@ CHEAP_SWEEP = 1e5  # cells; below this, a run takes seconds however thorough it 
 CHEAP_RUN = 4e10  # cells that such a run may read
 AMPLE_SWEEPS = 2000  # times Λ², which leaves a standard error of about 0.05 nats
 SHORTFALL_SHARE = 0.0015  # of |log Z|, which loosens the bound by about that share
-AUTOCORRELATION = 10  # sweeps; a Hamiltonian move forgets in about two
+LEAST_SHORTFALL = 0.15  # nats; less is not worth a long run
+AUTOCORRELATION = 10  # the sweeps in which a walker forgets its loss, and...
+HAMILTONIAN_AUTOCORRELATION = 2  # ...the Hamiltonian moves
+STAGE_SWEEPS, LARGE_STAGE_SWEEPS = (1, 16), (2, 4)  # more would resample, or add rows, too seldom
+EFFORT_PER_RUNS = 8  # each such multiple of effort adds `RUNS` more, for a cluster to share
 LONGEST_RUN = 4e11  # cells, for each particle of a large problem
 LONGEST_LIFE = 4000  # sweeps, likewise
 LIFETIME = 30  # times Λ, in sweeps: a particle needs time to forget its ancestors
@@ -53,12 +61,21 @@ VISIT_MOVES = 2  # the same for Hamiltonian moves
 ROUNDS_PER_RUNG = 100  # a walker then crosses the ladder some tens of times
 FEWEST_ROUNDS, USUAL_ROUNDS, MOST_ROUNDS = 400, 1000, 5000
 CHEAP_CHAINS, COSTLY_CHAINS = 2e9, 2.5e11  # cells, below and above which rounds depart from usual
-KEPT_NUMBERS = 1.2e7  # of a sweep's draws
-KEPT_TOTALS = 10**6  # in a chain's history
+EVIDENCE_CHAINS = 2e10  # cells for which a smooth loss runs longer, as an evidence is read in nats,
+EVIDENCE_ROUNDS = 4  # ...but at most so many times as long
+VISIT_SHARES = 0.6, 1.5  # at the hot end and the cold end, where no sketch measures the mixing
+KEPT_SHARE = 0.7  # of the other rungs' sweeps, for the one whose draws `sample` keeps
+DESCENT_SHARE, BURN_IN_SHARE = 0.05, 1 / 16  # of a chain's work: annealing down, and then settling
+KEPT_NUMBERS = 1.2e7  # of a sweep's draws, about 100 MB
+FEWEST_DRAWS = 50  # in a chain, for R-hat to mean anything
+KEPT_DRAWS, KEPT_SMOOTH_DRAWS = 500, 800  # a rung and a chain; control variates need more
+KEPT_TOTALS = 10**6  # in a chain's history, beyond which reweighting costs more than it gains
 THINNED_CELLS = 1e9  # what `sample` may spend on thinning a cheap chain
 EXTENSION = 3  # how many times longer chains go on when they have not mixed
 LONGEST_EXTENSION = 27  # times the first run, and...
-EXTENSION_CELLS = 1e12  # ...the cells that one extension may read
+EXTENSION_CELLS = 2e12  # ...the cells that one extension may read
+CROSSING_RUNGS = 2  # hotter than an unmixed one, on which a rare mode is entered and left
+MIXED_SWEEPS = 2  # what an extension leaves to the other rungs, to keep walkers travelling
 LONGER_STEPS = 1.6  # the pilot's steps suit the risk; coefficients are forgotten sooner with these
 
 
@@ -66,8 +83,8 @@ def pilot_walkers(space: Space, effort: float) -> int:
     """Return the size of the pilot's population."""
     cells = space.classes * space.dimension * (space.m + STEP_OVERHEAD)
     if space.shuffled:
-        return 2 * _clip(COARSE_PILOT_CELLS / cells / 2 + space.m / 100_000, 1, 4)
-    return _clip(min(max(PILOT_CELLS / cells, 16), 64) * math.sqrt(effort), 8, 256)
+        return 2 * _clip(COARSE_PILOT_CELLS / cells / 2 + space.m / ROWS_PER_PAIR, 1, 4)
+    return _clip(np.clip(PILOT_CELLS / cells, *PILOT_WALKERS) * math.sqrt(effort), 8, 256)
 
 
 def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> Plan:
@@ -85,11 +102,15 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
         most = PARTICLES * max(1.0, math.sqrt(effort))
         usual = _clip(total / (LIFETIME * length), FEWEST_PARTICLES, most)
         lifetime = total / usual
-    sweeps = _clip(lifetime / (2 * length), 1 + large, 4 if large else 16)
+    sweeps = _clip(lifetime / (2 * length), *(LARGE_STAGE_SWEEPS if large else STAGE_SWEEPS))
     betas = _stages(survey, beta, max(1, round(lifetime / sweeps)))
 
     particles = particles or usual
-    runs = min(RUNS * math.ceil(effort / 8), MOST_RUNS, max(1, particles // (1 if large else 4)))
+    runs = min(
+        RUNS * math.ceil(effort / EFFORT_PER_RUNS),
+        MOST_RUNS,
+        max(1, particles // (1 if large else 4)),
+    )
     rows = np.array([_rows(survey, stage) for stage in betas])
     totals = {size: energy.total(size) for size in set(rows.tolist())}
     return Plan(
@@ -129,10 +150,11 @@ def _sweep_costs(survey: Survey, betas: Array) -> Array:
 def _sweeps_needed(survey: Survey, beta: float, length: float) -> float:
     """Return how many sweeps bring the expected shortfall of log Ẑ down to what hardly matters."""
     cost, log_z = survey.energy.sweep_cost(), np.interp(beta, survey.betas, survey.log_z)
-    tolerance = max(SHORTFALL_SHARE * abs(log_z), 0.15)
-    needed = AUTOCORRELATION / (5 if survey.energy.smooth else 1) * length**2 / (2 * tolerance)
+    tolerance = max(SHORTFALL_SHARE * abs(log_z), LEAST_SHORTFALL)
+    memory = HAMILTONIAN_AUTOCORRELATION if survey.energy.smooth else AUTOCORRELATION
+    needed = memory * length**2 / (2 * tolerance)
     if survey.rows_per_beta is not None:
-        return max(needed, 10 * length)
+        return max(needed, AUTOCORRELATION * length)
     generous = CHEAP_RUN / cost * min(1.0, CHEAP_SWEEP / cost)
     share = SKETCHED_SWEEPS if survey.sketch else 1
     return min(max(share * generous, needed), share * AMPLE_SWEEPS * length**2)
@@ -148,8 +170,7 @@ def expected_shortfall(survey: Survey, plan: Plan, beta: float) -> float:
     if plan.rows is not None:
         return AUTOCORRELATION * survey.length(beta) ** 2 / (2 * planned_sweeps)
     pilot_sweeps = pilot.SWEEPS * np.interp(beta, survey.betas, np.arange(len(survey.betas)))
-    # The pilot's stages are shorter than τ, so their noise understates it, about threefold.
-    variance = 3 * np.interp(beta, survey.betas, survey.noise) * pilot_sweeps
+    variance = NOISE_UNDERSTATED * np.interp(beta, survey.betas, survey.noise) * pilot_sweeps
     return float(variance / (planned_sweeps * sum(plan.particles)) / 2)
 
 
@@ -161,23 +182,27 @@ def sweep_ladder(survey: Survey, beta: float, effort: float, chains: int) -> Lad
     cheap = min(CHEAP_CHAINS / round_cost, MOST_ROUNDS)
     wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), cheap)
     if energy.smooth:
-        # An evidence is read in nats, so a long ladder of cheap moves is worth running longer.
-        wanted = max(wanted, min(10 * CHEAP_CHAINS / round_cost, 4 * wanted))
+        wanted = max(wanted, min(EVIDENCE_CHAINS / round_cost, EVIDENCE_ROUNDS * wanted))
     rounds = max(
         BATCHES, round(effort * min(max(COSTLY_CHAINS / round_cost, FEWEST_ROUNDS), wanted))
     )
     room = KEPT_NUMBERS / (chains * len(betas) * survey.frame.prior.mean.size)
     # Under a smooth loss the estimates rest on the kept draws, so effort must add to those.
-    thinning = math.ceil(rounds / _clip(room, 50, 800 * max(1, effort) if energy.smooth else 500))
-    # Cold rungs mix more slowly, and the prior needs no mixing at all.
-    shares = np.linspace(0.6, 1.5, len(betas)) if energy.has_histogram else np.ones(len(betas))
-    if survey.sketch and energy.has_histogram:
-        shares = HOT_SHARE * _worth(survey, betas)
-    sweeps = np.rint(visit * shares).astype(np.int64)
+    most = KEPT_SMOOTH_DRAWS * max(1, effort) if energy.smooth else KEPT_DRAWS
+    thinning = math.ceil(rounds / _clip(room, FEWEST_DRAWS, most))
+    sweeps = np.rint(visit * _visit_shares(survey, betas)).astype(np.int64)
     ladder = _ladder(survey, betas, sweeps, rounds // thinning, thinning, chains, len(betas))
     if energy.has_histogram:
         return ladder
     return replace(ladder, history=max(BATCHES, KEPT_TOTALS // int(sweeps.sum())))
+
+
+def _visit_shares(survey: Survey, betas: Array) -> Array:
+    if not survey.energy.has_histogram:
+        return np.ones(len(betas))  # a history needs equal sweeps
+    if survey.sketch is None:
+        return np.linspace(*VISIT_SHARES, len(betas))
+    return HOT_SHARE * _worth(survey, betas)
 
 
 def sample_ladder(
@@ -187,7 +212,7 @@ def sample_ladder(
     betas, smooth = _rungs(survey, beta), survey.energy.smooth
     # The autocorrelation time grows with the thermodynamic length, and so does the ladder.
     sweeps = np.ones(len(betas) if tempering else 1, np.int64)
-    sweeps[-1] = VISIT_MOVES + 1 if smooth else max(VISIT_SWEEPS, round(0.7 * len(betas)))
+    sweeps[-1] = VISIT_MOVES + 1 if smooth else max(VISIT_SWEEPS, round(KEPT_SHARE * len(betas)))
     # Thinning lengthens a chain that is short and cheap. Many draws make it long enough anyway.
     unthinned = survey.energy.sweep_cost() * sweeps.sum() * max(draws, USUAL_ROUNDS)
     thinning = effort * _clip(THINNED_CELLS / unthinned, 1, 1 if smooth else 8)
@@ -199,6 +224,25 @@ def sample_ladder(
     # Quantiles hasten the loss, not the coefficients, so the rung that is kept steps straight.
     longer = np.minimum(LONGER_STEPS * survey.steps_at(betas[-1:])[0], 2.0)
     return replace(ladder, tuning=ladder.tuning.ending_straight(longer))
+
+
+def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array) -> Ladder:
+    """Return the ladder on which chains go on, from how they fared on each rung (and axis)."""
+    longer = replace(ladder, thinning=EXTENSION * ladder.thinning)
+    if survey.sketch is None:
+        return longer
+    # They may have met a mode that the pilot did not, so its sketch goes and its steps are mended.
+    steps = np.where(ladder.tuning.widths > 0, survey.steps_at(ladder.betas), ladder.tuning.steps)
+    rungs = steps[-len(unmixed) :]
+    rungs[unmixed] = pilot.corrected(rungs, acceptance)[unmixed]
+    longer = replace(longer, tuning=Tuning.plain(steps))
+    if ladder.history:
+        return longer
+    # Walkers pass between modes on those rungs and the next hotter ones, which get the work.
+    crossing = np.convolve(unmixed, np.ones(CROSSING_RUNGS + 1))[CROSSING_RUNGS:] > 0
+    sweeps = np.where(crossing, 0, np.minimum(ladder.sweeps, MIXED_SWEEPS))
+    sweeps[crossing] = math.ceil((ladder.sweeps.sum() - sweeps.sum()) / crossing.sum())
+    return replace(longer, sweeps=sweeps)
 
 
 def affordable(ladder: Ladder, first_rounds: int, sweep_cost: float, effort: float) -> bool:
@@ -226,9 +270,8 @@ def _ladder(
         betas=betas,
         tuning=survey.tuning(betas),
         sweeps=sweeps,
-        # A twentieth of the work anneals down the ladder, and a sixteenth is burn-in.
-        descent=_clip(0.05 * rounds * sweeps.sum() / len(betas), 1, 100),
-        burn_in=max(2, rounds // 16),
+        descent=_clip(DESCENT_SHARE * rounds * sweeps.sum() / len(betas), 1, 100),
+        burn_in=max(2, int(BURN_IN_SHARE * rounds)),
         draws=draws,
         thinning=thinning,
         batches=min(rounds, math.ceil(BATCHES / chains)),

@@ -30,9 +30,9 @@ def run(
         study.runner.finish(chains, energy, f"sampling {name}")
         records = [chain.record for chain in chains]
         draws = _draws(study, index, survey, ladder, records)
-        if study.effort < 1 or not draws.unmixed:
+        if study.effort < 1 or not (unmixed := draws.unmixed()).any():
             return draws, ladder, records
-        longer = replace(ladder, thinning=schedules.EXTENSION * ladder.thinning)
+        longer = schedules.extension(survey, ladder, unmixed, _acceptance(ladder, records))
         if not schedules.affordable(longer, first, energy.sweep_cost() * number, study.effort):
             return replace(draws, budget=ladder.rounds), ladder, records
         ladder, chains = longer, [chain.continued(longer, energy) for chain in chains]
@@ -59,30 +59,34 @@ def density(
     )
 
 
+def _batches(chains: Sequence[Array], ladder: Ladder) -> list[Array]:
+    return [batch for chain in chains for batch in np.array_split(chain, ladder.batches)]
+
+
 def _from_history(ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:
-    histories = [record.history / ladder.total for record in records]
-    batches = [batch for own in histories for batch in np.array_split(own, ladder.batches)]
+    batches = _batches([record.history / ladder.total for record in records], ladder)
     draws = [[batch[:, rung].ravel() for batch in batches] for rung in range(len(ladder.rungs))]
     return reweight_draws(draws, ladder.rungs)
 
 
 def _controlled(energy: Energy, ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:
     """Reweight the kept draws with control variates."""
-
-    def batches(values: Array) -> list[Array]:
-        chains = np.split(values, len(records))
-        return [batch for own in chains for batch in np.array_split(own, ladder.batches)]
-
     draws, corrections = [], []
     for rung, beta in enumerate(ladder.rungs):
         positions = np.vstack([record.kept_positions[:, rung] for record in records])
-        totals = np.concatenate([record.kept_errors[:, rung] for record in records])
+        risks = [record.kept_errors[:, rung] / ladder.total for record in records]
         gradients = np.empty_like(positions)
         kernels.differentiate(energy.on(), positions, energy.scratch(), gradients)
         stein = controls.stein(positions, positions + beta / ladder.total * gradients)
-        draws.append(batches(totals / ladder.total))
-        corrections.append(controls.corrections(batches(stein)))
+        draws.append(_batches(risks, ladder))
+        corrections.append(controls.corrections(_batches(np.split(stein, len(records)), ladder)))
     return reweight_draws(draws, ladder.rungs, corrections)
+
+
+def _acceptance(ladder: Ladder, records: Sequence[Record]) -> Array:
+    """Return the share of steps that were accepted, (rung, axis)."""
+    accepted = np.mean([record.accepted for record in records], axis=0)
+    return accepted / (ladder.rounds * ladder.sweeps[:, None])
 
 
 def _draws(
@@ -98,7 +102,6 @@ def _draws(
         positions = positions / np.sqrt(np.einsum("...i,...i", positions, positions))[..., None]
     # The even pairs are offered a swap in the even rounds, and the odd pairs in the odd ones.
     offers = (ladder.rounds + 1 - np.arange(len(ladder.rungs) - 1) % 2) // 2
-    accepted = np.mean([record.accepted for record in records], axis=(0, 2))
     return Draws(
         name=candidate.name,
         log_weight=candidate.log_weight,
@@ -107,7 +110,7 @@ def _draws(
         risks=np.array([record.kept_errors for record in records]) / ladder.total,
         coefficients=coefficients.reshape(*positions.shape[:-1], *coefficients.shape[1:]),
         direction_r_hats=split_r_hat(positions).max(axis=-1),
-        acceptance=accepted / (ladder.rounds * ladder.sweeps),
+        acceptance=_acceptance(ladder, records).mean(axis=1),
         swap_rates=np.mean([record.swaps for record in records], axis=0) / np.maximum(offers, 1),
         round_trips=sum(int(record.trips[0]) for record in records),
         risk_ceilings=study.runner.call(
