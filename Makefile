@@ -35,6 +35,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.steps
 	$(BIN)/python -m benchmarks.scale $(TABLES) $(if $(RELEASE),--release $(RELEASE))
 	$(if $(TABLES),$(BIN)/python -m benchmarks.evidence $(TABLES)/sonar.csv)
+	$(if $(TABLES),$(BIN)/python -m benchmarks.convergence $(TABLES))
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

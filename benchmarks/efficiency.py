@@ -14,7 +14,7 @@ from gibbsbound.plots import COLORS
 from gibbsbound.results.diagnostics import statistics
 from tests.exact import PLAIN, Planes
 
-SEEDS = 60
+SEEDS = 100
 BLACKJAX = 512, 200, 0.8  # particles, steps in a stage and step scale: the best that we found
 
 

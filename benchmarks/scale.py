@@ -11,10 +11,13 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
+import gibbsbound as gb
 from benchmarks.common import ROOT, fastest, load, markdown, publish, standardised, tables, timed
 
 PROGRAM = """
@@ -37,6 +40,19 @@ for seed in range({seeds}):
     found.append((time.perf_counter() - start, bound))
 print(json.dumps([*np.mean(found, axis=0), resource.getrusage(0).ru_maxrss / 1e3]))
 """
+
+SWEEP = """
+import json, time, warnings
+import pandas as pd, gibbsbound as gb
+warnings.simplefilter("ignore")
+rows = pd.read_csv({path!r})
+X, y = rows.iloc[:, :-1], rows.iloc[:, -1]
+gb.sweep(X.iloc[:200, :1], y[:200], effort=0.01)
+start = time.perf_counter()
+path = gb.sweep(X, y, beta_max={betas}[-1], effort=0.5, seed=0, n_jobs=1)
+print(json.dumps([time.perf_counter() - start, *(path.at(b).log_z_se for b in {betas})]))
+"""
+SWEEP_BETAS = 1000, 3000, 10_000
 
 
 def python(folder, *arguments, **environment):
@@ -109,6 +125,45 @@ def real_tables(folder, release):
     return markdown(header, table)
 
 
+def other_problems(folder):
+    rng, rows, columns = np.random.default_rng(0), 1000, 19_000
+    labels, words = rng.integers(0, 2, rows), np.minimum(rng.zipf(1.2, (rows, 30)), columns - 1)
+    words[:, :3] = 20 * labels[:, None] + rng.integers(0, 24, (rows, 3))
+    places = np.repeat(np.arange(rows), 30), words.ravel()
+    wide = sparse.csr_matrix((np.ones(words.size), places), (rows, columns))
+    problems = {"wide and sparse": ((wide, labels), gb.ZeroOne())}
+    for name, loss in (
+        ("spambase", gb.Logistic()),
+        ("regression/abalone", gb.Squared()),
+        ("regression/abalone", gb.Absolute()),
+        ("many_classes/segment", gb.ZeroOne()),
+        ("many_classes/segment", gb.Logistic()),
+        ("many_classes/letter", gb.ZeroOne()),
+    ):
+        path = next(Path(folder).glob(f"{name}.csv*"))
+        problems[f"{Path(name).name}, `{loss!r}`"] = load(path), loss
+    table = []
+    for name, ((X, y), loss) in problems.items():
+        certify = partial(gb.certify, X, y, loss=loss, seed=0, n_jobs=1)
+        certify(beta=1, effort=1e-3)  # compiles
+        made, seconds = timed(certify)
+        shape, classes = "{:,} × {:,}".format(*X.shape), len(made.classes) or ""
+        table.append((name, shape, classes, f"{seconds:.1f}", f"{made.bound:.4f}"))
+    return markdown(["problem", "shape", "classes", "seconds", "certificate"], table)
+
+
+def long_sweep(folder, release):
+    program = SWEEP.format(path=str(tables(folder)["adult"].resolve()), betas=SWEEP_BETAS)
+    now, old = (np.array(json.loads(python(own, "-c", program))) for own in (ROOT, release))
+    rows = [
+        (name, f"{found[0]:.0f}", *(f"{error:.3f}" for error in found[1:]))
+        for name, found in (("now", now), ("the release", old))
+    ]
+    ratios = now[0] / old[0] * (now[1:] / old[1:]) ** 2
+    rows.append(("time for the same error", "", *(f"{ratio:.2f}" for ratio in ratios)))
+    return markdown(["", "seconds", *(f"error at β = {beta:,}" for beta in SWEEP_BETAS)], rows)
+
+
 def start_up(release):
     first = ("-m", "gibbsbound", "certify", "data/wdbc.csv")
     commands = {
@@ -139,3 +194,6 @@ if __name__ == "__main__":
     publish("performance.md", "long_tables", long_tables(options.release))
     if options.folder:
         publish("performance.md", "real_tables", real_tables(options.folder, options.release))
+        publish("performance.md", "other_problems", other_problems(options.folder))
+    if options.folder and options.release:
+        publish("performance.md", "long_sweep", long_sweep(options.folder, options.release))

@@ -1,0 +1,43 @@
+"""Whether `sweep` and `sample` converge by themselves, on a folder of tables.
+
+Run as `python -m benchmarks.convergence FOLDER`. Each CSV file has a header, and its label last.
+"""
+
+import argparse
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import gibbsbound as gb
+from benchmarks.common import load, markdown, publish, tables, timed
+
+
+def verdict(study, path):
+    warnings.simplefilter("ignore", gb.ConvergenceWarning)
+    X, y = load(path)
+    m = gb.certify(X, y, beta=1, effort=1e-3).m
+    run = gb.sweep if study == "sweep" else partial(gb.sample, beta=1.5 * m)
+    result, seconds = timed(partial(run, X, y, seed=0, n_jobs=1), time.process_time)
+    if result.converged:
+        outcome = "converged"
+    else:
+        outcome = "**names its budget**" if "budget" in result.problems[-1] else "**failed**"
+    print(path.name, study, round(seconds), result.problems, flush=True)
+    return f"{outcome}, {seconds:.0f} s"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    with ProcessPoolExecutor() as pool:
+        futures = {
+            name: [pool.submit(verdict, study, path) for study in ("sweep", "sample")]
+            for name, path in tables(parser.parse_args().folder).items()
+        }
+        rows = [(name, *(future.result() for future in own)) for name, own in futures.items()]
+    publish("performance.md", "convergence", markdown(["table", "`sweep`", "`sample`"], rows))
+
+
+if __name__ == "__main__":
+    main()
