@@ -31,8 +31,8 @@ def moved_exact_draws():
     before = functions()
     proposals = kernels.Proposals(np.full(2, 1.2), np.zeros(2), np.zeros(2), np.int64(64))
     kernels.anneal(
-        energy.on(), walkers, np.zeros(kept.sum()), proposals, cost, cost, 1, rng,
-        energy.scratch(), np.zeros(2, np.int64),
+        kernels.Screened(*energy.on()), walkers, np.zeros(kept.sum()), proposals, cost, cost, 1,
+        rng, energy.scratch(), np.zeros(2, np.int64),
     )  # fmt: skip
     return z_score(functions() - before, 0).max()
 

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 import gibbsbound as gb
-from gibbsbound.samplers import annealing
+from gibbsbound.samplers import annealing, space
 from gibbsbound.samplers.tuning import Tuning
 from gibbsbound.streams import Purpose
 from gibbsbound.studies.options import Options
@@ -99,6 +99,7 @@ def test_any_proposals_are_unbiased(survey, retune):
 
 
 def test_sweeps_on_badly_chosen_near_rows(monkeypatch):
+    monkeypatch.setattr(space, "SCREENED_ROWS", 0)
     rows = line(200)
     rows[1][:40] = 1
     survey, exact = prepared(PLAIN, rows)[1], circle(*rows)

@@ -37,6 +37,10 @@ class TwoClasses(NamedTuple):
     conic: bool  # whether the errors ignore the length of z
 
 
+class Screened(TwoClasses):
+    """The same for a long table. It is a type apart, so that a short one compiles less."""
+
+
 class ManyClasses(NamedTuple):
     """Rows under the 0-1 loss, which err unless their own class leads by more than `tie`."""
 
@@ -94,7 +98,7 @@ class Proposals(NamedTuple):
     steps: Array  # for each coordinate
     centres: Array  # of each coordinate's reference distribution, and...
     widths: Array  # ...its scale, which is 0 where there is none
-    near_rows: Any  # how many of the first rows may still change sides, or 0 for all
+    near_rows: Any  # how many of the first rows a `Screened` target sweeps, or 0 for all
 
 
 class Walkers(NamedTuple):
@@ -122,10 +126,11 @@ class Record(NamedTuple):
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function for Python to call, cached on disk wherever that is possible."""
+    options = {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
     try:
-        return njit(cache=True, nogil=True, **OPTIONS)(function)
+        return njit(cache=True, **options)(function)
     except RuntimeError:
-        return njit(nogil=True, **OPTIONS)(function)
+        return njit(**options)(function)
 
 
 integer: Any = np.int64  # a literal 0 or an int32 would have Numba compile its callee twice
@@ -138,7 +143,7 @@ inner = register_jitable(**OPTIONS)  # compiled only as a part of its callers
 @inner
 def shrink(value: float, threshold: float) -> float:
     """Move a value towards 0 by the threshold, stopping there."""
-    return value - min(max(value, -threshold), threshold)
+    return value - (threshold if value > threshold else -threshold if value < -threshold else value)
 
 
 @inner
@@ -168,7 +173,11 @@ def project(target: Any, position: Array, scores: Array) -> None:
 @inner
 def redraw_length(position: Array, rng: Generator) -> None:
     """Draw the length of z from the prior, which is its posterior if the loss ignores it."""
-    scale = np.sqrt(rng.chisquare(position.size) / (position * position).sum())
+    # An array expression, or `chisquare`, would be slower to compile.
+    squares = np.empty(position.size)
+    for axis in range(position.size):
+        squares[axis] = position[axis] * position[axis]
+    scale = np.sqrt(2 * rng.standard_gamma(position.size / 2) / squares.sum())
     for axis in range(position.size):
         position[axis] *= scale
 
@@ -343,6 +352,22 @@ def walk_two_classes(
     target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
+    """See `walk`."""
+    if target.conic:
+        redraw_length(position, rng)
+    # Starting afresh keeps float32 drift short, and one vector of margins serves all walkers.
+    margins = scratch[0, : target.rows]
+    trace[0] = measure_first_rows(target, position, margins)
+    sweep_axes(
+        target, position, heading, proposals, integer(0), False, first_cost, rise, rng, margins,
+        None, accepted, trace,
+    )  # fmt: skip
+
+
+def walk_screened(
+    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
     """See `walk`. With `near_rows`, the sweeps read only those, and make up a single move.
 
     That move is a proposal, which all the rows then judge (Liu's surrogate transition, 2001).
@@ -357,7 +382,6 @@ def walk_two_classes(
         first_cost, rise, backwards = first_cost + rise * (trace.size - 1), 0.0, rng.random() < 0.5
         for axis in range(position.size):
             before[0, axis], before[1, axis] = position[axis], heading[axis]
-    # Starting afresh keeps float32 drift short, and one vector of margins serves all walkers.
     margins = scratch[0, : proposals.near_rows if screened else target.rows]
     trace[0] = measure_first_rows(target, position, margins)
     sweep_axes(
@@ -602,6 +626,7 @@ def walk_smooth(
 
 MOVES: dict[type, tuple[Any, Any]] = {
     TwoClasses: (measure_two_classes, walk_two_classes),
+    Screened: (measure_two_classes, walk_screened),
     ManyClasses: (measure_many_classes, walk_many_classes),
     Rough: (measure_real, walk_rough),
     Smooth: (measure_real, walk_smooth),

@@ -52,7 +52,8 @@ QUICK_MIXING = 0.4  # the sluggishness of the prior, whose loss is forgotten in 
 SLOWEST_MIXING = 16  # times that; a few walkers cannot measure more
 CHECK_SHARE = 0.1  # of a sweep on all the rows: what judging ten sweeps on the near ones adds
 HOT_SHARE = 0.65  # of a usual visit, on a rung that mixes quickly
-SKETCHED_SWEEPS = 0.7  # of a plain run's, which still leaves log Ẑ at least as accurate
+SKETCHED_AMPLE = 0.6  # of `AMPLE_SWEEPS`, since a sweep is then worth up to two
+SKETCHED_RUN = 0.45  # of `CHEAP_RUN`: on tables that it limits, 0.1 nats hardly move the bound
 
 # Chains
 RUNG_SPACING = 1.0  # in thermodynamic length, which accepts about half of the swaps
@@ -156,8 +157,8 @@ def _sweeps_needed(survey: Survey, beta: float, length: float) -> float:
     if survey.rows_per_beta is not None:
         return max(needed, AUTOCORRELATION * length)
     generous = CHEAP_RUN / cost * min(1.0, CHEAP_SWEEP / cost)
-    share = SKETCHED_SWEEPS if survey.sketch else 1
-    return min(max(share * generous, needed), share * AMPLE_SWEEPS * length**2)
+    run, ample = (SKETCHED_RUN, SKETCHED_AMPLE) if survey.sketch else (1, 1)
+    return min(max(run * generous, needed), ample * AMPLE_SWEEPS * length**2)
 
 
 def _rows(survey: Survey, beta: float) -> int:

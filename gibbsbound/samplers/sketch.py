@@ -8,8 +8,7 @@ from gibbsbound.arrays import Array, blocks, freeze
 from gibbsbound.samplers import kernels
 from gibbsbound.samplers.energy import Energy, padded
 
-SCREENED_ROWS = 1500  # on fewer, a step's fixed cost hides the rows that it skips
-FEWEST_NEAR_ROWS = 512  # likewise
+FEWEST_NEAR_ROWS = 512  # reading fewer saves little beside a step's fixed cost
 # A row is near if its margin is within so many standard deviations of 0: the first where an error
 # costs little, the second where it costs a nat. About nine proposals in ten then pass.
 REACH = 2.8, 3.4
@@ -36,8 +35,7 @@ class Sketcher:
 
     def __init__(self, energy: Energy) -> None:
         self.means, self.variances = [np.zeros(energy.size)], [np.ones(energy.size)]
-        two_classes = isinstance(energy.target, kernels.TwoClasses)
-        self.screens = two_classes and energy.rows >= SCREENED_ROWS
+        self.screens = isinstance(energy.target, kernels.Screened)
         # For each row: the last stage at which it was near, and its share of the margins' variance.
         self.last_near, self.shares = np.zeros(energy.rows, np.int32), np.ones(energy.rows)
 

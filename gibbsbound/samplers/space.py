@@ -22,6 +22,7 @@ BLIND = 1e-13  # an axis that moves no unit row's margin by more than this is ro
 TIE = 2e-6  # a spike makes exact ties common, and float32 drift must not decide them
 LARGEST_COUNT = 2**30  # the kernels count in int32
 LARGEST_SCORE = 1e15  # its square must fit in float32
+SCREENED_ROWS = 1500  # on fewer, a step's fixed cost hides the rows that it could skip
 FLOAT64_CELLS = 2e6  # a larger table is held in float32
 
 
@@ -171,7 +172,10 @@ class Space:
         if self.loss.counts:
             weights = None if sample.weights is None else _padded(self._counts[:rows], width)
             if self._signed:
-                target = kernels.TwoClasses(*common, size, weights, self.conic)
+                screened = self.m >= SCREENED_ROWS and not self.shuffled
+                target = (kernels.Screened if screened else kernels.TwoClasses)(
+                    *common, size, weights, self.conic
+                )
             else:
                 labels = _padded(sample.targets[:rows].astype(np.int32), width)
                 target = kernels.ManyClasses(
