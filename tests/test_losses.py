@@ -278,3 +278,9 @@ def test_a_users_prior_and_bound(tmp_path):
 def test_bad_losses(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_a_loss_that_overflows_only_where_the_prior_never_goes():
+    exponential = gb.CustomLoss(lambda score, y: np.exp(-y * score))
+    X, y = line(200)
+    assert gb.certify(X, y, loss=exponential, seed=0).bound < 0.3

@@ -23,6 +23,7 @@ from gibbsbound.arrays import Array
 
 OPTIONS: Any = {"fastmath": {"contract"}, "error_model": "numpy"}
 BLOCK_ROWS = 512  # the scores of this many rows stay in the first cache, for all classes
+FAR_OUT = 20.0  # nats down the prior, where a long step may overflow a sound loss, and is refused
 
 
 class TwoClasses(NamedTuple):
@@ -548,7 +549,9 @@ def walk_rough(
                     scores[row] = settled[row] + shift * columns[axis, row]
                 proposed = total_loss(target, scratch)
                 if not np.isfinite(proposed):
-                    raise FloatingPointError
+                    if allowance > -FAR_OUT:
+                        raise FloatingPointError
+                    proposed = np.inf
             gain = (first_cost + rise * (first + axis + 1)) * (total - proposed)
             if gain + allowance > 0:
                 position[place], total = new, proposed
