@@ -46,8 +46,11 @@ def test_a_saved_mixture_predicts_as_it_did():
     assert initials(path.posterior(5.0).vote.predict(ROWS)) == expected["vote"]
 
 
+@pytest.mark.parametrize("format_", ["release_1", "checkpoints_2"])
 @pytest.mark.parametrize("name", record.INTERRUPTED)
-def test_a_released_checkpoint_resumes_and_does_not_restart(name, tmp_path, monkeypatch):
+def test_a_released_checkpoint_resumes_and_does_not_restart(name, format_, tmp_path, monkeypatch):
+    folder = record.HERE.parent / format_
+    expected = json.loads((folder / "expected.json").read_text())
     advance, starts = jobs.Job.advance, {}
 
     def watched(job, *arguments):
@@ -55,14 +58,14 @@ def test_a_released_checkpoint_resumes_and_does_not_restart(name, tmp_path, monk
         advance(job, *arguments)
 
     monkeypatch.setattr(jobs.Job, "advance", watched)
-    path = shutil.copy(record.HERE / f"{name}.checkpoint", tmp_path)
+    path = shutil.copy(folder / f"{name}.checkpoint", tmp_path)
     resumed = record.INTERRUPTED[name](X, y, checkpoint=path)
     assert resumed.seed == 3
-    if record.rounding() != EXPECTED["rounding"]:
+    if record.rounding() != expected["rounding"]:
         pytest.skip("This machine rounds differently, so its pilot makes another plan.")
     assert starts and all(0 < done < job.units for job, done in starts.items())
     log_z = resumed.log_z if name == "certify" else resumed.at(9).log_z
-    assert log_z == pytest.approx(EXPECTED["log_z"][name], rel=1e-6)
+    assert log_z == pytest.approx(expected["log_z"][name], rel=1e-6)
 
 
 def has(result, attributes="", calls=""):
