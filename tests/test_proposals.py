@@ -73,3 +73,16 @@ def test_a_screened_sweep_finds_the_exact_path():
         point = path.at(beta)
         assert abs(point.log_z - states.log_z(beta)) < 4 * point.log_z_se < 0.25
         assert abs(point.empirical_risk - states.risk(beta)) < 4 * point.empirical_risk_se
+
+
+def test_an_extension_mends_and_favours_the_rungs_that_have_not_mixed():
+    survey = prepared(PLAIN, LONG, beta=3000.0)[1]
+    ladder = schedules.sweep_ladder(survey, 3000.0, 1.0, 4)
+    straight = survey.steps_at(ladder.betas)
+    unmixed = np.arange(len(straight)) == 4
+    longer = schedules.extension(survey, ladder, unmixed, np.full(straight.shape, 0.02))
+    assert longer.rounds == 3 * ladder.rounds
+    assert 0 <= longer.sweeps.sum() - ladder.sweeps.sum() < 3
+    assert np.flatnonzero(longer.sweeps > ladder.sweeps).tolist() == [2, 3, 4]
+    assert not longer.tuning.widths.any() and not longer.tuning.near_rows.any()
+    assert np.array_equal((longer.tuning.steps < straight).all(axis=1), unmixed)
