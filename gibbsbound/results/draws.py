@@ -119,9 +119,9 @@ def split_r_hat(values: Array) -> Array:
     half = values.shape[1] // 2
     if half < 2:
         return np.full(values.shape[2:], np.inf)
-    halves = np.concatenate([values[:, :half], values[:, -half:]])
-    within = halves.var(axis=1, ddof=1).mean(axis=0)
-    between = halves.mean(axis=1).var(axis=0, ddof=1)
+    halves = [*values[:, :half], *values[:, -half:]]
+    within = np.mean([part.var(axis=0, ddof=1) for part in halves], axis=0)
+    between = np.var([part.mean(axis=0) for part in halves], axis=0, ddof=1)
     return np.sqrt((half - 1) / half + between / (within + 1e-20))
 
 

@@ -98,7 +98,7 @@ class Proposals(NamedTuple):
 
     steps: Array  # for each coordinate
     centres: Array  # of each coordinate's reference distribution, and...
-    widths: Array  # ...its scale, which is 0 where there is none
+    widths: Array  # ...its scale, which is 0 for all of them or for none
     near_rows: Any  # how many of the first rows a `Screened` target sweeps, or 0 for all
 
 
@@ -209,6 +209,13 @@ def propose(
     """
     steps, centres, widths = proposals.steps, proposals.centres, proposals.widths
     jitter, axes, first = 0.65 + 0.7 * rng.random(), np.uint64(moves.shape[1]), np.uint64(start)
+    if widths[first] == 0:
+        for axis in range(axes):
+            old = position[first + axis]
+            new = moves[0, axis] = old + jitter * steps[first + axis] * heading[first + axis]
+            moves[1, axis] = rng.standard_exponential() - 0.5 * (new * new - old * old)
+        return
+    # Without a logarithm or a random number, this loop is vectorised.
     for axis in range(axes):
         place = first + axis
         old, centre, width = position[place], centres[place], widths[place]
@@ -217,12 +224,11 @@ def propose(
         quantile = (old - centre) / np.sqrt(squared) + step * heading[place]  # from −1 to 1
         quantile -= 2 * np.rint(quantile / 2)
         new_squared = width**2 / (1 - quantile**2)
-        bent = centre + quantile * np.sqrt(new_squared)
-        moves[0, axis] = bent if width else old + step * heading[place]
-        moves[1, axis] = new_squared / squared if width else 1.0
+        moves[0, axis] = centre + quantile * np.sqrt(new_squared)
+        moves[1, axis] = new_squared / squared
     for axis in range(axes):
-        old, new, ratio = position[first + axis], moves[0, axis], moves[1, axis]
-        log_jacobian = 0.0 if ratio == 1 else 1.5 * np.log(ratio)
+        old, new = position[first + axis], moves[0, axis]
+        log_jacobian = 1.5 * np.log(moves[1, axis])
         moves[1, axis] = rng.standard_exponential() + log_jacobian - 0.5 * (new * new - old * old)
 
 

@@ -277,7 +277,10 @@ class Frame:
 
     def coefficients(self, positions: Array, rng: np.random.Generator) -> Array:
         """Return the coefficients of walkers' positions."""
-        return self.prior.coefficients(self.latent(positions, rng))
+        coefficients = np.empty((len(positions), *self.prior.mean.shape))
+        for block in blocks(len(positions), self.prior.mean.size):
+            coefficients[block] = self.prior.coefficients(self.latent(positions[block], rng))
+        return coefficients
 
 
 def _padded(values: Array, width: int) -> Array:

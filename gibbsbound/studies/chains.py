@@ -99,7 +99,7 @@ def _draws(
     coefficients = study.runner.call(lambda: survey.frame.coefficients(flat, rng), flat.size)
     if getattr(target, "conic", False):
         # The exact update of the length would make even a stuck direction look lively.
-        positions = positions / np.sqrt(np.einsum("...i,...i", positions, positions))[..., None]
+        positions /= np.sqrt(np.einsum("...i,...i", positions, positions))[..., None]
     # The even pairs are offered a swap in the even rounds, and the odd pairs in the odd ones.
     offers = (ladder.rounds + 1 - np.arange(len(ladder.rungs) - 1) % 2) // 2
     return Draws(
