@@ -45,7 +45,7 @@ class Profile:
                 notices.DataWarning,
             )
 
-    def _surprise(self, count: int, rows: int, rate: float) -> float:
+    def _evidence(self, count: int, rows: int, rate: float) -> float:
         """Return the nats against one rate for both sets of rows. Either may be too few to tell."""
         pooled = (count + rate * self.rows) / (rows + self.rows)
         return _poisson_nats(count, pooled * rows) + self.rows * _poisson_nats(rate, pooled)
@@ -59,7 +59,7 @@ class Profile:
                 ("missing cells", strange), flags, self.rates[place], strict=True
             ):
                 count = int(odd.sum())
-                if count > (2 * rate + 0.02) * rows and self._surprise(count, rows, rate) > nats:
+                if count > (2 * rate + 0.02) * rows and self._evidence(count, rows, rate) > nats:
                     row = int(odd.argmax())
                     value = column.values[row]
                     cell = float(value) if column.levels is None else column.levels[value]
