@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest lint notebooks bench
+.PHONY: demo test test-lowest test-upgrade lint notebooks bench
 
 demo: $(VENV)/.has-core
 	$(BIN)/gibbsbound sweep data/wdbc.csv --seed 0 --out out
@@ -13,11 +13,19 @@ test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
 # The oldest release of each dependency that pyproject.toml allows.
-test-lowest: $(BIN)/python
+test-lowest: $(VENV)-lowest/.ready
+	$(VENV)-lowest/bin/python -m pytest -n auto --maxprocesses 4
+
+# Models that were saved under the oldest scikit-learn must predict the same under VENV's.
+test-upgrade: $(VENV)-lowest/.ready $(VENV)/.has-test
+	$(VENV)-lowest/bin/python tests/upgrade.py save build/upgrade
+	$(BIN)/python tests/upgrade.py load build/upgrade
+
+$(VENV)-lowest/.ready: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-lowest
 	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[test]"
-	$(VENV)-lowest/bin/python -m pytest -n auto --maxprocesses 4
+	@touch $@
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

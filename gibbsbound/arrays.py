@@ -34,6 +34,11 @@ def log_sum_exp(values: Array, axis: int = -1) -> Array:
         return np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
 
 
+def log_mean_exp(values: Array) -> Array:
+    """Return the logarithm of the mean of exp(values), along the last axis."""
+    return log_sum_exp(values) - np.log(values.shape[-1])
+
+
 def normalized(log_weights: Array) -> Array:
     """Return the weights, scaled to sum to 1 along the last axis."""
     weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))

@@ -1,13 +1,15 @@
 """Two other ways to a guarantee, to set beside a certificate."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from gibbsbound import arguments, bounds
+from gibbsbound import arguments, bounds, inspection, notices
 from gibbsbound.arrays import Array
+from gibbsbound.features import batches
 from gibbsbound.features.design import Design
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.classes import HypothesisClass, as_mixture
@@ -29,6 +31,7 @@ class _Baseline(Summarised):
     m: int
     delta: float
     seed: int
+    caveats: tuple[str, ...] = field(default=(), kw_only=True)
 
     def _summary(self) -> Summary:
         lead = (
@@ -40,9 +43,13 @@ class _Baseline(Summarised):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Holdout(_Baseline):
-    """A fitted `estimator`, with its `bound` from its `empirical_risk` on `m` held-out rows."""
+    """A refitted `estimator`, with its `bound` from its `empirical_risk` on `m` held-out rows."""
 
     estimator: Any
+
+    def _summary(self) -> Summary:
+        note = "The bound is for its `estimator`: a copy that was refitted on the other rows."
+        return replace(super()._summary(), notes=[note])
 
     def error(self, X: Any, y: Any) -> float:
         """Return the share of the rows that are predicted wrongly."""
@@ -81,7 +88,8 @@ def holdout(
     X, y
         As the estimator takes them.
     estimator : scikit-learn classifier
-        It is cloned. Put all preprocessing in it, as a pipeline.
+        A fresh copy is refitted, and the bound is for that copy: the result's `estimator`. Put
+        all preprocessing in it, as a pipeline.
     share : float
         The share of the rows that is held out.
     delta : float
@@ -96,7 +104,6 @@ def holdout(
     >>> gb.baselines.holdout(X, y, SVC(), seed=0).m
     200
     """
-    from sklearn.base import clone
     from sklearn.utils import _safe_indexing, indexable
 
     delta, seed = arguments.fraction("delta", delta), settle_seed(seed)
@@ -107,9 +114,34 @@ def holdout(
         raise ValueError(f"share={share:g} of {len(y)} rows leaves none to fit on or to test on.")
     fitting = split.prior_indices(len(y), len(y) - m, seed)
     held = split.others(len(y), fitting)
-    fitted = clone(estimator).fit(_safe_indexing(X, fitting), y[fitting])
-    errors = int(np.sum(fitted.predict(_safe_indexing(X, held)) != y[held]))
-    return Holdout(bounds.test_set(errors, m, delta), errors / m, m, delta, seed, fitted)
+    copy, name = inspection.fresh_copy(estimator, seed % 2**32), type(estimator).__name__
+
+    def mistakes(places: Array) -> Array:
+        rows = held[places]
+        return 1.0 * (np.ravel(copy.predict(_safe_indexing(X, rows))) != y[rows])[:, None]
+
+    with notices.keeping_caveats() as caveats:
+        inspection.warn_if_frozen(copy, name)
+        if inspection.learnt_parts(estimator) and not caveats:
+            notices.caveat(
+                f"This {name} is already fitted, but holdout refits a copy. The bound is for that "
+                "copy, the result's `estimator`, and says nothing of the model that you passed."
+            )
+        copy.fit(_safe_indexing(X, fitting), y[fitting])
+        wrong = mistakes(np.arange(m))
+        # A classifier that draws its answers is as well covered as one that does not.
+        if np.array_equal(wrong, mistakes(np.arange(m))):
+            _warn_of_batches(mistakes, wrong, name)
+    errors = int(wrong.sum())
+    bound = bounds.test_set(errors, m, delta)
+    return Holdout(bound, errors / m, m, delta, seed, copy, caveats=tuple(caveats))
+
+
+def _warn_of_batches(mistakes: Callable[[Array], Array], wrong: Array, name: str) -> None:
+    try:
+        batches.confirm(mistakes, wrong, name)
+    except ValueError as error:
+        notices.caveat(str(error))
 
 
 def gaussian_posterior(
@@ -156,10 +188,11 @@ def gaussian_posterior(
         seed=seed, prior_rows=prior_rows,
     )  # fmt: skip
     labels.require_two(problem.rows.classes, "This baseline")
-    features = member.fit(problem.prior).checked(problem.encoding, problem.whole.table)
-    design, m = problem.design(features), problem.m
-    problem.check_memory(features.size, 0)
-    rows = _unit_rows(design, problem.rows)
+    with notices.keeping_caveats(problem.caveats) as caveats:
+        features = member.fit(problem.prior).checked(problem.encoding, problem.whole.table)
+        design, m = problem.design(features), problem.m
+        problem.check_memory(features.size, 0)
+        rows = _unit_rows(replace(design, strict=True), problem.rows)
 
     def objective(mean: Array) -> tuple[float, Array]:
         risk = min(max(_risk(rows, mean), 1e-12), 1 - 1e-9)
@@ -179,7 +212,10 @@ def gaussian_posterior(
     mean = min(found, key=lambda result: result.fun).x
     risk, kl = _risk(rows, mean), float(mean @ mean) / 2
     bound = bounds.maurer(risk, kl, m, delta)
-    return GaussianPosterior(bound, risk, m, delta, problem.seed, kl, mean, design, problem.outcome)
+    return GaussianPosterior(
+        bound, risk, m, delta, problem.seed, kl, mean, design, problem.outcome,
+        caveats=tuple(caveats),
+    )  # fmt: skip
 
 
 def _unit_rows(design: Design, rows: Rows) -> Array:

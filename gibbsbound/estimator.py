@@ -11,12 +11,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.regression import Squared
 from gibbsbound.models.classes import Linear, Model, as_mixture
 from gibbsbound.studies.certifying import certify
-from gibbsbound.tables import audit
+from gibbsbound.tables import audit, labels
 from gibbsbound.tables.table import as_frame, as_table, check_paired
 
 NESTED = ("model", "loss")
@@ -141,21 +142,25 @@ class _Certifying(BaseEstimator):
             )
         check_paired(X, y)
         check_paired(X, groups, "groups")
-        X, y = as_table(self._checked(X, reset=True)), column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        if len(X) == 1:
-            raise ValueError("A certificate needs more than 1 sample.")
-        if as_mixture(self.model).standardize or as_mixture(self.model).raw:  # else `certify` looks
-            audit.warn_if_scaled(X, "Pass raw columns, and put the earlier steps in Features.")
-        return X, y
+        with notices.keeping_caveats() as caveats:
+            X, plain = as_table(self._checked(X, reset=True)), column_or_1d(y, warn=True)
+            assert_all_finite(plain, input_name="y")
+            if len(X) == 1:
+                raise ValueError("A certificate needs more than 1 sample.")
+            mixture = as_mixture(self.model)
+            if mixture.standardize or mixture.raw:  # or else `certify` looks
+                audit.warn_if_scaled(X, "Pass raw columns, and put the earlier steps in Features.")
+            inspection.warn_if_in_pipeline(self)
+        return replace(X, caveats=tuple(caveats)), plain
 
-    def _certify(self, X: Any, y: Array, groups: Any, loss: Loss | None) -> None:
+    def _certify(self, X: Any, y: Any, groups: Any, loss: Loss | None) -> None:
         options = self.get_params(deep=False) | {"loss": loss, "groups": groups}
         state = options.pop("random_state")
         if self.seed is None and state is not None:
             exact = isinstance(state, Integral)
             options["seed"] = state if exact else check_random_state(state).randint(2**31)
         self.certificate_ = certify(X, y, **options)
+        self.bound_ = self.certificate_.default.bound
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -179,7 +184,9 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
     Attributes
     ----------
     certificate_ : Certificate
-        The bound on the error of `predict` is ``certificate_.vote.bound``.
+        Its `default` is what predicts, and has the bounds on each class's error.
+    bound_ : float
+        The bound on the error of `predict`. For a vote it is twice ``certificate_.bound``.
     classes_ : ndarray
         The labels.
 
@@ -187,18 +194,19 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
     --------
     >>> import gibbsbound as gb
     >>> classifier = gb.GibbsClassifier(predictor="single", seed=0).fit(X, y)
-    >>> 1 - classifier.score(X_test, y_test) < classifier.certificate_.bound
+    >>> 1 - classifier.score(X_test, y_test) < classifier.bound_
     True
     """
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Certify a classifier on rows, or on independent `groups` of them."""
+        declared = y if labels.is_declared(y) else None
         X, y = self._prepared(X, y, groups)
         if getattr(self.loss, "regression", False):
             raise ValueError(f"{self.loss!r} is for numbers; use GibbsRegressor.")
         if y.dtype.kind in "Of":
             type_of_target(y, input_name="y", raise_unknown=True)
-        self._certify(X, y, groups, self.loss)
+        self._certify(X, y if declared is None else declared, groups, self.loss)
         self.classes_ = np.sort(np.array(self.certificate_.classes, dtype=y.dtype))
         return self
 
@@ -253,7 +261,9 @@ class GibbsRegressor(_Paired, RegressorMixin, _Certifying):
     Attributes
     ----------
     certificate_ : Certificate
-        The bound on the clipped error of `predict` is ``certificate_.bound``.
+        Its `default` is what predicts.
+    bound_ : float
+        The bound on the clipped error of `predict`.
 
     Examples
     --------

@@ -5,8 +5,11 @@ import importlib
 import inspect
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from types import ModuleType
+
+_CAVEATS: ContextVar[tuple[list[str], bool]] = ContextVar("caveats")
 
 
 class ConvergenceWarning(UserWarning):
@@ -40,6 +43,26 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(inside):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def caveat(message: str, *, only_loosens: bool = False) -> None:
+    """Warn of the data, and keep the warning for the result unless its cause `only_loosens`."""
+    kept, quiet = _CAVEATS.get(([], False))
+    if message not in kept:
+        kept += [] if only_loosens else [message]
+        if not quiet:
+            warn(message, DataWarning)
+
+
+@contextlib.contextmanager
+def keeping_caveats(earlier: Iterable[str] = (), *, quiet: bool = False) -> Iterator[list[str]]:
+    """Gather this thread's caveats after some `earlier` ones, whatever the warning filters do."""
+    kept = list(earlier)
+    token = _CAVEATS.set((kept, quiet))
+    try:
+        yield kept
+    finally:
+        _CAVEATS.reset(token)
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

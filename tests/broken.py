@@ -13,6 +13,7 @@ EDITS = {
     "swaps always accepted": (kernels, "if rng.random() < chance:", "if True:"),
     "no Hamiltonian accept step": (kernels, "if cost * (proposed - total) < surplus:", "if True:"),
     "no accept step under a real loss": (kernels, "if gain + allowance", "if 9 + allowance"),
+    "rounding left at a spike": (kernels, "if target.continuous or", "if True or"),
     "no Jacobian": (kernels, "+ log_jacobian", ""),
     "far rows unchecked": (kernels, "if first_cost * far_change >", "if 0 >"),
     "axes in one order": (kernels, "rng.random() < 0.5", "False"),

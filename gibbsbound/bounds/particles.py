@@ -10,6 +10,11 @@ from gibbsbound.arrays import Array
 
 Bound = Callable[[Any, float], float]  # from a predictor's risk or statistics, and its KL
 
+# float64 resolves 4e-6 nats at this size, so 10^5 roundings in one direction lose under half a nat.
+LARGEST_ENERGY = 2e10
+# The mean of μ(1) is 1, so a faithful run's KL is below −t with a chance of at most exp(−t).
+LEAST_KL = -20.0
+
 
 @dataclass(frozen=True)
 class Guarantees:
@@ -21,6 +26,23 @@ class Guarantees:
     vote: float
     single: float
     single_index: int
+
+
+def arithmetic_fault(log_z: float, beta: float, weights: Array, sampler_risks: Array) -> str | None:
+    """Say why a run's KL cannot be trusted, if it cannot."""
+    with np.errstate(all="ignore"):
+        energies = beta * sampler_risks
+        size, kl = abs(log_z) + weights @ np.abs(energies), -log_z - weights @ energies
+    if not np.isfinite(size):
+        return "The run's log Z or its energies are not finite numbers, so it has no KL."
+    if size > 2 * LARGEST_ENERGY:
+        return (
+            f"The KL is the difference of numbers near {size / 2:.2g}, so rounding may have eaten "
+            f"it. Beta times the mean loss must stay under {LARGEST_ENERGY:g}."
+        )
+    if kl < LEAST_KL:
+        return f"The KL came out at {kl:.3g} nats, which a faithful run all but never gives."
+    return None
 
 
 def guarantees(
@@ -39,7 +61,8 @@ def guarantees(
     weighted by. The empirical side takes `risks`, from the code that predicts: a number for each
     particle, or a row of statistics that starts with one.
     """
-    kl = max(0.0, -log_z - beta * float(weights @ sampler_risks))
+    # Unlike Python's, NumPy's maximum keeps a NaN, which every bound then refuses.
+    kl = float(np.maximum(0.0, -log_z - beta * float(weights @ sampler_risks)))
     mean = np.minimum(1.0, weights @ risks)
     gibbs = bound(mean, kl)
 

@@ -1,5 +1,6 @@
 """The `gibbsbound` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -23,9 +24,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             status = getattr(commands, options.command)(options) or 0
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_output()  # the reader, such as `head`, has had enough
     except OSError as error:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _abandon_output()
+            error.filename = "The output is incomplete"
         _say("error", f"{error.filename}: {error.strerror}." if error.filename else error)
         return BAD_INPUT
     except (ImportError, ValueError) as error:
@@ -42,6 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """Run the command line's command, and exit."""
+    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, the rest of a write that only partly fits is dropped silently.
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(sys.stdout.buffer), sys.stdout.encoding)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -51,6 +59,11 @@ def run() -> None:
     if status == INTERRUPTED:
         os._exit(status)  # a normal exit would wait for threads that are still computing
     sys.exit(status)
+
+
+def _abandon_output() -> None:
+    """Keep Python from trying again, as it exits, to write what could not be written."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _say(kind: str, message: object) -> None:

@@ -8,7 +8,7 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -18,24 +18,26 @@ import numpy as np
 import pandas as pd
 
 import gibbsbound as gb
-from gibbsbound import arguments, output, plots
-from gibbsbound.cli import inputs
+from gibbsbound import arguments, notices, output, plots
+from gibbsbound.cli import inputs, labelling
 from gibbsbound.cli.parser import REGRESSION_LOSSES
-from gibbsbound.files import estimators
 from gibbsbound.files.writing import as_csv
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.classes import Model
 from gibbsbound.results.base import Result
 from gibbsbound.results.certificate import Certificate
+from gibbsbound.results.display import Summary, printable
 from gibbsbound.results.exporting import NOT_POLYNOMIAL
+from gibbsbound.results.predictors import Predictor
 from gibbsbound.tables import cells
 
 CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
-    "baseline", "predictor", "range", "reached",
+    "baseline", "predictor", "range", "reached", "unclipped_error",
 )  # fmt: skip
 COMPARED = ("noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se")
 PREDICTORS = ("gibbs", "single", "vote", "mean")
+SHARED = ("m", "prior_rows", "classes", "seed", "caveats", "clipped_share")
 FAILED_CHECK = 1
 
 
@@ -50,12 +52,9 @@ def sweep(options: Namespace) -> None:
     )
     _write(table, path.table)
     _draw(picture, path.plot)
-    _show(
-        options,
-        data,
-        path,
-        asdict(path.best) | {"converged": path.converged, "turned": path.turned},
-    )
+    facts = asdict(path.best) | {"converged": path.converged, "turned": path.turned}
+    tested = {"gibbs": _tested(path.posterior().gibbs, test)} if test and path.classes else {}
+    _show(options, data, path, tested.get("gibbs", {}) | facts, tested)
 
 
 def certify(options: Namespace) -> None:
@@ -63,8 +62,6 @@ def certify(options: Namespace) -> None:
     model, shared = _model(options), _shared(options)
     if options.export and options.model != "linear":
         raise ValueError(NOT_POLYNOMIAL)
-    if options.save and options.model == "stack":
-        estimators.skops()
     if (
         options.save
         and options.export
@@ -87,18 +84,19 @@ def certify(options: Namespace) -> None:
     names = (
         ["single"] if made.predictor == "single" else [n for n in PREDICTORS if hasattr(made, n)]
     )
+    tested = {name: _tested(getattr(made, name), test) for name in names} if test else {}
     for name in names:
         predictor = getattr(made, name)
-        facts[name] = {"bound": predictor.bound}
+        facts[name] = {"bound": predictor.bound} | tested.get(name, {})
         facts[name] |= (
             {"class_bounds": _by_text(predictor.class_bounds)} if predictor.class_bounds else {}
         )
-        facts[name] |= {"test_error": predictor.error(*test[:2], groups=test[2])} if test else {}
-    _show(options, data, made, facts)
+    if made.classes and "mean" in tested:
+        tested["mean (Brier score)"] = tested.pop("mean")
+    _show(options, data, made, facts | {"default": made.default_name}, tested)
     if test and not options.json:
-        titles = {"mean": "mean (Brier score)"} if made.classes else {}
-        errors = ", ".join(f"{titles.get(n, n)} {facts[n]['test_error']:.4f}" for n in names)
-        print(f"\nErrors on the {len(test[1]):,} test rows: {errors}.")
+        errors = ", ".join(f"{name} {own['test_error']:.4f}" for name, own in tested.items())
+        print(f"Errors on the {len(test[1]):,} test rows: {errors}.")
 
 
 def compare(options: Namespace) -> None:
@@ -114,26 +112,39 @@ def compare(options: Namespace) -> None:
     _write(files[1], result.evidence)
     _draw(files[2], result.plot)
     _draw(None if result.noise is None else files[3], result.plot_evidence)
-    sides = {"bayes": asdict(result.bayes), "pac_bayes": asdict(result.pac_bayes)}
-    _show(options, data, result, {name: getattr(result, name) for name in COMPARED} | sides)
+    sides = {"bayes": result.bayes, "pac_bayes": result.pac_bayes}
+    tested = {
+        name: _tested(result.path.posterior(side.beta).gibbs, test)
+        for name, side in sides.items()
+        if test and result.classes
+    }
+    facts = {name: tested.get(name, {}) | asdict(side) for name, side in sides.items()}
+    _show(options, data, result, {name: getattr(result, name) for name in COMPARED} | facts, tested)
 
 
 def predict(options: Namespace) -> None:
     """Print a prediction for each row of a file."""
     made = _certificate(options.model)
-    usual = "single" if made.predictor == "single" else "vote" if made.classes else "mean"
-    name = options.predictor or usual
+    name = options.predictor or made.default_name
     try:
         predictor = getattr(made, name)
     except AttributeError as error:
         raise ValueError(f"--with {name}: {error}") from error
     seed = None if options.seed is None else arguments.count("seed", options.seed, 0)
     X, columns = inputs.unlabelled(options, made.encoding)
-    columns += _columns(
-        "prediction", predictor.predict(X, **{"seed": seed} if name == "gibbs" else {}), made
-    )
+    typed = labelling.as_typed(made.encoding.conventions, made.classes)
+    predictions = predictor.predict(X, **{"seed": seed} if name == "gibbs" else {})
+    if typed and name != "mean":
+        predictions = pd.Series(predictions).map(typed).to_numpy()
+    columns += _columns("prediction", predictions, typed.values())
     if options.scores:
-        columns += _columns("score", predictor.scores(X), made)
+        columns += _columns("score", scores := predictor.scores(X), typed.values())
+        if len(typed) == 2:
+            both = np.column_stack([(name == "mean") - scores, scores])
+            columns += _columns("score", both, typed.values())
+    print(f"Predicting with {name}. {printable(predictor.guarantee())}", file=sys.stderr)
+    for caveat in made.caveats:
+        notices.warn(caveat, notices.DataWarning)
     sys.stdout.write(
         as_csv(pd.concat([pd.Series(own, name=title) for title, own in columns], axis=1))
     )
@@ -159,13 +170,36 @@ def _certificate(path: str) -> Certificate:
     return made
 
 
-def _columns(title: str, values: np.ndarray, made: Certificate) -> list[tuple[str, Any]]:
+def _columns(title: str, values: np.ndarray, classes: Iterable[str]) -> list[tuple[str, Any]]:
     if values.ndim == 1:
         return [(title, values)]
-    return [
-        (f"{title} {cells.text(label)}", own)
-        for label, own in zip(made.classes, values.T, strict=True)
-    ]
+    return [(f"{title} {label}", own) for label, own in zip(classes, values.T, strict=True)]
+
+
+def _tested(predictor: Predictor, test: Any) -> dict[str, Any]:
+    """Return a predictor's errors on the rows of --test."""
+    X, y, groups = test
+    facts: dict[str, Any] = {"test_error": predictor.error(X, y, groups=groups)}
+    if predictor.classes:
+        return facts | {"test_class_errors": _by_text(predictor.class_errors(X, y, groups=groups))}
+    share, error = predictor.clipping(X, y, groups=groups)
+    return facts | {"test_clipped_share": share, "test_unclipped_error": error}
+
+
+def _test_table(tested: dict[str, dict[str, Any]]) -> Summary:
+    columns = {
+        name: {f"error on {label!r}": e for label, e in own.get("test_class_errors", {}).items()}
+        or {
+            "unclipped error": own["test_unclipped_error"],
+            "share clipped": own["test_clipped_share"],
+        }
+        for name, own in tested.items()
+    }
+    titles = next(iter(columns.values()))
+    rows = [(title, *(f"{own[title]:.4f}" for own in columns.values())) for title in titles]
+    return Summary(
+        "On the test rows", "These are measurements, not bounds.", [("", *columns), *rows]
+    )
 
 
 def _by_text(values: Mapping[Any, float] | None) -> dict[str, float] | None:
@@ -204,12 +238,20 @@ def _shared(options: Namespace) -> dict[str, Any]:
     return shared | {"n_jobs": options.jobs, "prior_rows": prior_rows, "loss": _loss(options)}
 
 
-def _show(options: Namespace, data: inputs.Dataset, result: Result, facts: dict[str, Any]) -> None:
+def _show(
+    options: Namespace,
+    data: inputs.Dataset,
+    result: Result,
+    facts: dict[str, Any],
+    tested: dict[str, dict[str, Any]],
+) -> None:
     if not options.json:
         print(f"{data.report}\n\n{result}")
+        if tested:
+            print(f"\n{_test_table(tested).text()}\n")
         return
     print(data.report, file=sys.stderr)
-    shared = {name: getattr(result, name) for name in ("m", "prior_rows", "classes", "seed")}
+    shared = {name: getattr(result, name) for name in SHARED}
     read = {"rows": len(data.y), "columns": len(data.X.columns), "unlabelled_rows": data.unlabelled}
     print(json.dumps(facts | {"delta": options.delta} | shared | read))
 

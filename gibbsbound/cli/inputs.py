@@ -2,15 +2,14 @@
 
 import sys
 from argparse import Namespace
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
+from gibbsbound.cli import labelling
 from gibbsbound.cli.parser import REGRESSION_LOSSES
 from gibbsbound.files import reading, stray_rows
 from gibbsbound.files.reading import Sheet
@@ -32,22 +31,26 @@ class Dataset:
     """Labelled rows, and an account of how they were read."""
 
     X: Table
-    y: Array
+    y: Any
     groups: Array | None
     unlabelled: int
     report: str
 
 
 def training(options: Namespace) -> Dataset:
-    """Read the file that a study runs on."""
-    whole, regression = (
-        reading.read(options.file, options.header),
-        options.loss in REGRESSION_LOSSES,
-    )
-    last = list(whole.columns)[-1]
-    label = last if options.label is None else whole.find(options.label, "--label")
+    """Read the file that a study runs on. What that warns of goes with X, into the result."""
+    with notices.keeping_caveats() as caveats:
+        data = _training(options)
+    return replace(data, X=replace(data.X, caveats=tuple(caveats)))
+
+
+def _training(options: Namespace) -> Dataset:
+    whole = reading.read(options.file, options.header, encoding=options.encoding)
+    regression = options.loss in REGRESSION_LOSSES
+    label = whole.names[-1] if options.label is None else whole.find(options.label, "--label")
     group = None if options.group is None else whole.find(options.group, "--group")
     dropped = {whole.find(name, "--drop") for name in options.drop}
+    dropped |= whole.columns.keys() - whole.names
     categorical = {whole.find(name, "--categorical"): True for name in options.categorical}
     if label in {*dropped, group}:
         raise ValueError(
@@ -59,22 +62,18 @@ def training(options: Namespace) -> Dataset:
         raise ValueError("--positive is for classes, and a regression has none. Leave it out.")
     known = Conventions(
         missing=tuple(map(str.strip, options.missing)) or cells.MISSING,
-        separator=whole.separator, header=tuple(whole.columns), first_index=whole.first_index,
-        label=label, group=group,
-    )  # fmt: skip
+        separator=whole.separator, header=tuple(whole.names), first_index=whole.first_index,
+        label=label, group=group, charset=options.encoding,
+    ).declaring(whole.columns)  # fmt: skip
     sheet, X, y, gaps = _split(
         whole, {n: n for n in names}, label, categorical, known, options, regression
     )
-    if options.positive is not None:
-        seen = {cells.key(value): cells.text(value) for value in dict.fromkeys(y.tolist())}
-        if (positive := seen.get(cells.key(options.positive))) is None:
-            among = f"{notices.listing(seen.values())}.{gaps}"
-            raise ValueError(f"--positive: {options.positive!r} is not among {among}")
-        known = replace(X.conventions, labels=tuple(seen.values()), positive=positive)
-        X, y = replace(X, conventions=known), _against_the_rest(y, known)
-    values = (
-        f"runs from {y.min():g} to {y.max():g}" if regression else _classes(sheet, y, label, gaps)
-    )
+    if regression:
+        values = f"runs from {y.min():g} to {y.max():g}"
+    else:
+        declared = label in categorical or labels.is_declared(sheet.columns[label])
+        y, known = labelling.for_training(y, X.conventions, declared, options.positive, gaps)
+        X, values = replace(X, conventions=known), labelling.account(sheet, y, known)
     if group is None:
         for column in sheet.table(
             {n: n for n in dropped}, dict.fromkeys(dropped, True), known
@@ -95,13 +94,13 @@ def test_set(options: Namespace, like: Dataset) -> Labelled | None:
     if options.test is None:
         return None
     kinds = {column.name: column.levels is not None for column in like.X.columns}
-    regression = options.loss in REGRESSION_LOSSES
+    classes = () if options.loss in REGRESSION_LOSSES else labels.fit(like.y, len(like.y))[0]
     try:
         X, y, groups = _like_training(
-            options.test, options, kinds, like.X.named, like.X.conventions, regression
+            options.test, options, kinds, like.X.named, like.X.conventions, classes
         )
-        if not regression:
-            labels.targets(y, len(y), labels.fit(like.y, len(like.y))[0])
+        if classes:
+            labels.targets(y, len(y), classes)
         return X, y, groups
     except ValueError as error:
         raise ValueError(f"--test: {error}") from error
@@ -110,8 +109,10 @@ def test_set(options: Namespace, like: Dataset) -> Labelled | None:
 def training_again(options: Namespace, made: Certificate) -> Labelled:
     """Read a certificate's training file, as it was read then."""
     encoding, known = made.encoding, made.encoding.conventions
-    sheet = reading.read(options.file, options.header, encoding.names, known)
-    others = [name for name in sheet.columns if name not in encoding.names] or list(sheet.columns)
+    sheet = reading.read(
+        options.file, options.header, encoding.names, known, encoding=options.encoding
+    )
+    others = [name for name in sheet.names if name not in encoding.names] or sheet.names
     label = sheet.find(options.label, "--label") if options.label else known.label or others[-1]
     group = sheet.find(options.group, "--group") if options.group else known.group
     if made.grouped and group is None:
@@ -120,7 +121,7 @@ def training_again(options: Namespace, made: Certificate) -> Labelled:
         known, label=label, group=group, missing=tuple(options.missing) or known.missing
     )
     return _like_training(
-        options.file, options, encoding.kinds, encoding.named, known, not made.classes, sheet
+        options.file, options, encoding.kinds, encoding.named, known, made.classes, sheet
     )
 
 
@@ -130,15 +131,16 @@ def _like_training(
     kinds: dict[str, bool],
     named: bool,
     known: Conventions,
-    regression: bool,
+    classes: labels.Classes,
     sheet: Sheet | None = None,
 ) -> Labelled:
-    sheet = sheet or reading.read(path, options.header, kinds, known)
+    sheet = sheet or reading.read(path, options.header, kinds, known, encoding=options.encoding)
     wanted = [*kinds, *filter(None, [known.group]), str(known.label)]
     found = dict(zip(wanted, _locate(sheet, wanted, named, known), strict=True))
     sources = {name: found[name] for name in kinds}
-    sheet, X, y, _ = _split(sheet, sources, found[wanted[-1]], kinds, known, options, regression)
-    return X, _against_the_rest(y, known), _groups(sheet, found.get(known.group or ""), known)
+    sheet, X, y, _ = _split(sheet, sources, found[wanted[-1]], kinds, known, options, not classes)
+    y = labelling.like_training(y, known, classes) if classes else y
+    return X, y, _groups(sheet, found.get(known.group or ""), known)
 
 
 def _split(
@@ -155,24 +157,26 @@ def _split(
     if regression:
         # A target is read with the other numbers, since they share one decimal mark.
         sources = sources | {str(known.label): label}
+        if labels.is_declared(target := sheet.columns[label]):
+            sheet = replace(sheet, columns=sheet.columns | {label: np.asarray(target, object)})
     X = sheet.table(sources, kinds, known, MARKS[options.decimal])
     stray_rows.refuse_totals(sheet.columns, X.columns, sheet.lines)
     if not regression:
         return sheet, X, y, gaps
     if X.columns[-1].levels is not None:
-        raise ValueError(
-            f"A regression needs numbers, but the label {label!r} has text such as {y[0]!r}."
-        )
+        words = [cell for cell in X.columns[-1].levels if not cells.NUMBER.fullmatch(cell)]
+        fault = f"has text such as {words[0]!r}" if words else "is named by --categorical"
+        raise ValueError(f"A regression needs numbers, but the label {label!r} {fault}.")
     return sheet, replace(X, columns=X.columns[:-1]), X.columns[-1].values.astype(float), ""
 
 
 def _groups(sheet: Sheet, name: str | None, known: Conventions) -> Array | None:
     if name is None:
         return None
-    codes, spellings = cells.distinct(sheet.columns[name], known.missing)
-    if (absent := np.array([not cell for cell in spellings])[codes]).any():
+    groups = sheet.spellings(name, known.missing_in(known.group))
+    if (absent := groups == "").any():
         raise ValueError(f"The group {name!r} is missing in {sheet.place(int(absent.argmax()))}.")
-    return np.array(spellings, object)[codes]
+    return groups
 
 
 def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tuple[str, Any]]]:
@@ -181,7 +185,9 @@ def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tupl
     if options.missing:
         own = () if known.missing == cells.MISSING else known.missing
         known = replace(known, missing=(*own, *map(str.strip, options.missing)))
-    sheet = reading.read(options.file, options.header, names, known, keep_empty=True)
+    sheet = reading.read(
+        options.file, options.header, names, known, keep_empty=True, encoding=options.encoding
+    )
     numbers = [str(place) for place in range(len(names))]
     if known.numbered and set(numbers) <= set(sheet.columns):
         found = numbers
@@ -198,7 +204,7 @@ def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tupl
 
 def _locate(sheet: Sheet, names: list[str], named: bool, known: Conventions) -> list[str]:
     """Return the sheet's column for each name: by name, or by order if one side has no names."""
-    columns, found = list(sheet.columns), [sheet.named_like(name) for name in names]
+    columns, found = sheet.names, [sheet.named_like(name) for name in names]
     matched = [column for column in found if column is not None]
     if sheet.named and len(matched) == len(names):
         return matched
@@ -224,8 +230,8 @@ def _locate(sheet: Sheet, names: list[str], named: bool, known: Conventions) -> 
 
 def _labelled(sheet: Sheet, label: str, known: Conventions) -> tuple[Sheet, Array, str]:
     """Drop the rows with no label, and say so if a word that could be a class stood for none."""
-    y: Any = sheet.labels(label, known.missing)
-    present = pd.notna(y)
+    y = sheet.spellings(label, known.missing_in(known.label))
+    present = y != ""
     if not present.any():
         raise ValueError(f"The label {label!r} is empty in every row. Name another with --label.")
     if present.all():
@@ -235,41 +241,6 @@ def _labelled(sheet: Sheet, label: str, known: Conventions) -> tuple[Sheet, Arra
         f" {notices.listing(words)} counts as no label: to keep it as a class, pass --missing ''."
     )
     return sheet.only(present), y[present], gaps * bool(words and known.missing == cells.MISSING)
-
-
-def _against_the_rest(y: Array, known: Conventions) -> Array:
-    """Apply --positive, to labels that training had."""
-    if known.positive is None:
-        return y
-    codes, values = pd.factorize(y)
-    seen = set(map(cells.key, known.labels))
-    if unknown := [value for value in values if cells.key(value) not in seen]:
-        raise ValueError(
-            f"Training never had the label {notices.listing(unknown)}, only "
-            f"{notices.listing(known.labels)}. Spell the labels as they were in training."
-        )
-    positive = np.array([cells.key(value) == cells.key(known.positive) for value in values])
-    return np.where(positive[codes], known.positive, f"not {known.positive}").astype(object)
-
-
-def _classes(sheet: Sheet, y: Array, label: str, gaps: str) -> str:
-    counts = Counter(y.tolist())
-    if len(counts) == 1:
-        raise ValueError(
-            f"The label {label!r} has only one class, {y[0]!r}."
-            f"{gaps or ' Name another column with --label.'}"
-        )
-    labels.fit(y, len(y))  # refuses numbers, and too many classes
-    rare = min(counts, key=counts.__getitem__)
-    if len(counts) > 2 and counts[rare] == 1:
-        notices.warn(
-            f"The class {rare!r} has just one row, {sheet.place(int((y == rare).argmax()))}. "
-            "Correct it if it is a slip, or name another column with --label.",
-            notices.DataWarning,
-        )
-    each = [f"{name!r} ({counts[name]:,})" for name in sorted(counts, key=cells.key)]
-    each = each if len(each) <= 12 else [*each[:11], f"{len(each) - 11} more"]
-    return f"has the classes {', '.join(each[:-1])} and {each[-1]}"
 
 
 def _account(sheet: Sheet, X: Table) -> str:

@@ -67,7 +67,7 @@ def build_parser() -> Parser:
         help="the predictor (default: single if certified so; else vote or mean)")  # fmt: skip
     add("--keep", action="append", default=[], metavar="COLUMN",
         help="copy this column, such as an ID, to the output (repeatable)")  # fmt: skip
-    add("--scores", action="store_true", help="also print scores to rank the rows by")
+    add("--scores", action="store_true", help="also print each class's score, to rank the rows by")
     add("--seed", type=int, metavar="N", help="repeats the draws of --with gibbs")
 
     add = _of_a_model(commands, "verify", "check a saved certificate against its training file")
@@ -88,6 +88,7 @@ def _file(parser: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", help="CSV or other text, xlsx, Parquet, ARFF, JSON Lines or LIBSVM")
     add("--header", action=argparse.BooleanOptionalAction,
         help="whether the first row has the names (default: detected)")  # fmt: skip
+    add("--encoding", default="", metavar="NAME", help="such as cp1251 (default: detected)")
     add("--decimal", choices=("point", "comma"), help="the decimal mark (default: detected)")
     add("--missing", action="append", default=[], metavar="TEXT",
         help="stands for no value, in the place of NA and the like (repeatable)")  # fmt: skip
@@ -100,7 +101,10 @@ def _study(commands: Any, name: str, summary: str) -> Any:
     add("--label", metavar="COLUMN", help="a name, or a position from 1 (default: the last)")
     add("--positive", metavar="CLASS", help="take this class against all the others")
     add("--prior-rows", type=int, metavar="N", help="rows to fit the encoding and the prior on")
-    for flag, purpose in (("--drop", "leave out"), ("--categorical", "take as categories")):
+    for flag, purpose in (
+        ("--drop", "leave out"),
+        ("--categorical", "take as categories, or as labels just as typed"),
+    ):
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{purpose} (repeatable)")
     add(
         "--group",

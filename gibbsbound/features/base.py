@@ -43,6 +43,10 @@ class FeatureMap(ABC):
         """Refuse a map that does not treat each row on its own. This changes no feature."""
         return self
 
+    def confirm(self, encoding: Encoding, table: Table, rows: Array, features: Array) -> None:
+        """Refuse `features` that the same rows would not have had in other batches."""
+        return
+
     def with_intercept(self, features: Array) -> Array:
         """Put the intercept, if there is one, before other features."""
         return np.hstack([np.ones((len(features), 1)), features]) if self.intercept else features

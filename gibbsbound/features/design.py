@@ -1,7 +1,7 @@
 """The whole way from a user's columns to features."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,10 +13,14 @@ from gibbsbound.tables.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """An encoding followed by a feature map."""
+    """An encoding followed by a feature map.
+
+    A `strict` one confirms that no feature depends on its batch. Every bound is measured so.
+    """
 
     encoding: Encoding
     features: FeatureMap
+    strict: bool = field(default=False, metadata={"saved": False})
 
     @property
     def names(self) -> list[str]:
@@ -26,7 +30,10 @@ class Design:
     def blocks(self, table: Table, rows: Array, width: int = 0) -> Iterator[tuple[slice, Array]]:
         """Yield the features of `rows` in blocks, small enough for `width` results a row."""
         for block in blocks(len(rows), max(width, self.features.size, len(table.columns))):
-            yield block, self.features.apply(self.encoding, table, rows[block])
+            features = self.features.apply(self.encoding, table, rows[block])
+            if self.strict:
+                self.features.confirm(self.encoding, table, rows[block], features)
+            yield block, features
 
     def matrix(self, table: Table, rows: Array) -> Array:
         """Return the features of `rows`."""

@@ -1,8 +1,9 @@
 """A transformer whose output is the scores of some models (Wolpert's stacking, 1992)."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +17,23 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.utils import _safe_indexing
 from threadpoolctl import threadpool_limits
 
+from gibbsbound import inspection
 from gibbsbound.arrays import Array
-from gibbsbound.features.transformed import first_step, reads_text
+from gibbsbound.features.transformed import MemberError, first_step, reads_text, warn_of_recoding
+from gibbsbound.tables import labels
+from gibbsbound.tables.rows import PriorRows
 
 FOLDS = 5
 KERNEL_ROWS = 5000  # an SVM's time grows with the square of its rows
 LEAST_CHANCE = 0.01  # keeps the log odds of a unanimous forest finite
+
+
+def scores(estimators: Sequence[Any] | None, rows: PriorRows) -> "Scores":
+    """Return the unfitted stack of the user's estimators, or of the default panel."""
+    kinds, members = list(rows.encoding.kinds.values()), estimators or panel(not rows.classes)
+    models = [on_raw_columns(member, kinds) for member in members]
+    folds, classes = rows.folds(FOLDS), rows.classes
+    return Scores(models, len(classes), folds, rows.threads, None, classes, bool(estimators))
 
 
 def panel(regression: bool) -> list[Any]:
@@ -50,7 +62,15 @@ class Scores(BaseEstimator):
     """Each estimator's scores: one for two classes or a regression, and else one for each class.
 
     `fit_transform` gives each row the scores of models that were fitted on the other `folds`.
+    A user's estimators see the user's `own_y`. The default panel sees the places of the `labels`,
+    or a standardised target.
     """
+
+    public_name = "Stack"
+    # An archive of format 2 lacks these.
+    labels: Any = None
+    places_: Any = None
+    own_y = False
 
     def __init__(
         self,
@@ -59,9 +79,17 @@ class Scores(BaseEstimator):
         folds: Array,
         threads: int,
         random_state: Any = None,
+        labels: Any = None,
+        own_y: bool = False,
     ) -> None:
         self.estimators, self.classes, self.folds = estimators, classes, folds
         self.threads, self.random_state = threads, random_state
+        self.labels, self.own_y = labels, own_y
+
+    @property
+    def reads_rows_alone(self) -> bool:
+        """Whether this is the default panel, which is known not to read its batch."""
+        return not self.own_y and self.places_ is not None
 
     def fit(self, X: Any, y: Array) -> Self:
         """Fit every estimator on all the rows."""
@@ -70,53 +98,91 @@ class Scores(BaseEstimator):
 
     def fit_transform(self, X: Any, y: Array) -> Array:
         """Fit every estimator on all the rows, and return out-of-fold scores."""
-        y = y if self.classes else (y - y.mean()) / (y.std() or 1.0)
+        if not (self.own_y or self.classes):
+            y = (y - y.mean()) / (y.std() or 1.0)
+        # Classes go by their places from here on.
+        codes = (
+            labels.places(labels.targets(y, len(y), self.labels), self.classes)
+            if self.classes
+            else y
+        )
+        y = y if self.own_y else codes
         held = [self.folds == fold for fold in np.unique(self.folds)]
         tasks = [(e, rows) for rows in (np.zeros(len(y), bool), *held) for e in self.estimators]
 
         def run(task: tuple[Any, Array]) -> Any:
+            estimator, left_out = task
             # OpenMP's limit is for each thread, and its sums would depend on the core count.
-            with threadpool_limits(1, "openmp"):
-                model = self._fitted(task[0], X, y, np.flatnonzero(~task[1]))
-                return self._scores(model, _safe_indexing(X, task[1])) if task[1].any() else model
+            with threadpool_limits(1, "openmp"), _blaming(estimator):
+                model, places = self._fitted(estimator, X, y, codes, np.flatnonzero(~left_out))
+                if not left_out.any():
+                    return model, places
+                return self._scores(model, places, _safe_indexing(X, left_out))
 
         with warnings.catch_warnings(), ThreadPoolExecutor(self.threads) as pool:
             warnings.simplefilter("ignore", ConvergenceWarning)
             results = list(pool.map(run, tasks))
         size = len(self.estimators)
-        self.models_, scores = results[:size], np.empty((len(y), size * self._width))
+        self.models_, self.places_ = map(list, zip(*results[:size], strict=True))
+        self.labels = None  # an archive may be unable to hold them, and `places_` stands for them
+        scores = np.empty((len(y), size * self._width))
         for number, rows in enumerate(held, 1):
             scores[rows] = np.hstack(results[number * size : (number + 1) * size])
         return scores
 
     def transform(self, X: Any) -> Array:
         """Return the scores of the models that were fitted on all the rows."""
-        return np.hstack([self._scores(model, X) for model in self.models_])
+        places = self.places_ or [getattr(model, "classes_", None) for model in self.models_]
+        return np.hstack(
+            [self._scores(*pair, X) for pair in zip(self.models_, places, strict=True)]
+        )
 
     def get_feature_names_out(self) -> list[str]:
         """Name each score after its estimator, and with many classes the class's place."""
-        names = [type(_last_step(estimator)).__name__ for estimator in self.estimators]
+        names = map(_name, self.estimators)
         return [n + f" {k + 1}" * (self._width > 1) for n in names for k in range(self._width)]
 
     @property
     def _width(self) -> int:
         return self.classes if self.classes > 2 else 1
 
-    def _fitted(self, estimator: Any, X: Any, y: Array, rows: Array) -> Any:
-        """Fit a copy, or return None if the rows are too few to learn anything from."""
+    def _fitted(self, estimator: Any, X: Any, y: Array, codes: Array, rows: Array) -> Any:
+        """Fit a copy, and find its classes' places. It is None if the rows can teach nothing."""
+        whole = len(rows) == len(y)
         if isinstance(_last_step(estimator), svm.SVC | svm.SVR) and len(rows) > KERNEL_ROWS:
             rows = np.random.default_rng(self.random_state).choice(rows, KERNEL_ROWS, replace=False)
-        if len(np.unique(y[rows])) < 2:
-            return None
-        model = clone(estimator)
-        unset = [
-            k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
-        ]
-        return model.set_params(**dict.fromkeys(unset, self.random_state)).fit(
-            _safe_indexing(X, rows), y[rows]
-        )
+        X, y, codes = _safe_indexing(X, rows), y[rows], codes[rows]
+        present, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
+        if len(present) < 2:
+            return None, None
+        try:
+            model = self._copy(estimator, counts.min() < 2).fit(X, y)
+        except (TypeError, ValueError) as error:
+            try:
+                model, y = self._copy(estimator, False).fit(X, codes), codes
+            except (TypeError, ValueError):
+                raise error from None
+            if whole and hasattr(model, "classes_"):
+                warn_of_recoding(_name(estimator), self.labels, error)
+        if not self.classes:
+            return model, None
+        if not hasattr(model, "classes_"):
+            raise ValueError("it is no classifier, but y holds classes.")
+        places = dict(zip(y[firsts], present.tolist(), strict=True))
+        return model, np.array([places[label] for label in model.classes_])
 
-    def _scores(self, model: Any, X: Any) -> Array:
+    def _copy(self, estimator: Any, lone_row: bool) -> Any:
+        model = inspection.fresh_copy(estimator, self.random_state)
+        # One score for each class is needed, and not one for each pair.
+        settings: dict[str, Any] = {
+            k: "ovr" for k in model.get_params() if k.endswith("function_shape")
+        }
+        if not self.own_y and self.classes and lone_row:
+            # Early stopping takes a stratified sample, which a class of one row cannot give.
+            settings |= {key: False for key in model.get_params() if key.endswith("early_stopping")}
+        return model.set_params(**settings)
+
+    def _scores(self, model: Any, places: Array | None, X: Any) -> Array:
         if model is None:
             return np.zeros((len(X), self._width))
         if not self.classes:
@@ -130,8 +196,20 @@ class Scores(BaseEstimator):
             own = 1.0 * (model.predict(X)[:, None] == model.classes_)
         # A class that the model never saw ranks last.
         scores = np.repeat(own.min(axis=1, keepdims=True), self.classes, axis=1)
-        scores[:, model.classes_] = own
+        scores[:, places] = own
         return scores if self.classes > 2 else scores[:, 1:] - scores[:, :1]
+
+
+@contextmanager
+def _blaming(estimator: Any) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise MemberError(f"The Stack's member {_name(estimator)} failed: {error}") from error
+
+
+def _name(estimator: Any) -> str:
+    return type(_last_step(estimator)).__name__
 
 
 def _last_step(estimator: Any) -> Any:

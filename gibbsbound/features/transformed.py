@@ -1,23 +1,24 @@
 """The features of a scikit-learn transformer that was fitted on the prior rows."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from gibbsbound import limits
+from gibbsbound import inspection, limits, notices
 from gibbsbound.arrays import Array, freeze
+from gibbsbound.features import batches
 from gibbsbound.features.base import FeatureMap
-from gibbsbound.files import estimators
 from gibbsbound.tables.encoding import Encoding, scaling
 from gibbsbound.tables.rows import PriorRows
 from gibbsbound.tables.table import Table
 
-PROBED_ROWS = 48
-KEPT_ROWS = 8  # of those, in a saved file
-TOLERANCE = 1e-4  # of the largest output: float32 sums change this much with the batch
+KEPT_ROWS = 8  # in a saved file, to check the transformer by
+
+
+class MemberError(ValueError):
+    """A failure inside a `Stack`, which already names the member at fault."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Transformed(FeatureMap):
     rows: PriorRows | None  # to fit it again, should a file be unable to hold it
     first_output: Array | None = field(default=None, repr=False)  # of `fit_transform`
     probe: tuple[Encoding, Table] | None = None
+    own_labels: bool = True  # false if it was fitted to the classes' places, as in format 2
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -42,7 +44,7 @@ class Transformed(FeatureMap):
 
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
         """Return the features of some rows."""
-        return self._scaled(_output(self.transformer, encoding.raw(table, rows)))
+        return self._scaled(output(self.transformer, encoding.raw(table, rows)))
 
     def names(self, input_names: Sequence[str]) -> list[str]:
         """Return the transformer's own names for its output, if it has distinct ones."""
@@ -62,21 +64,9 @@ class Transformed(FeatureMap):
 
     def checked(self, encoding: Encoding, table: Table) -> Self:
         """Refuse a transformer whose output for a row changes with the rest of the batch."""
-        rows = np.unique(np.linspace(0, len(table) - 1, PROBED_ROWS).astype(int))
-        together = _output(self.transformer, encoding.raw(table, rows))
-        everything = np.arange(len(rows))
-        for part in (everything[::-1], everything[1::3], everything[:1], everything[-1:]):
-            with warnings.catch_warnings(action="ignore"):
-                try:
-                    alone = _output(self.transformer, encoding.raw(table, rows[part]))
-                except (IndexError, ValueError):  # as when one row is standardised by itself
-                    alone = np.zeros(0)
-            if len(part) and not _agree(alone, together[part], np.abs(together).max(axis=0)):
-                raise ValueError(
-                    f"The output of {_name(self.transformer)} for a row depends on the other rows "
-                    "in the batch, or is random, which would void the bound. Learn all that it "
-                    "needs in fit, so that transform reads each row on its own."
-                )
+        rows = np.unique(np.linspace(0, len(table) - 1, batches.FEW_ROWS).astype(int))
+        together = output(self.transformer, encoding.raw(table, rows))
+        self._confirm(encoding, table, rows, together)
         width = together.shape[1]
         limits.check_shape(0, width)
         # With no prior rows there was nothing to scale by, or to count the features on.
@@ -87,112 +77,76 @@ class Transformed(FeatureMap):
         )
         return replace(own, probe=(encoding, table.take(rows[:KEPT_ROWS])))
 
-    def stored(self) -> "Stored":
-        """Return what a file holds in this map's place."""
-        assert self.probe is not None
-        encoding, table = self.probe
-        outputs = _output(self.transformer, encoding.raw(table, np.arange(len(table))))
-        made = Stored(
-            _name(self.transformer), estimators.dump(self.transformer), None, self.centers,
-            self.scales, self.intercept, encoding, table, outputs,
-        )  # fmt: skip
-        if made.archive is not None and made.agrees_with(estimators.load(made.archive)):
-            return made
-        estimators.warn_not_saved(made.name)
-        return replace(made, archive=None, rows=self.rows)
+    def confirm(self, encoding: Encoding, table: Table, rows: Array, features: Array) -> None:
+        """Refuse `features` that the same rows would not have had in other batches."""
+        outputs = features[:, int(self.intercept) :] * self.scales + self.centers
+        self._confirm(encoding, table, rows, outputs)
 
-    def _scaled(self, output: Array) -> Array:
-        if output.shape[1] != len(self.centers):
+    def _confirm(self, encoding: Encoding, table: Table, rows: Array, outputs: Array) -> None:
+        def again(places: Array) -> Array:
+            return output(self.transformer, encoding.raw(table, rows[places]))
+
+        if not getattr(self.transformer, "reads_rows_alone", False):
+            batches.confirm(again, outputs, name_of(self.transformer))
+
+    def _scaled(self, outputs: Array) -> Array:
+        if outputs.shape[1] != len(self.centers):
             raise ValueError(
-                f"{_name(self.transformer)} gave {output.shape[1]} features for these rows, and "
+                f"{name_of(self.transformer)} gave {outputs.shape[1]} features for these rows, and "
                 f"{len(self.centers)} for others. It must always give the same number."
             )
-        return self.with_intercept((output - self.centers) / self.scales)
-
-
-@dataclass(frozen=True, eq=False)
-class Stored:
-    """A `Transformed` in a file: its skops `archive`, or else the `rows` to fit it on again."""
-
-    name: str
-    archive: Array | None
-    rows: PriorRows | None
-    centers: Array
-    scales: Array
-    intercept: bool
-    encoding: Encoding
-    probe: Table
-    outputs: Array
-
-    def agrees_with(self, transformer: Any) -> bool:
-        """Whether a transformer gives the stored outputs."""
-        try:
-            raw = self.encoding.raw(self.probe, np.arange(len(self.probe)))
-            return _agree(_output(transformer, raw), self.outputs, np.abs(self.outputs).max(axis=0))
-        except (AttributeError, TypeError, ValueError):  # it is unfitted, or for other columns
-            return False
-
-    def restored(self, supplied: Sequence[Any]) -> Transformed:
-        """Rebuild the map, from the archive or from one of the user's transformers."""
-        if self.archive is None and not supplied:
-            raise ValueError(
-                f"This file could not hold its transformer, {self.name}, without holding code. "
-                "Pass it, fitted or not, as load(path, transformer=...)."
-            )
-        options = list(supplied) if self.archive is None else [estimators.load(self.archive)]
-        for option in options:
-            if not self.agrees_with(option) and self.rows is not None and len(self.rows):
-                option = _fitted(option, self.rows)[0]
-            if self.agrees_with(option):
-                probe = self.encoding, self.probe
-                return Transformed(
-                    option, self.centers, self.scales, self.intercept, self.rows, None, probe
-                )
-        raise ValueError(
-            f"The transformer does not give the outputs that {self.name} gave when it was "
-            "certified. Use the very same one, with the same library versions."
-        )
+        return self.with_intercept((outputs - self.centers) / self.scales)
 
 
 def fit(transformer: Any, rows: PriorRows, standardize: bool, intercept: bool) -> Transformed:
     """Fit a copy of a transformer on the prior rows, and scale its output by them."""
+    copy = unfitted(transformer, rows)
+    inspection.warn_if_frozen(copy, name_of(copy))
     if not len(rows):
-        return Transformed(_unfitted(transformer, rows), np.zeros(0), np.zeros(0), intercept, None)
-    fitted, output = _fitted(transformer, rows)
-    width = output.shape[1]
-    centers, scales = scaling(output) if standardize else (np.zeros(width), np.ones(width))
-    return Transformed(fitted, centers, scales, intercept, rows, output)
+        return Transformed(copy, np.zeros(0), np.zeros(0), intercept, None)
+    copy, outputs = fitted(transformer, rows)
+    width = outputs.shape[1]
+    centers, scales = scaling(outputs) if standardize else (np.zeros(width), np.ones(width))
+    return Transformed(copy, centers, scales, intercept, rows, outputs)
 
 
-def _unfitted(transformer: Any, rows: PriorRows) -> Any:
+def unfitted(transformer: Any, rows: PriorRows) -> Any:
     """Return a copy that has seen no data, and whose random choices follow from the seed."""
-    from sklearn.base import clone
-
-    copy = clone(transformer, safe=False)
-    if hasattr(copy, "set_params"):
-        unset = [
-            k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None
-        ]
-        copy.set_params(**dict.fromkeys(unset, int(rows.rng().integers(2**31))))
-    return copy
+    return inspection.fresh_copy(transformer, int(rows.rng().integers(2**31)))
 
 
-def _fitted(transformer: Any, rows: PriorRows) -> tuple[Any, Array]:
-    copy, y = _unfitted(transformer, rows), rows.places if rows.classes else rows.targets
-    X = _suited(copy, rows.frame())
+def fitted(transformer: Any, rows: PriorRows) -> tuple[Any, Array]:
+    """Return a copy that was fitted to the prior rows and the user's own y, and its output."""
     try:
-        if hasattr(copy, "fit_transform"):
-            return copy, _dense(copy, copy.fit_transform(X, y), len(rows))
-        copy.fit(X, y)
-    except ValueError as error:
-        raise ValueError(
-            f"{_name(copy)} could not be fitted on the {len(rows):,} prior rows: "
+        return _fitted(transformer, rows, rows.y())
+    except MemberError:
+        raise
+    except (TypeError, ValueError) as error:
+        failure = ValueError(
+            f"{name_of(transformer)} could not be fitted on the {len(rows):,} prior rows: "
             f"{str(error).rstrip('.')}. If they are too few, raise prior_rows."
-        ) from error
-    return copy, _output(copy, X)
+        )
+        if not rows.classes or rows.classes == tuple(range(len(rows.classes))):
+            raise failure from error
+        try:
+            found = _fitted(transformer, rows, rows.places)
+        except (TypeError, ValueError):
+            raise failure from error
+        warn_of_recoding(name_of(transformer), rows.classes, error)
+        return found
 
 
-def _output(transformer: Any, X: Any) -> Array:
+def warn_of_recoding(name: str, classes: Sequence[Any], error: Exception) -> None:
+    """Say that an estimator that takes only numbers for labels was given the classes' places."""
+    notices.warn(
+        f"{name} refused the labels {notices.listing(classes)}, so it was given 0, 1, ... in that "
+        f"order. It said: {error}",
+        UserWarning,
+    )
+
+
+def output(transformer: Any, X: Any) -> Array:
+    """Return a fitted transformer's output as a dense array of finite numbers."""
     from sklearn.exceptions import NotFittedError
 
     try:
@@ -202,17 +156,8 @@ def _output(transformer: Any, X: Any) -> Array:
         if not isinstance(error, NotFittedError) and not (error.name or "").endswith("_"):
             raise
         raise ValueError(
-            f"{_name(transformer)} must be fitted, but prior_rows=0 leaves no rows for that."
+            f"{name_of(transformer)} must be fitted, but prior_rows=0 leaves no rows for that."
         ) from error
-
-
-def _suited(transformer: Any, X: Any) -> Any:
-    """Give a lone column of text to a vectoriser as the documents that it expects."""
-    return (
-        X.iloc[:, 0]
-        if X.shape[1:] == (1,) and hasattr(X, "iloc") and reads_text(transformer)
-        else X
-    )
 
 
 def reads_text(estimator: Any) -> bool:
@@ -227,26 +172,37 @@ def first_step(estimator: Any) -> Any:
     return estimator
 
 
-def _dense(transformer: Any, output: Any, rows: int) -> Array:
-    if hasattr(output, "toarray"):
-        limits.check_shape(*output.shape)
-        output = output.toarray()
+def name_of(transformer: Any) -> str:
+    """Return what the user knows a transformer as."""
+    return getattr(type(transformer), "public_name", type(transformer).__name__)
+
+
+def _fitted(transformer: Any, rows: PriorRows, y: Array) -> tuple[Any, Array]:
+    copy = unfitted(transformer, rows)
+    X = _suited(copy, rows.frame())
+    if hasattr(copy, "fit_transform"):
+        return copy, _dense(copy, copy.fit_transform(X, y), len(rows))
+    copy.fit(X, y)
+    return copy, output(copy, X)
+
+
+def _suited(transformer: Any, X: Any) -> Any:
+    """Give a lone column of text to a vectoriser as the documents that it expects."""
+    lone = X.shape[1:] == (1,) and hasattr(X, "iloc")
+    return X.iloc[:, 0] if lone and reads_text(transformer) else X
+
+
+def _dense(transformer: Any, outputs: Any, rows: int) -> Array:
+    if hasattr(outputs, "toarray"):
+        limits.check_shape(*outputs.shape)
+        outputs = outputs.toarray()
     try:
-        array = np.array(output, float).reshape(rows, -1) if len(output) == rows else np.zeros(0)
+        array = np.array(outputs, float).reshape(rows, -1) if len(outputs) == rows else np.zeros(0)
     except (TypeError, ValueError):
         array = np.zeros(0)
     if not array.size or not np.all(np.abs(array) < 1e100):
         raise ValueError(
-            f"{_name(transformer)} must give a row of finite numbers for each row. Add an imputer "
-            "or an encoder to it if the table has gaps or text."
+            f"{name_of(transformer)} must give a row of finite numbers for each row. Add an "
+            "imputer or an encoder to it if the table has gaps or text."
         )
     return array
-
-
-def _agree(found: Array, wanted: Array, sizes: Array) -> bool:
-    slack = TOLERANCE * sizes + 1e-7 * sizes.max()
-    return found.shape == wanted.shape and bool(np.all(np.abs(found - wanted) <= slack))
-
-
-def _name(transformer: Any) -> str:
-    return type(transformer).__name__

@@ -82,7 +82,11 @@ def unpack(path: str | os.PathLike[str]) -> tuple[bytes, str]:
     for kind, magic in UNREAD.items():
         if re.match(magic, content[:300], re.DOTALL):
             raise unread(path, kind)
-    return content, "Parquet" if re.match(rb"PAR1[^\w,;\t ]", content) else "text"
+    if re.match(rb"PAR1[^\w,;\t ]", content):
+        return content, "Parquet"
+    # Counting lines takes a moment, and splitting them minutes.
+    limits.check_shape((content.count(b"\n") or content.count(b"\r")) - 1, 0)
+    return content, "text"
 
 
 def unread(path: str | os.PathLike[str], kind: str) -> ValueError:

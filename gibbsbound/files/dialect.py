@@ -1,6 +1,5 @@
 """How a text file is written: its encoding, its separator and its quotes."""
 
-import codecs
 import csv
 import re
 from collections import Counter
@@ -13,20 +12,37 @@ import numpy as np
 from gibbsbound.files import header
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+# Among all encodings, the guess would take Western text for Polish or Chinese.
+UNICODE = "ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"
+NAMES = {"ascii": "UTF-8", "cp1252": "Windows-1252 by a guess that --encoding overrides"}
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 2_000_000
 COMMA_NUMBER = re.compile(r"[-+$€£]?[\d.]+,\d+(e[-+]?\d+)?[%€]?", re.IGNORECASE)
 
 
-def decode(content: bytes, path: str) -> tuple[str, str]:
-    """Return a file's text, with plain line ends, and the name of its encoding."""
-    encoding = _encoding(content)
-    try:
-        text = content.decode(encoding).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        line = content[: error.start].count(b"\n") + 1
-        raise ValueError(f"Line {line} is not valid {encoding}. Save the file as UTF-8.") from error
+def decode(content: bytes, path: str, encoding: str = "", usual: str = "") -> tuple[str, str]:
+    """Return a file's text, with plain line ends, and the name of its encoding.
+
+    That is the given `encoding`, or the likeliest of Unicode's and the `usual` one-byte one.
+    """
+    cure = "Name its encoding with --encoding, such as cp1252 or cp1251, or save it as UTF-8 CSV."
+    if encoding:
+        try:
+            text = content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"{path} cannot be read as {encoding} ({error}). {cure}") from error
+    else:
+        from charset_normalizer import from_bytes
+
+        known = [*UNICODE, usual or "cp1252"]
+        if (guess := from_bytes(content, cp_isolation=known).best()) is None:
+            raise ValueError(f"{path} is binary data, or text in an unknown encoding. {cure}")
+        text, encoding = (
+            str(guess),
+            NAMES.get(guess.encoding, guess.encoding.replace("utf_", "UTF-")),
+        )
     if "\0" in text:
-        raise ValueError(f"{path} holds binary data of an unknown format. Save it as CSV.")
+        raise ValueError(f"{path} holds binary data, or is not {encoding}. {cure}")
+    text = text.lstrip("\ufeff")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.rstrip("\x1a"), encoding
 
@@ -82,21 +98,3 @@ def reader(text: str, separator: str, quote: str) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     lines = (match[0] for match in re.finditer(r".*\n|.+", text))
     return csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
-
-
-def _encoding(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "UTF-32"
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "UTF-16"
-    start = content[:2000]
-    for encoding, high_bytes in (("UTF-16-LE", start[1::2]), ("UTF-16-BE", start[::2])):
-        if high_bytes.count(0) > len(start) / 4:
-            return encoding
-    try:
-        content.decode("UTF-8")
-    except UnicodeDecodeError:
-        # With some valid UTF-8 in it, this is a damaged or mixed file, which must not be guessed.
-        if content.decode("UTF-8", "ignore").isascii():
-            return "Windows-1252"
-    return "UTF-8"

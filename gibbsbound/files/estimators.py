@@ -1,55 +1,51 @@
 """Fitted scikit-learn objects as skops archives, which hold data and names but never code."""
 
+import io
+import json
+import re
+import warnings
+import zipfile
 from typing import Any
 
 import numpy as np
 
-from gibbsbound import notices
+from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
 
-# Besides those that skops itself trusts. These are containers of numbers; anything that could
+# Besides those that skops itself trusts. These hold numbers or compute them; anything that could
 # call a function of the file's choosing must stay out.
-TRUSTED = frozenset(
-    {
-        "gibbsbound.features.stacking.Scores",
-        "numpy.dtype",
-        "scipy._lib.array_api_compat.numpy._aliases.asarray",
-        "scipy.interpolate._bsplines.BSpline",
-        "scipy.interpolate._bsplines._BSpline",
-        "sklearn._loss.link.IdentityLink",
-        "sklearn._loss.link.Interval",
-        "sklearn._loss.link.LogitLink",
-        "sklearn._loss.link.MultinomialLogit",
-        "sklearn._loss._loss.CyHalfBinomialLoss",
-        "sklearn._loss._loss.CyHalfMultinomialLoss",
-        "sklearn._loss._loss.CyHalfSquaredError",
-        "sklearn._loss.loss.HalfBinomialLoss",
-        "sklearn._loss.loss.HalfMultinomialLoss",
-        "sklearn._loss.loss.HalfSquaredError",
-        "sklearn.compose._column_transformer._RemainderColsList",
-        "sklearn.compose._column_transformer.make_column_selector",
-        "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-        "sklearn.feature_selection._univariate_selection.f_classif",
-        "sklearn.feature_selection._univariate_selection.f_regression",
-        "sklearn.metrics._dist_metrics.EuclideanDistance64",
-        "sklearn.neighbors._kd_tree.KDTree",
-        "sklearn.tree._tree.Tree",
-    }
+TRUSTED = re.compile(
+    r"""gibbsbound\.features\.stacking\.Scores
+    | numpy\.dtype
+    | scipy\._lib\.array_api_compat\.numpy\._aliases\.asarray
+    | scipy\.interpolate\._bsplines\._?BSpline
+    | sklearn\.(
+        _loss\.(link\.(\w+Link|Interval|MultinomialLogit) | (loss\.|_loss\.Cy)[A-Z]\w+(Loss|Error))
+        | calibration\._(CalibratedClassifier|SigmoidCalibration)
+        | compose\._column_transformer\.make_column_selector
+        | ensemble\._hist_gradient_boosting\.(binning\._BinMapper|predictor\.TreePredictor)
+        | feature_selection\._univariate_selection\.(chi2|f_classif|f_regression)
+        | gaussian_process\._gpc\._BinaryGaussianProcessClassifierLaplace
+        | gaussian_process\.kernels\.(ConstantKernel|DotProduct|Matern|Product|RBF|Sum|WhiteKernel)
+        | metrics\._dist_metrics\.EuclideanDistance64
+        | metrics\._scorer\._PassthroughScorer
+        | model_selection\._split\.(Stratified)?(KFold|ShuffleSplit)
+        | neighbors\.(_kd_tree\.KDTree|_ball_tree\.BallTree)
+        | neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer
+        | tree\._tree\.Tree
+        | utils\._bunch\.Bunch
+        | utils\._metadata_requests\.(Method)?MetadataRequest
+    )""",
+    re.VERBOSE,
 )
 
 
-def skops() -> Any:
-    """Import skops, or name the extra that has it."""
-    return notices.optional("skops.io", "skops", "Saving or loading a fitted transformer")
-
-
 def dump(estimator: Any) -> Array | None:
-    """Return an archive, or None if skops is absent or could not safely load this again."""
-    import zipfile
+    """Return an archive, or None if it could not safely be loaded again."""
+    import skops.io
 
     try:
-        content = skops().dumps(estimator, compression=zipfile.ZIP_DEFLATED)
+        content = skops.io.dumps(estimator, compression=zipfile.ZIP_DEFLATED)
         archive = np.frombuffer(content, np.uint8)
         load(archive)
     except Exception:  # skops refuses through many types of exception
@@ -58,23 +54,83 @@ def dump(estimator: Any) -> Array | None:
 
 
 def load(archive: Array) -> Any:
-    """Rebuild an estimator, from none but trusted types."""
-    content = archive.tobytes()
-    named = skops().get_untrusted_types(data=content)
-    if strangers := sorted(set(named) - TRUSTED):
-        raise ValueError(f"The file asks for {notices.listing(strangers)}, which are not trusted.")
-    return skops().loads(content, trusted=named)
+    """Rebuild an estimator, from none but trusted types, for the installed scikit-learn."""
+    import sklearn
+    import skops.io
 
-
-def warn_not_saved(name: str) -> None:
-    """Say that a file will need its transformer to be supplied."""
+    content, version = _renamed(archive.tobytes()), _version(archive)
     try:
-        skops()
-        cause = "it is made of code that a file must not hold"
-    except ImportError:
-        cause = "that needs the extra gibbsbound[skops]"
-    notices.warn(
-        f"The transformer {name} is not saved, because {cause}. The file holds its prior rows "
-        "instead, and load(path, transformer=...) will ask for it.",
-        UserWarning,
+        named = skops.io.get_untrusted_types(data=content)
+        if strangers := [name for name in named if not TRUSTED.fullmatch(name)]:
+            raise ValueError(f"it asks for {notices.listing(strangers)}, which are not trusted")
+        with warnings.catch_warnings(action="ignore"):  # of the version, once for each estimator
+            estimator = skops.io.loads(content, trusted=named)
+    except Exception as error:  # as above
+        reason = " ".join(str(error).split())[:300]
+        raise ValueError(
+            f"The transformer in this file cannot be loaded: {reason}. {cure(archive)}"
+        ) from error
+    if version not in (None, sklearn.__version__):
+        _bring_up_to_date(estimator)
+        notices.warn(
+            f"This file was saved under scikit-learn {version}, and {sklearn.__version__} is "
+            "installed. Loading checks its outputs on a few rows, and verify on all of them.",
+            UserWarning,
+        )
+    return estimator
+
+
+def cure(archive: Array) -> str:
+    """Say what to do about an archive that does not work here."""
+    import sklearn
+
+    if (version := _version(archive)) in (None, sklearn.__version__):
+        return "Use the library versions that saved it, or certify again."
+    return (
+        f"It was saved under scikit-learn {version}, and {sklearn.__version__} is installed. Load "
+        f"it after pip install scikit-learn=={version}, or certify again under this version."
     )
+
+
+def _version(archive: Array) -> str | None:
+    with zipfile.ZipFile(io.BytesIO(archive.tobytes())) as file:
+        found = re.search(
+            rb'"_sklearn_version".*?"\\"([\w.+]+)\\""', file.read("schema.json"), re.S
+        )
+    return found[1].decode() if found else None
+
+
+def _renamed(content: bytes) -> bytes:
+    """Return an archive without the names that only scikit-learn 1.6 knows."""
+
+    def rename(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("__module__") == "_loss":
+            return node | {"__module__": "sklearn._loss._loss"}
+        if node.get("__class__") == "_RemainderColsList":  # a list that gave a warning
+            return node["content"]["content"]["data"]
+        return node
+
+    with zipfile.ZipFile(io.BytesIO(content)) as old:
+        schema = old.read("schema.json")
+        if not re.search(rb'"_loss"(?!:)|"_RemainderColsList"', schema):
+            return content
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as new:
+            new.writestr("schema.json", json.dumps(json.loads(schema, object_hook=rename)))
+            for name in set(old.namelist()) - {"schema.json"}:
+                new.writestr(name, old.read(name))
+    return buffer.getvalue()
+
+
+def _bring_up_to_date(estimator: Any) -> None:
+    """Give each part the parameters that later versions added, at their defaults."""
+    import inspect
+
+    from sklearn.base import BaseEstimator
+
+    for part in inspection.parts(estimator):
+        if isinstance(part, BaseEstimator):
+            for name, parameter in inspect.signature(type(part)).parameters.items():
+                if not hasattr(part, name) and parameter.default is not parameter.empty:
+                    setattr(part, name, parameter.default)
+            if "_fit_dtype" in vars(part):  # SimpleImputer keeps two since 1.8
+                vars(part).setdefault("_fill_dtype", part._fit_dtype)

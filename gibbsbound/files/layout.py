@@ -147,6 +147,8 @@ def _measure(text: str, separator: str, quote: str) -> Array:
     for row in reader:
         row = list(map(str.strip, row))
         last = width = len(row)
+        if width > limits.FEATURES:
+            limits.check_shape(0, width)
         while last and not row[last - 1]:
             last -= 1
         if reader.line_num > line:
@@ -165,8 +167,7 @@ def _check_quotes(lines: list[str], first: int, width: int, separator: str, quot
         raise ValueError(f"A quote in row {first} is not closed. Close or delete it.")
     # A stray quote runs on to the next one, and hides whole rows in one cell.
     if width > 1 and all(line.count(separator) == width - 1 for line in lines):
-        notices.warn(
+        notices.caveat(
             f"A quoted cell runs from row {first} to row {first + len(lines) - 1}, though each of "
-            "those looks like a record. If they are, delete the quotes.",
-            notices.DataWarning,
+            "those looks like a record. If they are, delete the quotes."
         )

@@ -8,9 +8,12 @@ import numpy as np
 
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
+from gibbsbound.tables import cells
 from gibbsbound.tables.conventions import Conventions
 
-ROW = re.compile(r"\s*[-+]?[\d.]+(\s+(\d+|qid):[-+.\deE]+)*\s*(#.*)?")
+QUERY = "qid"
+VALUE = rf"({cells.NUMBER.pattern}|nan)"
+ROW = re.compile(rf"\s*{VALUE}(\s+(\d+|{QUERY}):{VALUE})*\s*(#.*)?", re.IGNORECASE)
 
 
 def looks_like(text: str) -> bool:
@@ -22,14 +25,15 @@ def looks_like(text: str) -> bool:
 def read(
     text: str, expected: Collection[str], known: Conventions | None
 ) -> tuple[dict[str, Array], int]:
-    """Return the features by name and then the label, and the first feature's index.
+    """Return the features by name, the label and any queries; and the first feature's index.
 
     An absent entry is 0, so a few rows show neither that index nor the width: a model's do.
     """
     from sklearn.datasets import load_svmlight_file
 
     try:
-        sparse, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+        source = io.BytesIO(text.encode())
+        sparse, labels, queries = load_svmlight_file(source, zero_based=True, query_id=True)
     except (ValueError, OverflowError) as error:
         rows = enumerate(text.split("\n"), 1)
         bad = (n for n, row in rows if row.strip() and row[0] != "#" and not _fits(row))
@@ -61,7 +65,14 @@ def read(
     sparse.resize(rows, width)
     names = [f"x{index + shift}" for index in range(first, width)]
     columns = dict(zip(names, sparse[:, first:].toarray().T, strict=True))
-    return columns | {"label": np.asarray(labels)}, first
+    if len(queries) not in (0, rows):
+        raise ValueError(f"Only {len(queries):,} of the {rows:,} rows have a qid. Give each one.")
+    # Read as a number, the label +1 would not come back as it was typed.
+    typed = [
+        words[0] for row in text.split("\n") if (words := row.partition("#")[0].split(None, 1))
+    ]
+    columns["label"] = np.array(typed, object) if len(set(labels)) <= limits.CLASSES else labels
+    return columns | ({QUERY: queries} if len(queries) else {}), first
 
 
 def _fits(row: str) -> bool:

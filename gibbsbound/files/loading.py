@@ -7,15 +7,15 @@ from gibbsbound.files import storage
 
 
 def load(path: str | os.PathLike[str], *, transformer: Any = None) -> Any:
-    """Read a result that its `save` method wrote. No code in the file is ever run.
+    """Read a result that its `save` method wrote. Nothing in the file is ever run or fitted.
 
     Parameters
     ----------
     path : path
         A file from this release or any earlier one.
-    transformer : transformer or list of them, optional
-        Needed only if `save` warned that it could not hold the transformer of `Features`. It is
-        checked against outputs in the file, and fitted again on the prior rows if need be.
+    transformer : transformer, Stack, or a list of those or of a Stack's estimators, optional
+        Needed only if `save` warned that the file could not hold it. It is checked against
+        outputs in the file, and a copy is fitted on the file's prior rows if need be.
 
     Returns
     -------

@@ -12,7 +12,17 @@ import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.files import containers, dialect, formats, header, layout, libsvm, stray_rows
+from gibbsbound.files import (
+    arff,
+    containers,
+    dialect,
+    formats,
+    header,
+    layout,
+    libsvm,
+    stray_rows,
+    workbook,
+)
 from gibbsbound.tables import cells
 from gibbsbound.tables.columns import interpret
 from gibbsbound.tables.conventions import Conventions, Origin
@@ -33,9 +43,14 @@ class Sheet:
     separator: str = ""
     first_index: int | None = None  # of a LIBSVM file's features
 
+    @property
+    def names(self) -> list[str]:
+        """The columns that have a position: all but the queries of a LIBSVM file."""
+        return [name for name in self.columns if self.first_index is None or name != libsvm.QUERY]
+
     def find(self, wanted: str, option: str) -> str:
         """Return the column with a name, in any letter case, or at a position."""
-        names = list(self.columns)
+        names = self.names
         if (name := self.named_like(wanted)) is not None:
             return name
         if wanted.removeprefix("-").isdecimal() and len(wanted) < 10:
@@ -72,23 +87,10 @@ class Sheet:
         columns, conventions = interpret(raw, kinds, known, origin)
         return Table(columns, True, conventions)
 
-    def labels(self, name: str, missing: Collection[str]) -> Array:
-        """Return a column as labels, None where missing, each class in its commonest spelling."""
+    def spellings(self, name: str, missing: Collection[str]) -> Array:
+        """Return a column as stripped text, empty where it is missing."""
         codes, spellings = cells.distinct(self.columns[name], missing)
-        counts = np.bincount(codes % len(spellings), minlength=len(spellings))
-        values: list[Any] = [cell or None for cell in spellings]
-        plain = [cell.replace(",", ".") for cell in spellings]
-        if all(not cell or cells.NUMBER.fullmatch(cell) for cell in plain):
-            values = [_number(cell) if cell else None for cell in plain]
-        commonest: dict[tuple, Any] = {}
-        for code in np.argsort(-counts, kind="stable"):
-            if values[code] is not None:
-                usual = commonest.setdefault(cells.key(values[code]), values[code])
-                if usual != values[code]:
-                    message = f"The label {values[code]!r} is taken as the class {usual!r}."
-                    notices.warn(message, notices.DataWarning)
-                values[code] = usual
-        return np.array(values, dtype=object)[codes]
+        return np.array(list(map(str, spellings)), object)[codes]
 
     def text(self, name: str) -> list[str]:
         """Return a column as it is written."""
@@ -109,19 +111,23 @@ def read(
     known: Conventions | None = None,
     *,
     keep_empty: bool = False,
+    encoding: str = "",
 ) -> Sheet:
     """Read a file. For a model's new rows, give its `expected` columns and `known` conventions."""
     content, kind = containers.unpack(path)
     if kind == "Parquet":
         return _declared(formats.parquet(content, str(path)), kind)
     if kind == "xlsx":
-        text = formats.workbook_text(content, str(path))
+        typed = workbook.read(content, str(path))
+        text = workbook.as_text(typed)
         grid = layout.read_grid(text, expected, separator="\t", keep_empty=keep_empty)
-        return replace(_headed(grid, has_header, ["xlsx workbook"]), separator="")
-    text, encoding = dialect.decode(content, str(path))
+        sheet = _headed(grid, has_header, ["xlsx workbook"])
+        columns = dict(zip(sheet.columns, typed[sheet.lines - 1].T, strict=False))
+        return replace(sheet, columns=columns, separator="")
+    text, encoding = dialect.decode(content, str(path), encoding, known.charset if known else "")
     del content  # a long file should not be held twice
-    if formats.ARFF_START.match(text):
-        return _declared(formats.arff(text, str(path)), "ARFF")
+    if arff.START.match(text):
+        return _declared(arff.read(text, str(path)), "ARFF")
     if formats.JSON_START.match(text):
         return _declared(formats.json_lines(text, str(path)), "JSON Lines")
     if libsvm.looks_like(text):
@@ -160,8 +166,3 @@ def _headed(grid: layout.Grid, named: bool | None, facts: list[str]) -> Sheet:
         facts.append(f"{grid.title_rows} title row{'s' * (grid.title_rows > 1)} skipped")
     columns = dict(zip(names, body.T, strict=True))
     return Sheet(columns, lines, named, ", ".join(facts), grid.separator)
-
-
-def _number(cell: str) -> int | float:
-    number = cells.key(cell)[1]
-    return int(number) if isinstance(number, float) and number.is_integer() else number

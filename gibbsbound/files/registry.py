@@ -8,7 +8,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 TAGS = {
     "absolute-loss": "losses.regression.Absolute",
     "balanced-loss": "losses.classification.Balanced",
@@ -46,13 +46,15 @@ TAGS = {
     "single": "results.predictors.Single",
     "squared-loss": "losses.regression.Squared",
     "table": "tables.table.Table",
-    "transformer": "features.transformed.Stored",
+    "transformer": "features.stored.Stored",
     "zero-one-loss": "losses.classification.ZeroOne",
 }
+# A file holds the first type as the second, which `of` makes and `restored` turns back.
+STAND_INS = {"gibbsbound.features.transformed.Transformed": "transformer"}
 Fields = dict[str, Any]  # as they stand in the manifest
 
 
-def type_of(tag: str) -> type:
+def type_of(tag: str) -> Any:
     """Return the type that has a tag."""
     module, _, name = TAGS[tag].rpartition(".")
     return getattr(import_module(f"gibbsbound.{module}"), name)
@@ -65,6 +67,12 @@ def tag_of(kind: type) -> tuple[str, type]:
         if tag := tags.get(f"{base.__module__}.{base.__name__}"):
             return tag, base
     raise ValueError(f"A file cannot hold a {kind.__name__}. For a loss, derive from CustomLoss.")
+
+
+def storable(value: Any) -> Any:
+    """Return a dataclass, or what stands in for it in a file."""
+    tag = STAND_INS.get(f"{type(value).__module__}.{type(value).__name__}")
+    return value if tag is None else type_of(tag).of(value)
 
 
 def migrated(node: Any, version: int) -> Any:
@@ -107,4 +115,9 @@ def _from_format_1(name: str, fields: Fields) -> str:
     return tag
 
 
-MIGRATIONS: dict[int, Callable[[str, Fields], str]] = {1: _from_format_1}
+def _from_format_2(tag: str, fields: Fields) -> str:
+    """Format 2 had no caveats, and every field that it lacks has a default."""
+    return tag
+
+
+MIGRATIONS: dict[int, Callable[[str, Fields], str]] = {1: _from_format_1, 2: _from_format_2}

@@ -41,7 +41,8 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
         file.attrs.update(
             format=FORMAT, format_version=FORMAT_VERSION, written_by=__version__,
             kind=type(result).__name__, seed=str(result.seed),
-            settings=json.dumps(dict(result.settings)), checksum=_checksum(arrays),
+            settings=json.dumps(dict(result.settings)), caveats=json.dumps(result.caveats),
+            checksum=_checksum(arrays),
         )  # fmt: skip
         for name, array in arrays.items():
             axes = tuple(f"{name}_axis_{axis}" for axis in range(array.ndim))
@@ -115,7 +116,7 @@ def _encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
         arrays[key] = value.astype(np.float32) if value.dtype in (bool, np.float16) else value
         return {"array": key}
     if dataclasses.is_dataclass(value):
-        value = value.stored() if hasattr(value, "stored") else value
+        value = registry.storable(value)
         tag, kind = registry.tag_of(type(value))
         names = [f.name for f in dataclasses.fields(kind) if f.metadata.get("saved", True)]
         return {"type": tag, "fields": {k: _encode(getattr(value, k), arrays, k) for k in names}}

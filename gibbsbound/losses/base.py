@@ -10,7 +10,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Betting, Forecast, Rate, Statement, catoni_constant
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.tables import labels
-from gibbsbound.tables.outcomes import Categorical, Continuous, Outcome
+from gibbsbound.tables.outcomes import Categorical, Continuous, Outcome, is_constant
 from gibbsbound.tables.rows import PriorRows
 
 
@@ -40,6 +40,8 @@ class Loss(ABC):
         Whether it counts errors. Only then does the length of the coefficients not matter.
     smooth : bool
         Whether its compiled form gives slopes, for Hamiltonian moves.
+    continuous : bool
+        Whether it is known to have no jump, at which rounding in a score could change it much.
     probabilities : bool
         Whether its scores are log odds, so that their Brier score is certified too.
 
@@ -51,7 +53,7 @@ class Loss(ABC):
     """
 
     regression: bool = False
-    many_classes = counts = smooth = probabilities = False
+    many_classes = counts = smooth = continuous = probabilities = False
     range: tuple[float, float] | None = None
     power = 1  # of the clipped error that a regression certifies
 
@@ -90,11 +92,12 @@ class Loss(ABC):
             return Categorical(rows.classes, None if costs is None else tuple(costs.tolist()))
         targets = rows.targets
         low, high = self.range or (float(targets.min()), float(targets.max()))
-        if low == high:
+        if is_constant(low, high) and not self.range:  # only an estimate gets this far
             low, high = low - (abs(low) or 1.0), high + (abs(high) or 1.0)
         if not (standardize and len(targets)):
             return Continuous(low, high, self.power, 0.0, 1.0)
-        spread = float(targets.std()) or (high - low) / 4
+        constant = is_constant(targets.min(), targets.max())
+        spread = (high - low) / 4 if constant else float(targets.std())
         return Continuous(low, high, self.power, float(targets.mean()), spread)
 
     def statement(self, terms: Terms) -> Statement:

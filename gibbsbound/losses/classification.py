@@ -53,14 +53,16 @@ class Balanced(Loss):
         to sum to 1.
     miss_at_most : dict, optional
         For some labels, the bound to aim for, at the least cost to the other classes. The
-        certificate says whether it was reached.
+        certificate says whether its default predictor reached it. That is easier with
+        ``predictor="single"``, since the bounds of an ensemble's vote are doubled.
 
     Examples
     --------
     >>> import gibbsbound as gb
-    >>> certificate = gb.certify(X, y, loss=gb.Balanced(miss_at_most={"yes": 0.2}), seed=0)
-    >>> certificate.gibbs.class_bounds["yes"] <= 0.2
-    True
+    >>> loss = gb.Balanced(miss_at_most={"yes": 0.2})
+    >>> certificate = gb.certify(X, y, loss=loss, predictor="single", seed=0)
+    >>> certificate.reached, certificate.single.class_bounds["yes"] <= 0.2
+    (True, True)
     """
 
     costs: Mapping[Any, float] | None = None
@@ -116,7 +118,7 @@ class Logistic(Loss):
     True
     """
 
-    many_classes = smooth = probabilities = True
+    many_classes = smooth = continuous = probabilities = True
 
     def values(self, scores: Array, targets: Array) -> Array:
         """Return the losses, (row, predictor)."""

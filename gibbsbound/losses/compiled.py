@@ -27,7 +27,7 @@ def built_in(name: str) -> Any:
     """Compile one of the passes below, or load it from the disk's cache."""
     try:
         return cfunc(SIGNATURE, cache=True, **OPTIONS)(globals()[name])
-    except RuntimeError:  # no cache directory is writable
+    except (OSError, RuntimeError):  # the cache cannot be written
         return cfunc(SIGNATURE, **OPTIONS)(globals()[name])
 
 
@@ -35,14 +35,24 @@ def custom(function: Callable[[float, float], float]) -> tuple[Any, Any]:
     """Compile a user's loss of one row. Return its pass, and its values for (row, walker)."""
     loss = njit("float64(float64, float64)", error_model="numpy")(function)
 
-    def total(
-        scores: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int,
-        center: float, spread: float,
-    ) -> float:  # fmt: skip
+    @njit(**OPTIONS)
+    def add_up(
+        scores: Any, targets: Any, weights: Any, rows: int, center: float, spread: float
+    ) -> float:
         result = 0.0
         for row in range(rows):
             result += weights[row] * loss(center + spread * scores[row], targets[row])
         return result
+
+    def total(
+        scores: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int,
+        center: float, spread: float,
+    ) -> float:  # fmt: skip
+        # An exception cannot leave a C function. NaN stops the kernel, and `Energy` raises it.
+        try:
+            return add_up(scores, targets, weights, rows, center, spread)
+        except Exception:
+            return np.nan
 
     def values(scores: Any, targets: Any, out: Any) -> None:
         for row in range(scores.shape[0]):

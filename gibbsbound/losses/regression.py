@@ -15,7 +15,7 @@ from gibbsbound.losses.base import Loss
 class _Residual(Loss):
     range: tuple[float, float] | None = None
 
-    regression = True
+    regression = continuous = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "range", arguments.interval("range", self.range))

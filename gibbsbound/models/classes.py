@@ -252,7 +252,8 @@ class Stack(HypothesisClass):
     estimators : list of scikit-learn estimators, optional
         The default is a linear model, an RBF support vector machine, a random forest and gradient
         boosting. Each gets imputed, scaled and one-hot columns, unless it is a pipeline that
-        starts with a ColumnTransformer, a FunctionTransformer or a text vectoriser.
+        starts with a ColumnTransformer, a FunctionTransformer or a text vectoriser. Yours see y
+        as you gave it.
     intercept : bool
         Whether to add a constant feature.
     standardize : bool
@@ -284,12 +285,7 @@ class Stack(HypothesisClass):
         """Fit the estimators on the prior rows."""
         from gibbsbound.features import stacking
 
-        kinds = list(rows.encoding.kinds.values())
-        given = self.estimators or stacking.panel(regression=not rows.classes)
-        models = [stacking.on_raw_columns(estimator, kinds) for estimator in given]
-        scores = stacking.Scores(
-            models, len(rows.classes), rows.folds(stacking.FOLDS), rows.threads
-        )
+        scores = stacking.scores(self.estimators, rows)
         return transformed.fit(scores, rows, self.standardize, bool(self.intercept))
 
     def rows_needed(self, rows: int) -> int:

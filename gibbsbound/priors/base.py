@@ -49,4 +49,10 @@ def fitted(prior: Any, rows: PriorRows, features: FeatureMap, loss: Loss) -> Lat
     if not isinstance(latent, LatentPrior) or latent.mean.shape not in (shape, shape[-1:]):
         found = f"one of shape {latent.mean.shape}" if isinstance(latent, LatentPrior) else latent
         raise ValueError(f"{prior!r} must return a LatentPrior of shape {shape}, not {found}.")
+    for name in ("coefficients", "shrink", "whiten", "conic"):
+        if getattr(type(latent), name) is not getattr(LatentPrior, name) or name in vars(latent):
+            raise ValueError(
+                f"{type(latent).__name__} overrides LatentPrior.{name}, which the compiled "
+                "samplers would not obey. Express the prior by its mean, factor and thresholds."
+            )
     return replace(latent, mean=np.broadcast_to(latent.mean, shape))

@@ -16,35 +16,55 @@ from gibbsbound.tables.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """Each particle's statistics for the error and for the Brier score, and its class errors."""
+    """Each particle's statistics for the error and the Brier score, and what is shown beside."""
 
     statistics: Array
     brier_statistics: Array | None
     class_errors: Array | None
+    row_errors: Array | None  # the same with every row alike, if the rows come in groups
+    unclipped_error: float | None  # of the mean prediction, from the targets as they are
 
 
 def assess(
     ensemble: Ensemble, rows: Rows, statement: Statement, brier_statement: Statement | None
 ) -> Assessment:
     """Measure every particle, in one pass over the rows."""
-    outcome, classes, by_class = ensemble.outcome, len(rows.classes), rows.weights(True)
+    outcome, classes, weights = ensemble.outcome, len(rows.classes), rows.weights()
 
-    def class_tally(scores: Array, block: slice) -> Array:
-        errors = outcome.errors(scores, rows.targets[block])
-        return class_sums(errors, by_class[block], rows.places[block], classes)
+    def class_tally(shares: Array) -> Tally:
+        def tally(scores: Array, block: slice) -> Array:
+            errors = outcome.errors(scores, rows.targets[block])
+            return class_sums(errors, shares[block], rows.places[block], classes) / totals
+
+        totals = np.maximum(np.bincount(rows.places, shares, classes), 1e-300)
+        return tally
 
     def brier_tally(scores: Array, block: slice) -> Array:
         assert brier_statement is not None
         losses = brier(probabilities(scores), rows.places[block])
         return brier_statement.sums(losses, weights[block], rows.places[block])
 
-    weights = rows.weights()
-    tallies: list[Tally] = [error_tally(outcome, rows, statement), class_tally]
-    sums = ensemble.sums(rows, *tallies, *[brier_tally] * (brier_statement is not None))
+    def unclipped_tally(scores: Array, block: slice) -> Array:
+        assert isinstance(outcome, Continuous)
+        mean = outcome.decide(scores) @ ensemble.weights
+        return weights[block] @ outcome.unclipped(mean, rows.targets[block]) / rows.units
+
+    tallies = {"error": error_tally(outcome, rows, statement)}
+    if brier_statement:
+        tallies["brier"] = brier_tally
+    if not classes:
+        tallies["unclipped"] = unclipped_tally
+    else:
+        tallies["classes"] = class_tally(rows.weights(True))
+        if rows.groups is not None:
+            tallies["rows"] = class_tally(np.ones(len(rows)))
+    sums = dict(zip(tallies, ensemble.strict().sums(rows, *tallies.values()), strict=True))
     return Assessment(
-        statement.means(sums[0], rows.weights(statement.by_class), rows.places),
-        brier_statement.means(sums[2], weights, rows.places) if brier_statement else None,
-        sums[1] / np.maximum(rows.class_counts, 1) if classes else None,
+        statement.means(sums["error"], rows.weights(statement.by_class), rows.places),
+        brier_statement.means(sums["brier"], weights, rows.places) if brier_statement else None,
+        sums.get("classes"),
+        sums.get("rows"),
+        None if classes else float(sums["unclipped"]),
     )
 
 

@@ -15,7 +15,7 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.results.display import Summarised
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.labels import Classes
-from gibbsbound.tables.outcomes import Outcome
+from gibbsbound.tables.outcomes import Continuous, Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +60,8 @@ class Result(Summarised):
         The other arguments that the result depends on.
     encoding : Encoding
         How columns become numbers.
+    caveats : tuple of str
+        Each warning about the rows or the model that bears on a guarantee.
     """
 
     m: int
@@ -70,6 +72,8 @@ class Result(Summarised):
     seed: int
     settings: Mapping[str, Any]
     encoding: Encoding
+    caveats: tuple[str, ...] = ()
+    clipped_share: float | None = None  # of a regression's targets, outside its range
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "settings", Settings(self.settings))
@@ -113,6 +117,16 @@ class Result(Summarised):
         others = f"{self.prior_rows:,} {'rows of other groups' if self.grouped else 'more'}"
         rest = f" ({others} went to the prior)" if self.prior_rows else ""
         return f"{self.m:,} {'groups' if self.grouped else 'rows'}{rest}"
+
+    def _clipping(self) -> list[str]:
+        if not isinstance(self.outcome, Continuous):
+            return []
+        share = "" if self.clipped_share is None else f"{100 * self.clipped_share:.3g}% of "
+        return [
+            f"Predictions and targets are both clipped to the range from {self.outcome.low!r} to "
+            f"{self.outcome.high!r}: nothing is stated about how far a target lies beyond it."
+            + (share and f" That clips {share}these targets.")
+        ]
 
     def _subject(self) -> str:
         loss = f" under {self.settings['loss']}" if "loss" in self.settings else ""

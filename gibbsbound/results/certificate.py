@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.bounds.particles import Guarantees, description_lengths
+from gibbsbound.bounds.particles import Guarantees, arithmetic_fault, description_lengths
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
@@ -15,7 +15,8 @@ from gibbsbound.results import printing, verification, wording
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summary
 from gibbsbound.results.ensemble import Ensemble
-from gibbsbound.results.predictors import Gibbs, Mean, Probability, Single, Vote
+from gibbsbound.results.predictors import Gibbs, Mean, Predictor, Probability, Single, Vote
+from gibbsbound.results.scope import Scope
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,6 +43,11 @@ class Certificate(Result):
     particles, weights, risks : ndarray
         The members' coefficients on the standardised features, their weights, and their empirical
         errors on a scale from 0 to 1. `sampler_risks` are the mean losses that the run counted.
+    caveats : tuple of str
+        Each warning about the rows or the model that bears on the guarantee, and may void it.
+    clipped_share, unclipped_error : float or None
+        For a regression, the share of the m rows' targets that lie outside `range`, and the error
+        of `default` from the targets as they are. Neither is a bound.
     shortfall : float
         Roughly how many nats of `kl` more effort would remove. It is no part of the guarantee.
 
@@ -71,11 +77,35 @@ class Certificate(Result):
     predictor: str = "ensemble"
     statistics: Array | None = None  # for the statement, where they are more than `risks`
     particle_class_errors: Array | None = None
+    particle_row_errors: Array | None = None  # the same with every row alike, under groups
+    unclipped_error: float | None = None
     class_counts: tuple[int, ...] = ()
     brier_statement: Statement | None = None
     brier_bound: float | None = None
     energy_rows: int | None = None  # how many rows the run ended on, if it used subsets
     energy_costs: tuple[float, ...] | None = None  # the classes' weights in the run
+
+    def __post_init__(self) -> None:
+        # Only a file of format 1 or 2 can hold such a run.
+        fault = arithmetic_fault(self.log_z, self.beta, self.weights, self.sampler_risks)
+        if fault and (caveat := f"This certificate is void. {fault}") not in self.caveats:
+            object.__setattr__(self, "caveats", (caveat, *self.caveats))
+        super().__post_init__()
+
+    @property
+    def default(self) -> Predictor:
+        """What the command and the estimators predict with: `single`, `vote` or `mean`."""
+        return getattr(self, self.default_name)
+
+    @property
+    def default_name(self) -> str:
+        """The name of `default`."""
+        return "single" if self.predictor == "single" else "vote" if self.classes else "mean"
+
+    @property
+    def scope(self) -> Scope:
+        """What must be said with each of the bounds."""
+        return Scope(self.delta, self.m, self.grouped, self.caveats)
 
     @property
     def bound(self) -> float:
@@ -130,14 +160,14 @@ class Certificate(Result):
 
     @property
     def reached(self) -> bool:
-        """Whether `class_bounds` meet every target of ``Balanced(miss_at_most=)``."""
-        aims, bounds = self.loss.aims(self.classes), self.class_bounds
+        """Whether the class bounds of `default` meet every target of ``miss_at_most``."""
+        aims, bounds = self.loss.aims(self.classes), self.default.class_bounds
         return aims is None or bounds is None or bool(np.all(list(bounds.values()) <= aims))
 
     @property
     def gibbs(self) -> Gibbs:
         """The randomised predictor, which has the tightest bound."""
-        return Gibbs(self._ensemble, self.bound, class_bounds=self.class_bounds)
+        return Gibbs(self._ensemble, self.bound, class_bounds=self.class_bounds, scope=self.scope)
 
     @property
     def vote(self) -> Vote:
@@ -147,16 +177,17 @@ class Certificate(Result):
         # The vote of one member is that member.
         factor = 1 if self.predictor == "single" else 2
         each = {label: min(1.0, factor * own) for label, own in (self.class_bounds or {}).items()}
-        return Vote(self._ensemble, min(1.0, factor * self.bound), class_bounds=each or None)
+        bound = min(1.0, factor * self.bound)
+        return Vote(self._ensemble, bound, class_bounds=each or None, scope=self.scope)
 
     @property
     def mean(self) -> Mean | Probability:
         """A regression's mean clipped prediction, or under `Logistic` the mean probability."""
         if not self.classes:
-            return Mean(self._ensemble, self.bound)
+            return Mean(self._ensemble, self.bound, scope=self.scope)
         if not self.loss.probabilities:
             raise AttributeError("Only Logistic and the regression losses have a mean; use vote.")
-        return Probability(self._ensemble, self.brier_bound)
+        return Probability(self._ensemble, self.brier_bound, scope=self.scope)
 
     @cached_property
     def single(self) -> Single:
@@ -165,7 +196,8 @@ class Certificate(Result):
         run = self.log_z, self.beta, self.particles, self.weights, self.sampler_risks
         each = self._class_bounds(self._statistics[index], float(description_lengths(*run)[index]))
         bound = self.guarantees.single * self.outcome.scale
-        return Single(self._ensemble.member(index), bound, self.digits, class_bounds=each)
+        member = self._ensemble.member(index)
+        return Single(member, bound, self.digits, class_bounds=each, scope=self.scope)
 
     def verify(self, X: Any, y: Any, *, groups: Any = None) -> verification.Verification:
         """Recompute the risks and bounds from the stored particles and the training data.
@@ -201,4 +233,5 @@ class Certificate(Result):
         )
 
     def _summary(self) -> Summary:
-        return wording.certificate(self, self._rows(), self.weights @ self._statistics)
+        statistics = self.weights @ self._statistics
+        return wording.certificate(self, self._rows(), self._clipping(), statistics)

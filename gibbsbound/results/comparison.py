@@ -47,7 +47,7 @@ class Contender(Point):
     Attributes
     ----------
     reliable : bool
-        Whether the chains mixed down to it.
+        Whether the chains mixed down to it, and its draws are enough for `test_log_loss`.
     test_log_loss : float or None
         Minus the mean log probability, or density, that this posterior's mixture of draws gives
         the test rows, at the comparison's `noise`.
@@ -196,6 +196,7 @@ class Comparison(Result):
             [("", "Bayes", "PAC-Bayes"), *rows],
             [
                 *self.problems,
+                *self._clipping(),
                 *["The likelihood counts each group as one row."] * self.grouped,
                 "The forecast assumes that the prior and the likelihood are true. The bounds do "
                 "not, but they are estimates. For a proof, use certify.",

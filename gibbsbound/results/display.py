@@ -3,7 +3,7 @@
 import html
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Decimal
 
 
@@ -16,11 +16,13 @@ class Summary:
     table: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
     more_tables: Sequence[Sequence[Sequence[str]]] = ()
+    caveats: Sequence[str] = ()
 
     def text(self) -> str:
         """Lay the summary out for a terminal."""
         tables = map(_aligned, (self.table, *self.more_tables))
-        parts = [_wrap(self.title) + "\n" + _wrap(self.lead), *tables]
+        caveats = "\n".join(_wrap(f"Caveat: {each}") for each in self.caveats)
+        parts = [_wrap(self.title) + "\n" + _wrap(self.lead), *tables, caveats]
         return "\n\n".join(filter(None, [*parts, "\n".join(map(_wrap, self.notes))]))
 
     def html(self) -> str:
@@ -37,7 +39,8 @@ class Summary:
             return f"<table>{''.join(lines)}</table>"
 
         tables = "".join(map(table, (self.table, *self.more_tables)))
-        notes = "".join(element("p", note) for note in self.notes)
+        caveats = "".join(f"<p>{element('strong', f'Caveat: {c}')}</p>" for c in self.caveats)
+        notes = caveats + "".join(element("p", note) for note in self.notes)
         # The classes stop MathJax from reading a name with dollar signs as a formula.
         return (
             '<div class="tex2jax_ignore mathjax_ignore" style="max-width:48em">'
@@ -47,16 +50,19 @@ class Summary:
 
 
 class Summarised:
-    """Gives `print` and notebooks the object's summary."""
+    """Gives `print` and notebooks the object's summary, always with its caveats."""
 
     def _summary(self) -> Summary:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return self._summary().text()
+        return self._with_caveats().text()
 
     def _repr_html_(self) -> str:
-        return self._summary().html()
+        return self._with_caveats().html()
+
+    def _with_caveats(self) -> Summary:
+        return replace(self._summary(), caveats=getattr(self, "caveats", ()))
 
 
 def printable(text: str) -> str:

@@ -1,7 +1,7 @@
 """Weighted predictors. Every prediction, and every risk in a certificate, comes from here."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from gibbsbound import plots
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.features.design import Design
-from gibbsbound.tables.outcomes import Outcome, margins
+from gibbsbound.tables.outcomes import Outcome
 from gibbsbound.tables.rows import Rows, labelled
 from gibbsbound.tables.table import Table
 
@@ -37,6 +37,10 @@ class Ensemble:
     def member(self, index: int) -> "Ensemble":
         """Return one member alone."""
         return Ensemble(self.design, self.coefficients[[index]], np.ones(1), self.outcome)
+
+    def strict(self) -> "Ensemble":
+        """Return a copy to measure a bound with, whose features are confirmed as they are made."""
+        return replace(self, design=replace(self.design, strict=True))
 
     def read(self, X: Any) -> Table:
         """Find the model's columns in new data."""
@@ -101,20 +105,19 @@ class Ensemble:
             np.column_stack([(chosen == k) @ self.weights for k in range(scores.shape[-1])]), 1.0
         )
 
-    def doubts(self, rows: Rows, weights: Array) -> Array:
-        """Return each member's share of rows whose error float32 arithmetic could change."""
+    def doubts(self, rows: Rows, losses: Callable[[Array, Array], Array], weights: Array) -> Array:
+        """Return how much float32 arithmetic could change each member's mean of some `losses`."""
         lengths = np.linalg.norm(self.coefficients.reshape(len(self.weights), -1), axis=1)
-        close = np.zeros(len(lengths))
-        for block, features in self.design.blocks(
-            rows.table, rows.indices, self.coefficients[..., 0].size
-        ):
-            slack = FLOAT32_DRIFT * np.outer(
-                np.hypot.reduce(features, axis=1, initial=0.0), lengths
-            )
-            close += weights[block] @ (
-                np.abs(margins(self.score(features), rows.targets[block])) <= slack
-            )
-        return close / weights.sum()
+        changes, width = np.zeros(len(lengths)), self.coefficients[..., 0].size
+        for block, features in self.design.blocks(rows.table, rows.indices, width):
+            scores, targets = self.score(features), rows.targets[block]
+            sizes = self.outcome.spread * np.hypot.reduce(features, axis=1, initial=0.0)
+            slack = FLOAT32_DRIFT * np.outer(sizes, lengths)
+            if scores.ndim == 3:
+                slack = slack[..., None] * (targets[:, None, None] == np.arange(scores.shape[2]))
+            above, below = (1.0 * losses(scores + side * slack, targets) for side in (1, -1))
+            changes += weights[block] @ np.abs(above - below)
+        return changes / weights.sum()
 
     def plot(self, X: Any, y: Any, ax: "Axes | None") -> "Axes":
         """Plot rows with two numeric columns over the vote and a dozen members' boundaries."""

@@ -10,6 +10,7 @@ import numpy as np
 from gibbsbound import output
 from gibbsbound.features.monomials import Monomials
 from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.scope import Scope
 from gibbsbound.tables import cells
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Continuous
@@ -20,8 +21,9 @@ NOT_POLYNOMIAL = "Only a Linear or Polynomial rule can be exported. Use save for
 
 def write(
     ensemble: Ensemble,
-    bound: float | None,
+    bound: float,
     class_bounds: Mapping[Any, float] | None,
+    scope: Scope,
     path: str | os.PathLike[str],
 ) -> None:
     """Write an ensemble's one member, with every number in full."""
@@ -39,6 +41,11 @@ def write(
         "measure": outcome.measure,
         "bound": bound,
         "class_bounds": class_bounds and list(class_bounds.values()),
+        "delta": scope.delta,
+        "m": scope.m,
+        "unit": scope.unit,
+        "statement": scope.promise(outcome, bound, class_bounds),
+        "caveats": list(scope.caveats),
         "classes": [
             c if type(c) in (bool, int, float, str) else cells.text(c) for c in outcome.classes
         ],

@@ -173,7 +173,7 @@ class Path(Curve):
         return np.array(own) + [part.log_weight for part in self.parts]
 
     def _summary(self) -> Summary:
-        notes = self._edge_note()
+        notes = self._edge_note() + self._clipping()
         if not self.classes and not self.prior_rows and self.loss.range is None:
             notes.append("The range that errors are clipped to is that of these same rows.")
         if len(self.parts) > 1:
@@ -187,7 +187,7 @@ class Path(Curve):
             self._best_table(),
             [
                 *notes,
-                verdict(self.problems),
+                verdict(self.problems, self.settings),
                 "These are estimates, right only if the chains mixed. For a proof, use certify.",
             ],
         )

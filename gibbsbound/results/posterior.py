@@ -1,6 +1,7 @@
 """Draws from the Gibbs posterior at one β."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -111,8 +112,9 @@ class Posterior(Result):
         """Return the draws as the installed ArviZ takes them: InferenceData or a DataTree.
 
         It also has the m rows' observed targets and their pointwise log likelihood, for `az.loo`,
-        at the noise for which this β is Bayes's. A file holds no rows, so for a loaded result
-        pass the training rows as ``data=(X, y)``.
+        at the noise for which this β is Bayes's. A loss without noise is Bayes's only at β = m,
+        and elsewhere this warns. A file holds no rows, so for a loaded result pass the training
+        rows as ``data=(X, y)``.
         """
         import xarray as xr
 
@@ -133,6 +135,12 @@ class Posterior(Result):
             )
             return diagnostics.inference_data(groups)
         cost = self.beta / self.m if likelihood.noise_name else 1.0
+        if not math.isclose(self.beta, cost * self.m):
+            notices.warn(
+                f"These draws are at beta = {self.beta:.4g}, but {self.loss!r} is Bayes's only at "
+                f"{self.m:,}. az.loo and az.waic assume a Bayesian posterior, so are wrong here.",
+                UserWarning,
+            )
         blocks = self._ensemble.scores(rows.table, rows.indices)
         losses = np.concatenate(
             [self.loss.values(own, rows.targets[block]) for block, own in blocks]
@@ -202,15 +210,19 @@ class Posterior(Result):
                 ("", "mean", "sd"),
                 ("empirical risk", f"{self.risk_draws.mean():.4f}", f"{self.risk_draws.std():.4f}"),
             ],
-            [*[resampled] * self.resampled, verdict(self.problems)],
+            [*[resampled] * self.resampled, verdict(self.problems, self.settings)],
         )
 
 
-def verdict(problems: tuple[str, ...]) -> str:
-    """Say whether chains converged, and if not, why not and what to try."""
+def verdict(problems: tuple[str, ...], settings: Mapping[str, Any]) -> str:
+    """Say whether chains converged, and if not, why not and which `settings` to change."""
     if not problems:
         return "The convergence checks passed."
+    cures = ["more effort"]
+    cures += [f"a smaller {name}" for name in ("beta", "beta_max") if name in settings]
+    cures += ["more draws"] * ("draws" in settings)
+    cures += ["method='tempering'"] * (settings.get("method") == "metropolis")
     return (
-        f"Not converged: {'; '.join(problems)}. Try more effort, a smaller beta, tempering "
-        "rather than plain Metropolis, or certify, whose bound does not depend on mixing."
+        f"Not converged: {'; '.join(problems)}. Try {', '.join(cures)}, or certify, whose bound "
+        "does not depend on mixing."
     )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from gibbsbound.features.monomials import Monomials, monomial_names
 from gibbsbound.losses.classification import brier
 from gibbsbound.losses.likelihoods import probabilities
 from gibbsbound.results import exporting, printing
-from gibbsbound.results.display import Summarised, Summary, upward
+from gibbsbound.results.display import Summarised, Summary
 from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.scope import Scope
 from gibbsbound.tables import labels
+from gibbsbound.tables.outcomes import Continuous
 from gibbsbound.tables.rows import Rows
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ class Predictor(Summarised):
         The certified bound on what `error` measures. It is None unless it has been proven.
     class_bounds : dict or None
         Under `Balanced`, the bound on the share of each class that is missed.
+    caveats : tuple of str
+        The warnings that bear on those bounds.
 
     Examples
     --------
@@ -49,6 +53,14 @@ class Predictor(Summarised):
     ensemble: Ensemble
     bound: float | None
     class_bounds: Mapping[Any, float] | None = field(default=None, kw_only=True)
+    scope: Scope | None = field(default=None, kw_only=True, metadata={"saved": False})
+
+    _measure: ClassVar[str] = ""  # if it is not the outcome's own
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """The warnings that bear on `bound`."""
+        return self.scope.caveats if self.scope else ()
 
     @property
     def classes(self) -> labels.Classes:
@@ -86,6 +98,28 @@ class Predictor(Summarised):
         counted = zip(rows.classes, sums.tolist(), rows.class_counts, strict=False)
         return {label: total / count for label, total, count in counted if count}
 
+    def clipping(self, X: Any, y: Any, *, groups: Any = None) -> tuple[float, float]:
+        """Return the share of a regression's targets that `error` clips, and the error without."""
+        ensemble, outcome = self.ensemble, self.ensemble.outcome
+        assert isinstance(outcome, Continuous)
+        rows = ensemble.labelled(X, y, groups)
+        errors = [
+            self._unclipped(scores, rows.targets[block], outcome)
+            for block, scores in ensemble.scores(rows.table, rows.indices)
+        ]
+        error = np.average(np.concatenate(errors), weights=rows.loss_weights(None))
+        return rows.clipped_share(outcome) or 0.0, float(error)
+
+    def guarantee(self) -> str:
+        """Return what is proven, in words."""
+        if self.bound is None or self.scope is None:
+            return "It has no certified bound; `certify` gives one."
+        outcome = self.ensemble.outcome
+        return self.scope.promise(outcome, self.bound, self.class_bounds, self._measure)
+
+    def _unclipped(self, scores: Array, targets: Array, outcome: Continuous) -> Array:
+        return outcome.unclipped(self._decide(scores), targets)
+
     def _decide(self, scores: Array) -> Array:
         raise NotImplementedError
 
@@ -112,15 +146,6 @@ class Predictor(Summarised):
         middle = (np.cumsum(weights[order], axis=1) >= 0.5).argmax(axis=1)
         rows = np.arange(len(scores))
         return np.abs(scores[rows, order[rows, middle]]) * np.where(shares[:, 1] > 0.5, 1, -1)
-
-    def _guarantee(self, measure: str = "") -> str:
-        if self.bound is None:
-            return "It has no certified bound; `certify` gives one."
-        each = [f"{upward(b)} of {label!r}" for label, b in (self.class_bounds or {}).items()]
-        return (
-            f"Its {measure or self.ensemble.outcome.measure} is certified to be at most "
-            f"{upward(self.bound)}.{f' It misses at most {_joined(each)}.' if each else ''}"
-        )
 
     @property
     def _members(self) -> str:
@@ -157,10 +182,11 @@ class Gibbs(Predictor):
         errors = self.ensemble.outcome.errors(scores, targets) @ self.ensemble.weights
         return np.minimum(errors, self.ensemble.outcome.scale)
 
+    def _unclipped(self, scores: Array, targets: Array, outcome: Continuous) -> Array:
+        return outcome.unclipped(outcome.decide(scores), targets[:, None]) @ self.ensemble.weights
+
     def _summary(self) -> Summary:
-        return Summary(
-            f"A random one of {self._members} for each prediction", self._guarantee(), []
-        )
+        return Summary(f"A random one of {self._members} for each prediction", self.guarantee(), [])
 
 
 class Vote(Predictor):
@@ -186,7 +212,7 @@ class Vote(Predictor):
         return self.ensemble.shares(scores).argmax(axis=1)
 
     def _summary(self) -> Summary:
-        return Summary(f"The majority vote of {self._members}", self._guarantee(), [])
+        return Summary(f"The majority vote of {self._members}", self.guarantee(), [])
 
 
 class Mean(Predictor):
@@ -204,7 +230,7 @@ class Mean(Predictor):
         return outcome.decide(outcome.decide(scores) @ self.ensemble.weights)
 
     def _summary(self) -> Summary:
-        return Summary(f"The mean of {self._members}", self._guarantee(), [])
+        return Summary(f"The mean of {self._members}", self.guarantee(), [])
 
 
 class Probability(Predictor):
@@ -219,6 +245,8 @@ class Probability(Predictor):
     >>> gb.certify(X, y, loss=gb.Logistic(), seed=0).mean.predict_proba(X).shape
     (400, 2)
     """
+
+    _measure = "Brier score"
 
     def predict(self, X: Any) -> Array:
         """Return the probability of the second of two classes, or of each of many."""
@@ -240,9 +268,7 @@ class Probability(Predictor):
         return brier(self._decide(scores)[:, None], labels.places(targets, len(self.classes)))[:, 0]
 
     def _summary(self) -> Summary:
-        return Summary(
-            f"The mean probability of {self._members}", self._guarantee("Brier score"), []
-        )
+        return Summary(f"The mean probability of {self._members}", self.guarantee(), [])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -308,7 +334,8 @@ class Single(Predictor):
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write a linear or polynomial rule as JSON, in the format of docs/deploying.md."""
-        exporting.write(self.ensemble, self.bound, self.class_bounds, path)
+        assert self.bound is not None and self.scope is not None
+        exporting.write(self.ensemble, self.bound, self.class_bounds, self.scope, path)
 
     def _decide(self, scores: Array) -> Array:
         return self.ensemble.outcome.decide(scores)[:, 0]
@@ -320,11 +347,7 @@ class Single(Predictor):
         design, coefficients = self.ensemble.design, self.ensemble.coefficients[0]
         kind, terms = "classifier" if self.classes else "function", np.count_nonzero(coefficients)
         if not printing.is_printable(design, coefficients):
-            return Summary(f"One {kind}, with {terms:,} coefficients", self._guarantee(), [])
+            return Summary(f"One {kind}, with {terms:,} coefficients", self.guarantee(), [])
         inputs, *rest = printing.tables(self.ensemble, self.digits)
         title = f"One {kind}: {printing.decision(self.ensemble.outcome)}"
-        return Summary(title, self._guarantee(), inputs, [" ".join(printing.legend(design))], rest)
-
-
-def _joined(parts: list[str]) -> str:
-    return f"{', '.join(parts[:-1])} and {parts[-1]}"
+        return Summary(title, self.guarantee(), inputs, [" ".join(printing.legend(design))], rest)

@@ -1,7 +1,7 @@
 """One classifier chosen by MDL or SRM, with those that it was chosen from."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from gibbsbound.models.countable import Hypothesis
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summarised, Summary, confidence, upward
 from gibbsbound.results.predictors import Single
+from gibbsbound.results.scope import Scope
 from gibbsbound.tables import labels
 from gibbsbound.tables.table import check_paired
 
@@ -33,6 +34,12 @@ class Rule(Summarised):
     hypothesis: Hypothesis
     classes: labels.Classes
     bound: float
+    scope: Scope | None = field(default=None, metadata={"saved": False})
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """The warnings that bear on `bound`."""
+        return self.scope.caveats if self.scope else ()
 
     @property
     def notes(self) -> list[str]:
@@ -88,6 +95,12 @@ class Selection(Result):
     index: int
     searched: int
     complete: bool
+
+    def __post_init__(self) -> None:
+        scope = Scope(self.delta, self.m, self.grouped, self.caveats)
+        candidates = tuple(replace(candidate, scope=scope) for candidate in self.candidates)
+        object.__setattr__(self, "candidates", candidates)
+        super().__post_init__()
 
     @property
     def rule(self) -> Rule | Single:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gibbsbound.bounds.particles import guarantees
-from gibbsbound.results.assessment import assess
+from gibbsbound import notices
+from gibbsbound.bounds.particles import arithmetic_fault, guarantees
+from gibbsbound.results.assessment import Assessment, assess
 from gibbsbound.results.display import Summarised, Summary, upward
 from gibbsbound.results.ensemble import Ensemble
-from gibbsbound.tables import encoding, split
+from gibbsbound.tables import audit, encoding, split
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
 
 if TYPE_CHECKING:
@@ -24,7 +25,9 @@ UNCHECKED = (
     "that the columns, the features and the prior were chosen without seeing the bound's rows",
     "that this is not the best of several seeds or settings",
 )
-FLOAT32_SHARE = 1e-3  # of a real-valued mean loss, by which the sampler's own may differ
+FLOAT32_SHARE = 1e-3  # of a real-valued mean loss or of the KL, by which the sampler's may differ
+FLOAT32_NATS = 0.1  # by which the KL may differ besides
+PRECISE = "rounding has not eaten the KL"
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +42,8 @@ class Verification(Summarised):
         The certificate's `bound`, recomputed.
     unchecked : tuple of str
         The assumptions that the data cannot confirm.
+    caveats : tuple of str
+        The certificate's own, and any more that these rows give. They do not change `ok`.
 
     Examples
     --------
@@ -51,6 +56,7 @@ class Verification(Summarised):
     checks: Mapping[str, bool]
     bound: float
     unchecked: tuple[str, ...] = UNCHECKED
+    caveats: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -62,8 +68,13 @@ class Verification(Summarised):
 
     def _summary(self) -> Summary:
         rows = [(name, "yes" if passed else "NO") for name, passed in self.checks.items()]
+        passed = (
+            "The arithmetic checks out, but the guarantee has caveats that may void it"
+            if self.caveats
+            else "Verified, as far as recomputing can: the assumptions below remain"
+        )
         return Summary(
-            "Verified" if self.ok else "Verification FAILED",
+            passed if self.ok else "Verification FAILED",
             f"The recomputed bound is {upward(self.bound)}."
             if self.ok
             else "Either these are not the training rows, or the certificate was altered.",
@@ -88,8 +99,24 @@ def verify(made: "Certificate", ensemble: Ensemble, X: Any, y: Any, groups: Any)
             f"The certificate was made from {wanted}, not {size} rows. Pass all of them, in their "
             "original order."
         )
-    prior, rows = whole.part(made.prior_indices), whole.part(split.others(size, made.prior_indices))
-    found = assess(ensemble, rows, made.statement, made.brier_statement)
+    rows = whole.part(split.others(size, made.prior_indices))
+    # A file of format 1 or 2 kept no caveats, so the rows are looked at again.
+    with notices.keeping_caveats(made.caveats, quiet=True) as caveats:
+        audit.audit(whole.table, whole.targets, made.encoding, made.grouped)
+        found = assess(ensemble, rows, made.statement, made.brier_statement)
+    same = whole.table.fingerprint(whole.targets, whole.groups) == made.fingerprint
+    report = recompute(made, ensemble, whole, rows, found)
+    checks = {"these are the training rows": same, **report.checks}
+    return replace(report, checks=checks, caveats=tuple(caveats))
+
+
+def recompute(
+    made: "Certificate", ensemble: Ensemble, whole: Rows, rows: Rows, found: Assessment
+) -> Verification:
+    """Check a certificate against the `whole` table, given what its particles do on its `rows`."""
+    if arithmetic_fault(made.log_z, made.beta, made.weights, made.sampler_risks):
+        return Verification({PRECISE: False}, made.outcome.scale)
+    size, prior = len(whole), whole.part(made.prior_indices)
     again = guarantees(
         made.statement.bound, made.log_z, made.beta, made.particles, made.weights,
         made.sampler_risks, found.statistics, made.statement.score,
@@ -103,8 +130,6 @@ def verify(made: "Certificate", ensemble: Ensemble, X: Any, y: Any, groups: Any)
     stated = made.risks[:, None] if made.statistics is None else made.statistics
     drawn = split.prior_indices(size, prior.units, made.seed, whole.groups)
     checks = {
-        "these are the training rows": whole.table.fingerprint(whole.targets, whole.groups)
-        == made.fingerprint,
         "the seed alone gives the split": np.array_equal(drawn, made.prior_indices),
         "the prior rows alone give the encoding": _fits_again(made, prior),
         "the statement is for these rows and this delta": _states_rightly(made, rows),
@@ -114,14 +139,15 @@ def verify(made: "Certificate", ensemble: Ensemble, X: Any, y: Any, groups: Any)
         and np.allclose(found.statistics[:, 0], made.risks, 1e-9, 1e-12),
         "the bounds follow from them": all(math.isclose(new, old) for new, old in numbers),
     }
-    unchecked: tuple[str, ...] = UNCHECKED
+    unchecked = UNCHECKED + ("that no other class can occur",) * bool(made.classes)
     if getattr(made.loss, "function", True) is None:
         unchecked = (
             "the sampler's risks, since the file does not hold the loss's code",
             *unchecked,
         )
     else:
-        checks["the sampler counted the same risks"] = _counted_rightly(made, ensemble, rows)
+        counted = _counted_rightly(made, ensemble, rows)
+        checks["the sampler counted the same risks"], checks[PRECISE] = counted
     passed = {name: bool(value) for name, value in checks.items()}
     return Verification(passed, again.gibbs * made.outcome.scale, unchecked)
 
@@ -149,19 +175,23 @@ def _states_rightly(made: "Certificate", rows: Rows) -> bool:
     )
 
 
-def _counted_rightly(made: "Certificate", ensemble: Ensemble, rows: Rows) -> bool:
-    """Compare the run's own mean losses with those of the code that predicts."""
+def _counted_rightly(made: "Certificate", ensemble: Ensemble, rows: Rows) -> tuple[bool, bool]:
+    """Return whether the run's own mean losses are those of the code that predicts, and its KL."""
     if not made.beta:
-        return True  # they carry no weight
+        return True, True  # they carry no weight
     weights = rows.loss_weights(made.energy_costs)
     # The run rounds each weight to 2^−30 of their sum.
-    rounding = 1e-12 if weights is None else len(rows) * 2.0**-30
+    rounding: Any = 1e-12 if weights is None else len(rows) * 2.0**-30
     weights = np.ones(len(rows)) if weights is None else weights
     if made.energy_rows is not None:
         read = split.subset_order(len(rows), made.seed)[: made.energy_rows]
         rows, weights = rows.part(read), weights[read]
     risks = ensemble.mean(rows, made.loss.values, weights)
-    if made.loss.counts:
-        slack = ensemble.doubts(rows, weights) + rounding
-        return bool(np.all(np.abs(made.sampler_risks - risks) <= slack))
-    return np.allclose(made.sampler_risks, risks, FLOAT32_SHARE, 1e-6 * made.outcome.scale)
+    gaps, nats = made.sampler_risks - risks, 0.0
+    if not made.loss.counts:  # a count is exact at any β
+        rounding = FLOAT32_SHARE * np.abs(risks) + 1e-6 * made.outcome.scale
+        nats = abs(made.beta * float(made.weights @ gaps))
+    excess = np.abs(gaps) - rounding
+    if not np.all(excess <= 0):
+        excess -= ensemble.doubts(rows, made.loss.values, weights)
+    return bool(np.all(excess <= 0)), nats <= FLOAT32_NATS + FLOAT32_SHARE * made.kl

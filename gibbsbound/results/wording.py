@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.results.display import Summary, confidence, upward
+from gibbsbound.results.scope import GROUPED_CLASSES
 
 if TYPE_CHECKING:
     from gibbsbound.results.certificate import Certificate
 
 WORTHWHILE_GAIN = 0.02  # the share of the bound that more effort must promise to be suggested
 MOSTLY_MISSED = 0.5
+USED = "predict uses this"
 INEQUALITIES = {
     "maurer": "Maurer's bound",
     "catoni": "Catoni's bound",
@@ -18,7 +20,7 @@ INEQUALITIES = {
 }
 
 
-def certificate(made: "Certificate", rows: str, statistics: Array) -> Summary:
+def certificate(made: "Certificate", rows: str, clipping: list[str], statistics: Array) -> Summary:
     """Say what is proven, what it rests on, and what to try next."""
     classes, predictors = made.classes, _predictors(made)
     subject = "a number" if not classes else f"{len(classes)} classes"
@@ -28,12 +30,19 @@ def certificate(made: "Certificate", rows: str, statistics: Array) -> Summary:
         len(predictors), "all of these hold"
     )
     count = "all of these bounds hold" if made.class_bounds else count
-    new = "a random row of a new group" if made.grouped else "new rows"
+    new = made.scope.subject(bool(made.class_bounds))
+    measure = "clipped " * (not classes) + made.outcome.measure
     return Summary(
         f"Certificate for {made.chosen}: {subject}",
         f"With {confidence(made.delta)} confidence, {count} on {new}:",
-        [("predictor", f"{made.outcome.measure} at most", "what it is"), *predictors],
-        [*_readings(made), _method(made, rows), _assumptions(made), *_advice(made, statistics)],
+        [("predictor", f"{measure} at most", "what it is"), *predictors],
+        [
+            *clipping,
+            *_readings(made),
+            _method(made, rows),
+            _assumptions(made),
+            *_advice(made, statistics),
+        ],
         [per_class] if per_class else [],
     )
 
@@ -46,12 +55,9 @@ def _predictors(made: "Certificate") -> list[tuple[str, str, str]]:
     members = f"{len(made.weights):,} {kind}s"
     gibbs = ("gibbs", upward(made.bound), f"a random one of {members} for each row")
     if not made.classes:
-        return [("mean", upward(made.bound), f"the mean of {members}"), gibbs, single]
-    return [
-        gibbs,
-        single,
-        ("vote", upward(made.vote.bound or 0.0), f"the majority vote of the {members}"),
-    ]
+        return [("mean", upward(made.bound), f"the mean of {members}; {USED}"), gibbs, single]
+    vote = ("vote", upward(made.vote.bound or 0.0), f"their majority vote; {USED}")
+    return [gibbs, vote, single]
 
 
 def _classes(made: "Certificate") -> list[tuple[str, ...]]:
@@ -62,22 +68,29 @@ def _classes(made: "Certificate") -> list[tuple[str, ...]]:
         "groups" if made.grouped else "rows": [f"{count:,}" for count in made.class_counts],
         "missed here": [f"{error:.4f}" for error in made.class_errors.values()],
     }
-    for name in ("gibbs", "single")[made.predictor == "single" :] if made.class_bounds else ():
-        columns[f"{name} misses at most"] = list(
-            map(upward, getattr(made, name).class_bounds.values())
-        )
+    if made.particle_row_errors is not None:
+        columns["of all its rows"] = [f"{e:.4f}" for e in made.weights @ made.particle_row_errors]
+    names = ["single"] if made.predictor == "single" else ["gibbs", "vote", "single"]
+    for name in names if made.class_bounds else ():
+        bounds = getattr(made, name).class_bounds.values()
+        columns[f"{name} misses at most"] = list(map(upward, bounds))
     return [tuple(columns), *zip(*columns.values(), strict=True)]
 
 
 def _readings(made: "Certificate") -> list[str]:
     notes, aims = [], made.loss.aims(made.classes)
+    if made.class_bounds and made.grouped:
+        notes.append(GROUPED_CLASSES)
     for label, aim in zip(made.classes, () if aims is None else aims, strict=False):
-        bound = (made.class_bounds or {})[label]
+        bound = (made.default.class_bounds or {})[label]
         if aim < 1:
             verdict = "was reached" if bound <= aim else "was NOT reached"
+            doubled = bound > aim and made.predictor != "single"
             notes.append(
-                f"The target of missing at most {aim:g} of {label!r} {verdict}: "
-                f"the bound is {upward(bound)}."
+                f"The target of missing at most {aim:g} of {label!r} {verdict}: the bound of "
+                f"{made.default_name}, which predict uses, is {upward(bound)}."
+                + " With predictor='single' (--predictor single) it is not doubled."
+                * doubled
             )
     if made.brier_bound is not None:
         notes.append(
@@ -85,10 +98,11 @@ def _readings(made: "Certificate") -> list[str]:
             f"probability is at most {upward(made.brier_bound)}."
         )
     if made.range:
-        notes.append(
-            f"Predictions and targets are both clipped to the range from {made.range[0]!r} to "
-            f"{made.range[1]!r}: nothing is stated about how far a target lies beyond it."
-        )
+        if made.unclipped_error is not None:
+            notes.append(
+                f"From the unclipped targets, the {made.outcome.measure} on these rows is "
+                f"{made.unclipped_error:.4g}."
+            )
         guess = "mean" if "squared" in made.outcome.measure else "median"
         notes.append(f"Always guessing the {guess} has {made.baseline:.4g} on these rows.")
     elif made.class_bounds:
@@ -129,10 +143,11 @@ def _assumptions(made: "Certificate") -> str:
     units = "groups" if made.grouped else "rows"
     source = f"the source of the new {units}"
     within = " (the classes' shares may differ)" * bool(made.class_bounds and not made.grouped)
+    complete = "that the list of classes is complete, " * bool(made.classes)
     return (
-        f"It assumes that the {units} are independent draws from {source}{within}, that nothing "
-        "was fitted to them beforehand, and that this is not the best of several tries. It does "
-        "not assume that the sampler mixed."
+        f"It assumes that the {units} are independent draws from {source}{within}, {complete}that "
+        "nothing was fitted to them beforehand, and that this is not the best of several tries. It "
+        "does not assume that the sampler mixed."
     )
 
 

@@ -63,9 +63,11 @@ class Checkpoint:
         starts = [job.state()["words"] for job in jobs]
         name = digest(*energy.fingerprint, *starts, *(job.fingerprint for job in jobs))[:24]
         if self._unread and f"{name}.0.words" not in self._arrays:
+            edited = f", or from before an edit to {energy.loss!r}" * hasattr(energy.loss, "name")
             notices.warn(
                 f"The checkpoint {self.path} is of a run that another machine or release planned "
-                "differently. Runs are never mixed, so this one starts from its beginning.",
+                f"differently{edited}. Runs are never mixed, so this one starts from its "
+                "beginning.",
                 UserWarning,
             )
         self._unread = False

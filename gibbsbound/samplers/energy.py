@@ -1,5 +1,7 @@
 """The rows as the kernels read them, in a form that can be sent to another process."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,6 +88,21 @@ class Energy:
         """Return work space for one thread."""
         classes, rows = self.target.offsets.shape
         return aligned(1 if isinstance(self.target, kernels.TwoClasses) else 2 * classes + 5, rows)
+
+    @contextmanager
+    def working(self) -> Iterator[Array]:
+        """Lend work space to a kernel. If the loss stops it, raise the loss's own error."""
+        scratch = self.scratch()
+        try:
+            yield scratch
+        except FloatingPointError:
+            rows = self.target.loss
+            scores = rows.center + rows.spread * scratch[0, : self.rows, None].astype(float)
+            try:
+                self.loss.values(scores, rows.targets)
+            except Exception as error:
+                raise error from None
+            raise
 
     def realigned(self) -> "Energy":
         """Return a copy that is fit for the kernels: off the wire, arrays may be read-only."""

@@ -31,9 +31,10 @@ class Job(ABC):
     def advance(self, energy: Energy) -> None:
         """Do the next short chunk."""
         units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * energy.sweep_cost())))
-        stop, scratch = min(self.units, self.done + units), energy.scratch()
-        while self.done < stop:
-            self.done = self.work(energy, stop, scratch)
+        stop = min(self.units, self.done + units)
+        with energy.working() as scratch:
+            while self.done < stop:
+                self.done = self.work(energy, stop, scratch)
 
     @abstractmethod
     def work(self, energy: Energy, stop: int, scratch: Array) -> int:

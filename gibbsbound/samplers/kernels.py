@@ -11,6 +11,7 @@ times a *cost*: β over the sum of the weights.
 """
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +77,7 @@ class Rough(NamedTuple):
     rows: int
     moves: int
     loss: RowLoss
+    continuous: bool
 
 
 class Smooth(NamedTuple):
@@ -128,10 +130,22 @@ class Record(NamedTuple):
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function for Python to call, cached on disk wherever that is possible."""
     options = {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
+    uncached = njit(**options)(function)
     try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:
-        return njit(**options)(function)
+        chosen = njit(cache=True, **options)(function)
+    except RuntimeError:  # Numba found no folder for it
+        return uncached
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal chosen
+        try:
+            return chosen(*arguments)
+        except OSError:  # from the cache, before any work: a kernel opens no file
+            chosen = uncached
+            return uncached(*arguments)
+
+    return call
 
 
 integer: Any = np.int64  # a literal 0 or an int32 would have Numba compile its callee twice
@@ -526,6 +540,15 @@ def measure_real(target: Any, position: Array, scratch: Array) -> float:
     return total_loss(target, scratch)
 
 
+@inner
+def measure_rough(target: Any, position: Array, scratch: Array) -> float:
+    """Do as `measure_real`, but stop at a total that is not finite, leaving its scores in place."""
+    total = measure_real(target, position, scratch)
+    if not np.isfinite(total):
+        raise FloatingPointError
+    return total
+
+
 def walk_rough(
     target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
@@ -537,7 +560,7 @@ def walk_rough(
         len(target.columns),
         target.rows,
     )
-    total = trace[0] = measure_real(target, position, scratch)
+    total = trace[0] = measure_rough(target, position, scratch)
     moves = np.empty((2, size))
     for first in range(0, trace.size - 1, size):
         moving = first // size % len(target.offsets)
@@ -551,8 +574,15 @@ def walk_rough(
             shift = np.float32(shrink(new, thresholds[axis]) - shrink(old, thresholds[axis]))
             proposed = total
             if shift != 0:
-                for row in range(rows):
-                    scores[row] = settled[row] + shift * columns[axis, row]
+                if target.continuous or shrink(new, thresholds[axis]) != 0:
+                    for row in range(rows):
+                        scores[row] = settled[row] + shift * columns[axis, row]
+                else:
+                    # A step into a spike can leave a score at exactly 0, where the loss may jump.
+                    # The rounding of earlier steps must not decide on which side it falls.
+                    position[place] = new
+                    project(target, position, scratch)
+                    position[place] = old
                 proposed = total_loss(target, scratch)
                 if not np.isfinite(proposed):
                     if allowance > -FAR_OUT:
@@ -637,7 +667,7 @@ MOVES: dict[type, tuple[Any, Any]] = {
     TwoClasses: (measure_two_classes, walk_two_classes),
     Screened: (measure_two_classes, walk_screened),
     ManyClasses: (measure_many_classes, walk_many_classes),
-    Rough: (measure_real, walk_rough),
+    Rough: (measure_rough, walk_rough),
     Smooth: (measure_real, walk_smooth),
 }
 

@@ -202,11 +202,11 @@ class _Pilot:
 
         def move(group: int) -> None:
             part = slice(group * number // GROUPS, (group + 1) * number // GROUPS)
-            kernels.anneal(
-                target, population.some(self.walkers, part), self.log_weights[part],
-                proposals, old / total, new / total, sweeps, self.streams[group],
-                self.energy.scratch(), accepted[group],
-            )  # fmt: skip
+            with self.energy.working() as scratch:
+                kernels.anneal(
+                    target, population.some(self.walkers, part), self.log_weights[part], proposals,
+                    old / total, new / total, sweeps, self.streams[group], scratch, accepted[group],
+                )  # fmt: skip
 
         self.runner.each(move, range(GROUPS), number * sweeps * self.energy.sweep_cost(self.rows))
         if not np.isfinite(self.log_weights).all():

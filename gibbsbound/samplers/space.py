@@ -191,7 +191,7 @@ class Space:
             # A quarter turn of a Gaussian takes about size^(1/4) steps that are mostly accepted.
             target = kernels.Smooth(*common, 1, loss, max(2, round(1.1 * size**0.25)))
         else:
-            target = kernels.Rough(*common, size, loss)
+            target = kernels.Rough(*common, size, loss, self.loss.continuous)
         return Energy(target, self.loss, rows, weights)
 
     @cached_property

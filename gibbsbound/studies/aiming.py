@@ -1,35 +1,54 @@
 """Weighing the classes in the energy so that their bounds meet the user's targets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.bounds.by_class import SAFETY
+from gibbsbound.bounds.by_class import SAFETY, ByClass
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.samplers.survey import divergence
 from gibbsbound.studies.study import Scouted, Study
 
 # A bisection of the logarithm of each targeted class's weight, over a factor of 100 either way.
 STRIDES = 2.4 / 2 ** np.arange(6)
+# Standard deviations of the pilot's class errors by which a target is undershot. The pilot is
+# noisy, and one draw is noisier.
+CAUTION, DRAW_CAUTION = 0.8, 2.0
 
 
 def scout(
-    study: Study, statement: Statement, beta: float | None, caution: float
+    study: Study, statement: Statement, beta: float | None, single: bool
 ) -> tuple[Scouted, Array]:
     """Return the best pilot of several, and the classes' weights under which it ran."""
-    problem = study.problem
-    aims, costs = problem.loss.aims(problem.rows.classes), np.array(problem.outcome.costs)
-    assert aims is not None
-    best = None
+    assert isinstance(statement, ByClass)
+    if not single:
+        # The vote's bounds are doubled. If it cannot meet the targets, the Gibbs draw still may.
+        halved = replace(statement, targets=tuple(t / 2 if t < 1 else t for t in statement.targets))
+        found, costs = _bisect(study, halved, beta, CAUTION)
+        if np.all(_class_bounds(study, halved, found) <= halved.targets):
+            return found, costs
+    return _bisect(study, statement, beta, DRAW_CAUTION if single else CAUTION)
+
+
+def _bisect(
+    study: Study, statement: ByClass, beta: float | None, caution: float
+) -> tuple[Scouted, Array]:
+    aims, costs, best = np.array(statement.targets), np.array(statement.costs), None
     for stride in (*STRIDES, 0.0):
         found = study.scout(
             statement.score, beta, statement=statement, costs=costs, caution=caution
         )
         best = (found, costs) if best is None or found.score < best[0].score else best
-        survey, stage = found.survey, np.searchsorted(found.survey.betas, found.beta)
-        kl = divergence(found.beta, survey.log_z[stage], survey.statistics[stage])
-        kl -= study.candidates[found.index].log_weight
-        missed = np.array(statement.class_bounds(survey.statistics[stage], kl)) > SAFETY * aims
+        missed = _class_bounds(study, statement, found) > SAFETY * aims
         costs = costs * np.exp(stride * np.where(missed, 1, -1) * (aims < 1))
         costs = costs / costs.sum()
     assert best is not None
     return best
+
+
+def _class_bounds(study: Study, statement: ByClass, found: Scouted) -> Array:
+    survey, stage = found.survey, np.searchsorted(found.survey.betas, found.beta)
+    kl = divergence(found.beta, survey.log_z[stage], survey.statistics[stage])
+    kl -= study.candidates[found.index].log_weight
+    return np.array(statement.class_bounds(survey.statistics[stage], kl))

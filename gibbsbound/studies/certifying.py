@@ -1,18 +1,18 @@
 """`certify`: a predictor with a bound that does not depend on mixing."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from gibbsbound import arguments
+from gibbsbound import arguments, notices
 from gibbsbound.arrays import Array
-from gibbsbound.bounds.particles import guarantees
+from gibbsbound.bounds.particles import arithmetic_fault, guarantees
 from gibbsbound.bounds.statements import Betting, Statement
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.classes import Model
-from gibbsbound.results import assessment, printing
+from gibbsbound.results import assessment, printing, verification
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.samplers import annealing, schedules
@@ -23,9 +23,7 @@ from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
 
 PREDICTORS = ("ensemble", "single")
-# Standard deviations of the pilot's class errors by which a target is undershot. The pilot is
-# noisy, and one draw is noisier.
-CAUTION, DRAW_CAUTION = 0.8, 2.0
+SMALLER = "Use a smaller beta, or rescale the target or the loss."
 
 
 @documented
@@ -75,6 +73,12 @@ def certify(
     Returns
     -------
     Certificate
+
+    Raises
+    ------
+    ValueError
+        Also if the result would not pass `Certificate.verify`, as when β is so large that
+        rounding eats the KL.
 
     Examples
     --------
@@ -149,7 +153,7 @@ def _anneal(
     if problem.loss.aims(problem.rows.classes) is None:
         found = study.scout(statement.score, beta, statement=statement)
     else:
-        found, aimed = aiming.scout(study, statement, beta, DRAW_CAUTION if single else CAUTION)
+        found, aimed = aiming.scout(study, statement, beta, single)
         costs = tuple(aimed.tolist())
     survey, candidate = found.survey, study.candidates[found.index]
     plan = schedules.plan(survey, found.beta, study.effort, particles)
@@ -182,16 +186,19 @@ def _certificate(
     predictor: str,
 ) -> Certificate:
     problem = study.problem
+    if fault := arithmetic_fault(run.log_z, run.beta, run.weights, run.sampler_risks):
+        raise ValueError(f"Nothing is certified. {fault} {SMALLER}")
     ensemble = Ensemble(
         problem.design(run.candidate.features), run.coefficients, run.weights, problem.outcome
     )
-    found = assessment.assess(ensemble, problem.rows, statement, brier)
+    with notices.keeping_caveats(problem.caveats) as caveats:
+        found = assessment.assess(ensemble, problem.rows, statement, brier)
     proven = guarantees(
         statement.bound, run.log_z, run.beta, run.coefficients, run.weights, run.sampler_risks,
         found.statistics, statement.score,
     )  # fmt: skip
-    return Certificate(
-        **study.shared(),
+    made = Certificate(
+        **replace(problem, caveats=tuple(caveats)).shared(study.settings),
         beta=run.beta,
         log_z=run.log_z,
         delta=delta,
@@ -205,6 +212,8 @@ def _certificate(
         risks=found.statistics[:, 0],
         statistics=found.statistics if found.statistics.shape[1] > 1 else None,
         particle_class_errors=found.class_errors,
+        particle_row_errors=found.row_errors,
+        unclipped_error=found.unclipped_error,
         class_counts=problem.rows.class_counts if problem.rows.classes else (),
         brier_statement=brier,
         brier_bound=brier.bound(run.weights @ found.brier_statistics, proven.kl) if brier else None,
@@ -216,3 +225,10 @@ def _certificate(
         guarantees=proven,
         digits=printing.digits_needed(ensemble.member(proven.single_index), problem.whole.table),
     )
+    report = verification.recompute(made, ensemble, problem.whole, problem.rows, found)
+    if failed := [name for name, passed in report.checks.items() if not passed]:
+        raise ValueError(
+            f"Nothing is certified, since the run failed its own check that {failed[0]}. The "
+            f"samplers work in float32, which is too coarse for this problem. {SMALLER}"
+        )
+    return made

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gibbsbound import arguments, notices
-from gibbsbound.arrays import Array, log_sum_exp
+from gibbsbound.arrays import Array, log_mean_exp
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.models.classes import Model
@@ -21,6 +21,8 @@ from gibbsbound.tables.rows import Rows
 
 MARGIN = 1.5  # how far beyond the pilot's likeliest β to sweep
 FORECAST_ROWS = 20_000
+LOG_LOSS_BATCHES = 8
+LARGEST_LOG_LOSS_BIAS = 0.05  # nats a row, between all the draws and one batch of them
 
 
 @documented
@@ -108,8 +110,8 @@ def compare(
     best_noise, name = likelihood.noise(favourite / m), likelihood.noise_name
     noise = noise or best_noise
     doubts = {
-        f"The {name} {noise:.3g}" if name else "Bayes": bayes.reliable,
-        "The least bound": least_bound.reliable,
+        f"The {name} {noise:.3g}" if name else "Bayes": comparison.is_reliable(path, bayes),
+        "The least bound": comparison.is_reliable(path, least_bound),
     }
     if name:
         # On separable rows the evidence rises for ever, and the coldest rate stands for no noise.
@@ -126,6 +128,11 @@ def compare(
         for subject, reliable in doubts.items()
         if not reliable
     )
+    if any(comparison.is_reliable(path, side) > side.reliable for side in (bayes, least_bound)):
+        problems += (
+            "The test log loss is overstated, and not to be trusted: some test rows lie so far "
+            "out that a few draws decide their density. Look for outliers among them.",
+        )
     for each in problems:
         notices.warn(each, notices.ConvergenceWarning)
     return Comparison(
@@ -148,24 +155,28 @@ def _likeliest_beta(study: Study, likelihood: Likelihood) -> tuple[float, float]
 
 
 def _contender(path: Path, beta: float, test: Rows | None, cost: float) -> Contender:
-    point, log_loss = path.at(beta), None
-    if test is not None:
-        ensemble, constant = (
-            path.posterior(beta).gibbs.ensemble,
-            comparison.likelihood_of(path).constant(cost),
-        )
-        logs = [
-            log_sum_exp(
-                np.log(ensemble.weights) - cost * path.loss.values(scores, test.targets[block])
-            )
-            for block, scores in ensemble.scores(test.table, test.indices)
-        ]
-        log_loss = -constant - float(
-            np.average(np.concatenate(logs), weights=test.loss_weights(None))
-        )
-    return Contender(
-        **vars(point), reliable=comparison.is_reliable(path, point), test_log_loss=log_loss
+    point = path.at(beta)
+    log_loss, bias = (None, 0.0) if test is None else _log_loss(path, beta, test, cost)
+    reliable = comparison.is_reliable(path, point) and bias <= LARGEST_LOG_LOSS_BIAS
+    return Contender(**vars(point), reliable=reliable, test_log_loss=log_loss)
+
+
+def _log_loss(path: Path, beta: float, test: Rows, cost: float) -> tuple[float, float]:
+    """Return the mixture's log loss, and how much higher it is from fewer draws.
+
+    Too few draws overstate it, so a figure that is still falling with their number is too high.
+    """
+    ensemble, whole, batched = path.posterior(beta).gibbs.ensemble, [], []
+    for block, scores in ensemble.scores(test.table, test.indices):
+        logs = -cost * path.loss.values(scores, test.targets[block])
+        batches = np.array_split(logs, min(LOG_LOSS_BATCHES, logs.shape[1]), axis=1)
+        whole.append(log_mean_exp(logs))
+        batched.append(np.mean([log_mean_exp(batch) for batch in batches], axis=0))
+    full, few = (
+        float(np.average(np.concatenate(logs), weights=test.loss_weights(None)))
+        for logs in (whole, batched)
     )
+    return -comparison.likelihood_of(path).constant(cost) - full, full - few
 
 
 def _forecast(path: Path, rows: Rows, beta: float) -> float | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound import limits
+from gibbsbound import limits, notices
 from gibbsbound.bounds import classical
 from gibbsbound.bounds.statements import Rate
 from gibbsbound.losses.classification import ZeroOne
@@ -66,11 +66,12 @@ def entries(
         raise ValueError("A Countable class fits nothing, so leave prior_rows at 'auto'.")
     check_paired(X, y)
     X = np.asarray(X) if isinstance(X, list | tuple) else X
-    classes, signs = labels.fit(y, X.shape[0])
+    with notices.keeping_caveats() as caveats:
+        classes, signs = labels.fit(y, X.shape[0])
     labels.require_two(classes, "Countable")
     return model.entries(X, signs, classes), {
         "m": len(signs), "prior_indices": np.zeros(0, int), "outcome": Categorical(classes),
-        "loss": ZeroOne(), "seed": seed, "settings": settings, **grouped,
+        "loss": ZeroOne(), "seed": seed, "settings": settings, "caveats": tuple(caveats), **grouped,
         "encoding": Encoding((), False, (), np.zeros(0), np.zeros(0), False),
     }  # fmt: skip
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from gibbsbound import inspection
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.classes import Mixture
@@ -26,6 +27,8 @@ def candidates(
     mixture: Mixture, rows: PriorRows, loss: Loss, checked: Callable[[FeatureMap], FeatureMap]
 ) -> list[Candidate]:
     """Fit every class. If all their priors have forecasts, keep only the most promising."""
+    for member in mixture.classes:
+        inspection.warn_if_frozen(member.prior, "The prior")
     maps = [checked(member.fit(rows)) for member in mixture.classes]
     found = [
         Candidate(repr(member), math.log(weight), own, priors.fitted(member.prior, rows, own, loss))

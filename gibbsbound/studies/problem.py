@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound import arguments, limits
+from gibbsbound import arguments, limits, notices
 from gibbsbound.arrays import Array
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
 from gibbsbound.losses.base import Loss
 from gibbsbound.streams import fresh_seed
 from gibbsbound.tables import audit, drift, encoding, labels, split
-from gibbsbound.tables.outcomes import Outcome
+from gibbsbound.tables.outcomes import Outcome, is_constant
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
-from gibbsbound.tables.table import as_table, check_paired
+from gibbsbound.tables.table import as_table, caveats_of, check_paired
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,7 @@ class Problem:
     outcome: Outcome
     loss: Loss
     seed: int
+    caveats: tuple[str, ...] = ()
 
     @property
     def m(self) -> int:
@@ -66,7 +67,8 @@ class Problem:
         return {
             "m": self.m, "prior_indices": self.prior_indices, "outcome": self.outcome,
             "loss": self.loss, "grouped": self.whole.groups is not None, "seed": self.seed,
-            "settings": settings, "encoding": self.encoding,
+            "settings": settings, "encoding": self.encoding, "caveats": self.caveats,
+            "clipped_share": self.rows.clipped_share(self.outcome),
         }  # fmt: skip
 
 
@@ -95,7 +97,8 @@ def prepare(
     `rows_needed` gives the default number of prior rows from the table's shape, and whether any
     are required. With groups, that shape and `prior_rows` count groups.
     """
-    seed, whole = settle_seed(seed), _read(X, y, groups, loss)
+    with notices.keeping_caveats(caveats_of(X)) as caveats:
+        seed, whole = settle_seed(seed), _read(X, y, groups, loss)
     table, units = whole.table, whole.units
     if not raw:
         encoding.check(table, standardize)
@@ -118,12 +121,19 @@ def prepare(
     ranged = (
         replace(prior, targets=whole.targets) if lacks_range and not (number or proves) else prior
     )
+    if lacks_range and proves and is_constant(own.targets.min(), own.targets.max()):
+        raise ValueError(
+            f"The target is {own.targets[0]:.12g} in all {len(own):,} prior rows, so they show no "
+            "range to clip it to. Give the range of its possible values, as in "
+            f"{type(loss).__name__}(range=(low, high)) or --range LO HI."
+        )
     outcome = loss.outcome(ranged, standardize)
 
-    audit.audit(table, whole.targets, fitted, groups is not None)
+    with notices.keeping_caveats(caveats) as caveats:
+        audit.audit(table, whole.targets, fitted, groups is not None)
     fitted = replace(fitted, profile=drift.profile(table, fitted.categories))
     rows = whole.part(split.others(len(whole), indices))
-    return Problem(whole, rows, prior, indices, fitted, outcome, loss, seed)
+    return Problem(whole, rows, prior, indices, fitted, outcome, loss, seed, tuple(caveats))
 
 
 def _read(X: Any, y: Any, groups: Any, loss: Loss) -> Rows:

@@ -82,7 +82,7 @@ def sample(
         else:
             posterior = _one_class(study, beta, chains, draws, tempering)
     if not posterior.converged:
-        notices.warn(verdict(posterior.problems), notices.ConvergenceWarning)
+        notices.warn(verdict(posterior.problems, settings), notices.ConvergenceWarning)
     return posterior
 
 

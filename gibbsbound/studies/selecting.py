@@ -196,7 +196,7 @@ def _minimiser(study: Study, index: int, delta: float) -> tuple[Single, float]:
     rng = stream(problem.seed, Purpose.COEFFICIENTS, index)
     best = survey.frame.coefficients(pool.positions[[pool.errors.argmin()]], rng)
     ensemble = Ensemble(problem.design(candidate.features), best, np.ones(1), problem.outcome)
-    risk = float(ensemble.errors(problem.rows)[0])
+    risk = float(ensemble.strict().errors(problem.rows)[0])
     share = delta * math.exp(candidate.log_weight)
     bound = classical.vc(risk, problem.m, share, dimension=candidate.features.size)
     digits = printing.digits_needed(ensemble, problem.whole.table)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.features.base import FeatureMap
@@ -206,6 +207,8 @@ def start(
         return features
 
     with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
-        candidates = fitting.candidates(mixture, problem.prior, loss, checked)
+        with notices.keeping_caveats(problem.caveats) as caveats:
+            candidates = fitting.candidates(mixture, problem.prior, loss, checked)
+        problem = replace(problem, caveats=tuple(caveats))
         plain = checkpoint is not None and checkpoint.version == 1
         yield Study(problem, candidates, float(options.effort), proves, runner, settings, plain)

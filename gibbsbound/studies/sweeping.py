@@ -97,5 +97,5 @@ def sweep(
         bound_function(bound, tracer.statement, delta, c)
         path = tracer.past_the_least() if beta_max is None else tracer.to(beta_max)
     if not path.converged:
-        notices.warn(verdict(path.problems), notices.ConvergenceWarning)
+        notices.warn(verdict(path.problems, settings), notices.ConvergenceWarning)
     return path

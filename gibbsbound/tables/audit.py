@@ -18,7 +18,7 @@ REPEATED_SHARE = 0.2
 UNSEEN_SHARE = 0.1
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key|unnamed)($|[\W_]))|[a-z](Id|ID)$")
 UNIT_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|mrn)($|[\W_])"
+    r"(?i:(^|[\W_])(id|qid|uuid|mrn)($|[\W_])"
     r"|^(patient|subject|participant|person|customer|client|user|household)[\W_]?(id|no|number)?$)"
     r"|[a-z](Id|ID)$"
 )
@@ -31,6 +31,7 @@ DATE = re.compile(
 QUANTITY = re.compile(r"[-+(]?[$€£¥]?\s?[-+]?\d[\d.,]*\)?\s?([%$€£¥]|[a-z]{1,3})?")
 MISSING_CODE = re.compile(r"-[19]|-?(9{2,}[789]?(\.9+)?|7{3,}|8{3,})")
 GROUPING_CURE = "Name it with groups= (--group), and leave it out of X."
+UNSEEN_CURE = "Raise prior_rows (--prior-rows), or group the categories."
 
 
 def audit(table: Table, targets: Array, encoding: Encoding, grouped: bool) -> None:
@@ -41,23 +42,22 @@ def audit(table: Table, targets: Array, encoding: Encoding, grouped: bool) -> No
         )
     if len(table) >= FEWEST_ROWS:
         for message in _findings(table, targets, encoding, grouped):
-            notices.warn(message, notices.DataWarning)
+            notices.caveat(message, only_loosens=message.endswith(UNSEEN_CURE))
 
 
 def warn_if_scaled(table: Table, cure: str) -> None:
     """Warn of columns that bear the marks of a scaler fitted on these rows."""
     if fitted := [column.name for column in table.columns if _is_scaled(column)]:
-        notices.warn(
+        notices.caveat(
             f"{_subject(fitted)} looks scaled or standardised on these very rows. Whatever is "
-            f"fitted to them beforehand is part of the prior, and voids the bound. {cure}",
-            notices.DataWarning,
+            f"fitted to them beforehand is part of the prior, and voids the bound. {cure}"
         )
 
 
 def warn_if_repeating(column: Column, others: Sequence[Column]) -> None:
     """Warn if a column that is not among the features names units that have several rows."""
     if len(column.values) >= FEWEST_ROWS and (fault := _repeating_unit(column, others)):
-        notices.warn(f"{_subject([column.name])} {fault}", notices.DataWarning)
+        notices.caveat(f"{_subject([column.name])} {fault}")
 
 
 def _findings(table: Table, targets: Array, encoding: Encoding, grouped: bool) -> Iterator[str]:
@@ -69,7 +69,7 @@ def _findings(table: Table, targets: Array, encoding: Encoding, grouped: bool) -
     found: dict[str, list[str]] = {}
     for column, known in zip(table.columns, encoding.categories, strict=True):
         column = Column(column.name, column.values, column.levels)  # a sparse one is read once
-        if (encoding.is_raw and _is_prose(column)) or not column.values.any():
+        if (encoding.is_raw and _is_prose(column)) or not (column.levels or column.values.any()):
             continue
         fault = (
             _date(column, table.conventions.units.get(column.name, ""))
@@ -83,6 +83,8 @@ def _findings(table: Table, targets: Array, encoding: Encoding, grouped: bool) -
             found.setdefault(each, []).append(column.name)
     for fault, names in found.items():
         yield f"{_subject(names)} {fault}"
+    if targets.dtype.kind == "f" and (fault := _missing_code(Column("", targets))):
+        yield f"The target {fault}"
 
 
 def _subject(names: list[str]) -> str:
@@ -116,7 +118,8 @@ def _repeating_unit(column: Column, others: Sequence[Column]) -> str | None:
         return None
     values = column.values if named else column.values[:SAMPLED_ROWS]
     _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    if not 10 <= len(sizes) <= len(values) * (0.95 if named else 0.6):
+    fewest = 1 if column.name == "qid" else 10  # LIBSVM's name for rows that belong together
+    if not fewest <= len(sizes) <= len(values) * (0.95 if named else 0.6):
         return None
     if not named and (sizes.max() > len(values) / 4 or not _alike_within(groups, column, others)):
         return None
@@ -132,7 +135,7 @@ def _alike_within(groups: Array, column: Column, others: Sequence[Column]) -> bo
     same = np.diff(groups[order]) == 0
     numeric = [other for other in others if other.name != column.name and other.levels is None]
     verdicts = []
-    for other in numeric[:: max(1, len(numeric) // 6)]:
+    for other in numeric[:: max(1, len(numeric) // 6)] if not same.all() else ():
         with np.errstate(over="ignore", invalid="ignore"):
             jumps = np.abs(np.diff(other.values[: len(groups)][order].astype(float)))
         if between := np.median(np.nan_to_num(jumps[~same])):
@@ -195,8 +198,7 @@ def _unseen(column: Column, known: tuple[str, ...] | None) -> str | None:
         return None
     return (
         f"has a category that the prior rows lack in {share:.0%} of the rows, and those all count "
-        'as "other", which may loosen the bound. Raise prior_rows (--prior-rows), or group the '
-        "categories."
+        f'as "other", which may loosen the bound. {UNSEEN_CURE}'
     )
 
 
@@ -205,18 +207,31 @@ def _missing_code(column: Column) -> str | None:
         return None
     values = column.values[:: max(1, len(column.values) // SAMPLED_ROWS)].astype(float)
     for code in np.fmin.reduce(values), np.fmax.reduce(values):
-        if MISSING_CODE.fullmatch(spelling := cells.text(code)) and (values == code).sum() > 1:
-            rest = np.unique(values[(values != code) & ~np.isnan(values)]) / 4
-            if (
-                len(rest) > 2
-                and np.abs(rest - code / 4).min() > np.ptp(rest) / 3
-                and (len(rest) > 9 or abs(code) > 9)
-            ):
-                return (
-                    f"has {spelling} far from its other values. If that is a code for a missing "
-                    f"value, pass --missing {spelling}, or in Python replace it with NaN."
-                )
+        repeats, spelling = int((values == code).sum()), cells.text(code)
+        if repeats > 1 and _stands_apart(
+            code, repeats, values[(values != code) & ~np.isnan(values)]
+        ):
+            return (
+                f"has {spelling} far from its other values. If that is a code for a missing "
+                f"value, pass --missing {spelling}, or in Python replace it with NaN."
+            )
     return None
+
+
+def _stands_apart(code: float, repeats: int, others: Array) -> bool:
+    """Whether a column's repeated least or greatest value is too far out to be a measurement."""
+    distances = np.unique(np.abs(others / 4 - code / 4))  # quartered, so that nothing overflows
+    if len(distances) < 3:
+        return False
+    gap, spread = distances[0], distances[-1] - distances[0]
+    if MISSING_CODE.fullmatch(cells.text(code)) and gap > spread / 3:
+        return len(distances) > 9 or abs(code) > 9
+    if repeats < 3 or len(distances) < 10:
+        return False
+    if not code:  # which is often a true count
+        return bool(gap > spread)
+    lone_negative = code < 0 <= others.min() and gap > 3 * (distances[9] - gap)
+    return bool(gap > spread / 2 or lone_negative)
 
 
 def _spellings(column: Column) -> str | None:
@@ -233,7 +248,7 @@ def _spellings(column: Column) -> str | None:
 def _is_scaled(column: Column) -> bool:
     """Whether a column is centred, or has unit range, more exactly than a sample would."""
     values, rows = column.values, len(column.values)
-    if values.dtype.kind != "f" or not values.any():
+    if values.dtype.kind != "f" or rows < 2 or not values.any():
         return False
     values = values.astype(float)
     if not np.abs(values).max() < 1e100 or np.all(np.abs(values) == 1):

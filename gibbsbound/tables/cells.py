@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Integral, Number, Real
 
 import numpy as np
 
@@ -16,6 +16,10 @@ DECIMAL_COMMA = re.compile(r"[-+]?\d+,(\d\d?|\d{4,})", re.ASCII)  # three digits
 
 Place = Callable[[int], str]  # says where a row is, in the user's terms
 Spelt = tuple[Array, list[str]]  # each cell's code, and the text of each code
+
+
+class Typed(str):
+    """The exact spelling of a cell that is a number already, which no decimal mark applies to."""
 
 
 def text(value: object) -> str:
@@ -68,7 +72,10 @@ def distinct(values: object, missing: Iterable[str] = MISSING) -> Spelt:
     column = values if isinstance(values, pd.Series) else pd.Series(values, dtype=object)
     codes, uniques = column.factorize()
     words, numbers = {word.upper() for word in missing}, numeric_codes(missing)
-    spellings = [text(value) for value in (uniques.values if uniques.dtype == "f4" else uniques)]
+    spellings = [
+        Typed(text(value)) if isinstance(value, Number) else text(value)
+        for value in (uniques.values if uniques.dtype == "f4" else uniques)
+    ]
     return codes, [
         "" if cell.upper() in words or (numbers and _number(cell) in numbers) else cell
         for cell in spellings

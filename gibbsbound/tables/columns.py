@@ -69,7 +69,7 @@ def interpret(
     texts = {name: spelt[name] for name in free}
     if origin.separator is None:
         # In Python "1,5" is a category, unless it has a sign or the model has numbers there.
-        texts = {n: s for n, s in texts.items() if n in kinds or any(_signs(s[1]))}
+        texts = {n: s for n, s in texts.items() if n in kinds or _is_marked(s[1])}
 
     mark, thousands = origin.decimal or ".", False
     commas = any(numerals.has_comma(cell) for _, spellings in texts.values() for cell in spellings)
@@ -127,11 +127,16 @@ def _typed(values: Any) -> tuple[Array, str] | None:
 
 def _spelt(name: str, values: Any, known: Conventions) -> cells.Spelt:
     try:
-        return cells.distinct(values, known.missing)
+        return cells.distinct(values, known.missing_in(name))
     except TypeError as error:
         raise ValueError(
             f"Column {name!r} holds cells that are neither text nor numbers ({error})."
         ) from error
+
+
+def _is_marked(spellings: list[str]) -> bool:
+    """Whether a column has a currency or percent sign, or a negative amount in brackets."""
+    return any(_signs(spellings)) or any(map(numerals.BRACKETED.fullmatch, spellings))
 
 
 def _signs(spellings: list[str]) -> set[str]:
@@ -184,10 +189,9 @@ def _parsed(
             f"{origin.as_categories(name)} to take the column as categories."
         )
     if numeric >= PARTLY * (numeric + words) or len(np.unique(codes[~np.isnan(values)])) > 10:
-        notices.warn(
+        notices.caveat(
             f"{fault}, so the whole column is taken as categories, though {numeric} of its cells "
-            "are numbers. Correct the others if it is meant to be numeric.",
-            notices.DataWarning,
+            "are numbers. Correct the others if it is meant to be numeric."
         )
     return None
 
@@ -223,7 +227,7 @@ def _numeric(name: str, values: Array, known: Conventions, origin: Origin) -> Co
 
 def _categorical(name: str, spelt: cells.Spelt) -> Column:
     codes, spellings = spelt
-    levels = sorted({spellings[code] for code in np.unique(codes)})
+    levels = sorted({str(spellings[code]) for code in np.unique(codes)})
     places = {level: place for place, level in enumerate(levels)}
     recoded = np.array([places.get(cell, 0) for cell in spellings], np.int32)[codes]
     return Column(name, recoded, tuple(levels))

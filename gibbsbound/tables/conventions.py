@@ -1,7 +1,8 @@
 """How the training rows were written. A model keeps this, and reads new rows the same way."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from gibbsbound.tables import cells
 
@@ -14,6 +15,8 @@ class Conventions:
     ----------
     missing : tuple of str
         The words and numbers that stand for no value, besides an empty cell.
+    declared : mapping
+        By column: those words, in capitals, that it declared as categories, and so keeps.
     decimal, thousands : str and bool
         The decimal mark, or "" if none was seen, and whether the other mark grouped thousands.
     units : mapping
@@ -22,28 +25,46 @@ class Conventions:
         Whether the columns were labelled 0, 1, 2, ..., as pandas does by default.
     separator : str
         The file's separator, or "" for anything but delimited text.
+    charset : str
+        The text encoding that the user named, if any.
     header : tuple of str
         All the file's columns, used or not, in order.
     first_index : int or None
         The number of a LIBSVM file's first feature.
     label, labels, positive
-        The label's column, every value that it had, and the one taken against the rest.
+        The label's column, its classes as they were typed, and the one taken against the rest.
     group : str or None
         The column that named each row's group.
     """
 
     missing: tuple[str, ...] = cells.MISSING
+    declared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     decimal: str = ""
     thousands: bool = False
     units: Mapping[str, str] = field(default_factory=dict)
     numbered: bool = False
     separator: str = ""
+    charset: str = ""
     header: tuple[str, ...] = ()
     first_index: int | None = None
     label: str | None = None
     labels: tuple[str, ...] = ()
     positive: str | None = None
     group: str | None = None
+
+    def declaring(self, columns: Mapping[str, Any]) -> "Conventions":
+        """Note each category of the training columns that is spelt as a usual word for no value."""
+        words = {
+            name: tuple(w for w in map(cells.text, own.dtype.categories) if cells.is_missing(w))
+            for name, own in columns.items()
+            if own.dtype.name == "category" and self.missing == cells.MISSING
+        }
+        return replace(self, declared={n: tuple(map(str.upper, w)) for n, w in words.items() if w})
+
+    def missing_in(self, column: str | None) -> list[str]:
+        """Return the words that stand for no value in one column."""
+        kept = self.declared.get(column or "", ())
+        return [word for word in self.missing if word.upper() not in kept]
 
 
 @dataclass(frozen=True, kw_only=True)

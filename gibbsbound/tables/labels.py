@@ -10,7 +10,7 @@ import numpy as np
 
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables.cells import key
+from gibbsbound.tables.cells import key, text
 
 Classes = tuple[Any, ...]
 PLAIN = (bool, int, float, str, bytes)
@@ -18,9 +18,13 @@ REGRESSION = "To predict a number, pass loss=Squared() or Absolute() (--loss squ
 
 
 def fit(y: Any, rows: int) -> tuple[Classes, Array]:
-    """Return the classes of `y`, each in its commonest spelling, and the targets."""
-    codes, values = _distinct(y, rows)
-    if len(values) > 2 and any(isinstance(value, float) and value % 1 for value in values):
+    """Return the classes of `y`, each in its commonest spelling, and the targets.
+
+    Spellings that differ only by case, spaces or as 1 and 1.0 are one class, unless declared.
+    """
+    (codes, values), declared = _distinct(y, rows), is_declared(y)
+    fractions = any(isinstance(value, float) and value % 1 for value in values)
+    if len(values) > 2 and fractions and not declared:
         raise ValueError(
             f"The labels are continuous, with {len(values):,} values such as "
             f"{notices.listing(values, 3)}, but this loss is for classes. {REGRESSION} If they "
@@ -29,7 +33,14 @@ def fit(y: Any, rows: int) -> tuple[Classes, Array]:
     counts = np.bincount(codes, minlength=len(values))
     groups: dict[tuple, list[Any]] = {}
     for index in np.argsort(-counts, kind="stable"):
-        groups.setdefault(key(values[index]), []).append(values[index])
+        name = key(values[index]), repr(values[index]) * declared
+        groups.setdefault(name, []).append(values[index])
+    for spellings in groups.values():
+        if len(spellings) > 1:
+            notices.caveat(
+                f"The labels {notices.listing(spellings)} are taken as one class. To keep them "
+                "apart, pass y as a pandas Categorical."
+            )
     classes = tuple(groups[name][0] for name in sorted(groups))
     if len(classes) < 2:
         found = f"only one class, {classes[0]!r}" if classes else "no rows"
@@ -40,13 +51,13 @@ def fit(y: Any, rows: int) -> tuple[Classes, Array]:
             f"{notices.listing(classes, 3)}, where the limit is {limits.CLASSES} classes. See that "
             f"this is the right column, or merge rare classes. {REGRESSION}"
         )
-    for spellings in groups.values():
-        if len(spellings) > 1:
-            notices.warn(
-                f"The labels {notices.listing(spellings)} are taken as one class.",
-                notices.DataWarning,
-            )
     return classes, _targets(values, classes)[codes]
+
+
+def is_declared(y: Any) -> bool:
+    """Whether labels come as categories, of pandas or of polars, and so are taken as typed."""
+    dtypes = y.dtypes if hasattr(y, "columns") else [getattr(y, "dtype", "")]
+    return any(str(dtype).lower().startswith(("categor", "enum")) for dtype in dtypes)
 
 
 def require_two(classes: Classes, subject: str) -> None:
@@ -94,12 +105,11 @@ def at(places: Array, classes: Classes) -> Array:
 
 def place_of(label: object, classes: Classes, subject: str) -> int:
     """Return the place of a label that the user named."""
-    keys = list(map(key, classes))
-    if key(label) not in keys:
+    if (place := find([label], classes)[0]) is None:
         raise ValueError(
             f"{subject} names {label!r}, but the classes are {notices.listing(classes)}."
         )
-    return keys.index(key(label))
+    return place
 
 
 def group_numbers(groups: Any, rows: int) -> Array:
@@ -113,16 +123,31 @@ def group_numbers(groups: Any, rows: int) -> Array:
     return np.argsort(np.argsort(firsts))[codes]
 
 
+def find(values: Sequence[Any], classes: Classes) -> list[int | None]:
+    """Find labels' places by any spelling, or by their own where only spelling parts classes."""
+    index: dict[tuple, list[int]] = {}
+    for place, known in enumerate(classes):
+        index.setdefault(key(known), []).append(place)
+
+    def one(label: object) -> int | None:
+        found = index.get(key(label), [])
+        for spell in (text, repr):
+            if len(found) > 1:
+                found = [place for place in found if spell(classes[place]) == spell(label)]
+        return found[0] if len(found) == 1 else None
+
+    return list(map(one, values))
+
+
 def _targets(values: Sequence[Any], classes: Classes) -> Array:
-    known = dict(
-        zip(map(key, classes), (-1, 1) if len(classes) == 2 else range(len(classes)), strict=True)
-    )
-    if unknown := [value for value in values if key(value) not in known]:
+    found = find(values, classes)
+    if unknown := [value for value, place in zip(values, found, strict=True) if place is None]:
         raise ValueError(
             f"The label {notices.listing(unknown)} is not one of the model's classes, "
             f"{notices.listing(classes)}. Spell the labels as they were in training."
         )
-    return np.array([known[key(value)] for value in values], np.int8)
+    own = np.array(found, np.int8)
+    return 2 * own - 1 if len(classes) == 2 else own
 
 
 def _column(y: Any, rows: int, name: str = "y") -> Array:

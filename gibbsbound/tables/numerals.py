@@ -16,6 +16,7 @@ GROUPED = {
 }
 SIGN = re.compile(r"[%€£¥₹₩₽₺₪₫¢]|(?:R|US|A|C)?\$")
 OTHER = {".": ",", ",": "."}
+BRACKETED = re.compile(rf"\( *([.,]?\d[\d.,{GAPS}]*?) *\)", re.ASCII)  # an accountant's minus
 MOST_ANSWERS = 40  # distinct values in a column that may hold lists such as "1,2"
 
 
@@ -25,8 +26,6 @@ def without_sign(cell: str) -> tuple[str, str]:
     if found is None or re.search(r"\d.*" + re.escape(found[0]) + r".*\d", cell):
         return cell, ""
     number = (cell[: found.start()].strip() + cell[found.end() :].strip()).replace("−", "-")
-    if number.startswith("(") and number.endswith(")"):
-        number = f"-{number[1:-1].strip()}"  # as accountants write it
     return (number, found[0]) if MARKED.fullmatch(_tidy(number)) else (cell, "")
 
 
@@ -38,7 +37,7 @@ def has_comma(cell: str) -> bool:
 def plain(cell: str, mark: str) -> str:
     """Return a number as Python spells it, given the decimal mark. Other text is left alone."""
     number = _tidy(cell)
-    if not MARKED.fullmatch(number):
+    if isinstance(cell, cells.Typed) or not MARKED.fullmatch(number):
         return cell
     if GROUPED[mark].fullmatch(number):
         number = number.replace(OTHER[mark], "")
@@ -95,6 +94,8 @@ def _evidence(
         numbers = [entry for entry in numbers if MARKED.fullmatch(entry[1])]
         for code, cell, sign in numbers if 2 * len(numbers) >= sum(map(bool, spellings)) else ():
             fitting = [mark for mark in ".," if cells.NUMBER.fullmatch(plain(cell, mark))]
+            if isinstance(spellings[code], cells.Typed):
+                continue
             if len(fitting) == 2 and sign in ("$", "£") and "," in cell:
                 fitting = ["."]  # dollars and pounds are not written with a decimal comma
             if len(fitting) == 1:
@@ -116,14 +117,13 @@ def _warn_of_lists(columns: Mapping[str, cells.Spelt], origin: Origin) -> None:
         pairs = [cell for cell in spellings if "," in cell]
         lists = all(re.fullmatch(r"\d\d?,[1-9]\d?", cell) for cell in pairs)
         if pairs and lists and (len(spellings) <= MOST_ANSWERS or origin.separator == ","):
-            notices.warn(
+            notices.caveat(
                 f"Column {name!r} is read with a decimal comma, so {pairs[0]!r} is "
                 f"{plain(pairs[0], ',')}. If its cells are lists, {origin.as_categories(name)}; "
-                "if not, --decimal comma silences this.",
-                notices.DataWarning,
+                "if not, --decimal comma silences this."
             )
 
 
 def _tidy(cell: str) -> str:
-    cell = cell.replace("−", "-")
+    cell = f"-{found[1]}" if (found := BRACKETED.fullmatch(cell)) else cell.replace("−", "-")
     return re.sub(f"[{GAPS}]", "", cell) if SPACED.fullmatch(cell) else cell

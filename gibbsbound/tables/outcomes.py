@@ -12,6 +12,8 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.tables import labels
 
+ROUNDING = 1e-12  # of their size: targets that differ by no more are one value
+
 
 @dataclass(frozen=True)
 class Categorical:
@@ -102,12 +104,21 @@ class Continuous:
         """Return the predictions, which are numbers already."""
         return decisions
 
+    def unclipped(self, decisions: Array, targets: Array) -> Array:
+        """Return each prediction's error from the target as it is, of which nothing is proven."""
+        return np.abs(decisions - targets) ** self.power
+
     def mistakes(self, decisions: Array, targets: Array) -> Array:
         """Return each clipped prediction's error."""
         return np.abs(decisions - self.decide(targets)) ** self.power
 
 
 Outcome = Categorical | Continuous
+
+
+def is_constant(least: float, most: float) -> bool:
+    """Whether targets between these two differ by rounding alone."""
+    return most - least <= max(ROUNDING * max(abs(least), abs(most)), 1e-100)
 
 
 def margins(scores: Array, targets: Array) -> Array:

@@ -52,6 +52,12 @@ class Rows:
             round(n) for n in np.bincount(self.places, self.weights(True), len(self.classes))
         )
 
+    def clipped_share(self, outcome: Outcome) -> float | None:
+        """Return the share of a regression's targets that lie outside its range."""
+        return (
+            None if self.classes else float(np.mean(outcome.decide(self.targets) != self.targets))
+        )
+
     def weights(self, by_class: bool = False) -> Array:
         """Return each row's share of its unit, or `by_class` of its unit's rows of its class."""
         if self.groups is None:
@@ -106,6 +112,10 @@ class PriorRows(Rows):
     def frame(self) -> Any:
         """Return the raw columns, as a DataFrame or, if they came as one, an array."""
         return self.encoding.raw(self.table, self.indices)
+
+    def y(self) -> Array:
+        """Return the user's own labels, or a regression's targets."""
+        return labels.at(self.places, self.classes) if self.classes else self.targets
 
     def inputs(self) -> Array:
         """Return the encoded columns."""

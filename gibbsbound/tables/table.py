@@ -23,6 +23,7 @@ class Table:
     conventions: Conventions = field(default_factory=Conventions)
     # The user's own array or CSR matrix, if these are just its columns: it gives rows faster.
     matrix: Any = field(default=None, metadata={"saved": False})
+    caveats: tuple[str, ...] = field(default=(), metadata={"saved": False})  # from its reading
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.matrix is None else self.matrix.shape[0]
@@ -66,7 +67,7 @@ def as_table(X: Any) -> Table:
         return table
     source = _Source(X)
     raw = {name: source.column(place) for place, name in enumerate(source.names)}
-    columns, conventions = interpret(raw, {}, Conventions(), Origin())
+    columns, conventions = interpret(raw, {}, Conventions().declaring(raw), Origin())
     conventions = replace(conventions, numbered=source.numbered)
     return Table(columns, source.named, conventions, source.matrix)
 
@@ -113,6 +114,11 @@ def check_paired(X: Any, other: Any, name: str = "y") -> None:
             f"X and {name} have the same index in another order, so their rows may not be paired. "
             f"Pass {name}.loc[X.index] to pair them by index, or {name}.to_numpy() by position."
         )
+
+
+def caveats_of(X: Any) -> tuple[str, ...]:
+    """Return what was warned of while X was read, if that was done before the study began."""
+    return X.caveats if isinstance(X, Table) else ()
 
 
 def default_names(width: int) -> list[str]:

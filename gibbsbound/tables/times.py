@@ -51,11 +51,15 @@ def from_text(spellings: list[str], known_unit: str) -> tuple[Array, str] | None
             return None
     else:
         return None
+    if unit != DATE:
+        order = r"\3-\2-\1" if unit == DAY_FIRST else r"\3-\1-\2"
+        spellings = [re.sub(r"^(\d+)\D(\d+)\D(\d+)", order, cell) for cell in spellings]
     try:
-        dates = pd.to_datetime(series, format="mixed", dayfirst=unit == DAY_FIRST, utc=True)
+        # One at a time, since pandas 2 holds a parsed column in nanoseconds, which end in 2262.
+        moments = [np.datetime64(pd.Timestamp(cell).asm8, "us") for cell in spellings]
     except ValueError:
         return None
-    return _since_1970(dates), unit
+    return _since_1970(pd.Series(np.array(moments))), unit
 
 
 def _since_1970(dates: Any) -> Array:
