@@ -37,6 +37,7 @@ def test_certify_then_predict_by_name(command, table, mixed, tmp_path, predictor
     assert facts[predictor] == {
         "bound": saved.bound,
         "test_error": saved.error(mixed, mixed.outcome),
+        "test_class_errors": saved.class_errors(mixed, mixed.outcome),
     }
     mixed.iloc[:, -2::-1].rename(columns=str.upper).assign(extra="x").to_csv(new, sep=";")
     status, out, _ = command("predict", model, new, "--with", predictor)

@@ -115,12 +115,10 @@ def test_a_target_is_reached_or_said_not_to_be(prior, predictor):
             *screening(rows, 0.3), gb.Linear(prior=prior), loss=loss, predictor=predictor, **QUICK
         )
 
-    strict, loose, hopeless = aimed(5000, 0.08), aimed(5000, 0.3), aimed(200, 0.01)
-    assert (
-        strict.reached
-        and 0.04 < strict.class_bounds["sick"] <= 0.08
-        and "was reached" in words(strict)
-    )
+    target = 0.08 if predictor == "single" else 0.16  # a vote's bounds are doubled
+    strict, loose, hopeless = aimed(5000, target), aimed(5000, 4 * target), aimed(200, 0.01)
+    assert strict.reached and "was reached" in words(strict)
+    assert target / 2 < strict.default.class_bounds["sick"] <= target
     assert loose.reached and loose.class_bounds["healthy"] < strict.class_bounds["healthy"] < 0.5
     assert not hopeless.reached and "was NOT reached" in words(hopeless)
 

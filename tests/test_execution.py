@@ -193,14 +193,13 @@ def test_no_writable_cache_directory(tmp_path):
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker / "none"))
     program = """
 import gibbsbound as gb
-from gibbsbound.samplers import kernels
-print(gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound, kernels.anneal.stats.cache_path)
+print(gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound)
 """
     out = subprocess.check_output(
         [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | places
     )
     bound = gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound
-    assert out.decode().split() == [str(bound), "None"]
+    assert float(out) == bound and not list(tmp_path.rglob("*.nbi"))
 
 
 def test_the_bar_shows_only_where_someone_watches(capsys, monkeypatch):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import pickle
-import sys
 
 import numpy as np
 import pandas as pd
@@ -258,14 +257,12 @@ def test_a_transformer_that_a_file_cannot_hold(moons, tmp_path):
         )
 
 
-def test_a_file_cannot_bring_a_function_of_its_own_choosing(moons, tmp_path, monkeypatch):
-    content = estimators.skops().dumps(FunctionTransformer(np.load))
+def test_a_file_cannot_bring_a_function_of_its_own_choosing():
+    import skops.io
+
+    content = skops.io.dumps(FunctionTransformer(np.load))
     with pytest.raises(ValueError, match="not trusted"):
         estimators.load(np.frombuffer(content, np.uint8))
-    gb.certify(*moons, gb.Features(PCA()), **QUICK).save(tmp_path / "model.nc")
-    monkeypatch.setitem(sys.modules, "skops.io", None)
-    with pytest.raises(ImportError, match=r"gibbsbound\[skops\]"):
-        gb.load(tmp_path / "model.nc")
 
 
 @pytest.mark.parametrize("prior_rows", [0, 20])

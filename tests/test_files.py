@@ -44,7 +44,7 @@ def test_every_result_comes_back_whole(name, mixed, tmp_path):
     assert (loaded.seed, loaded.settings) == (result.seed, result.settings)
     loaded.save(tmp_path / "second.nc")
     with xr.open_dataset(tmp_path / "first.nc", engine="h5netcdf") as first:
-        assert first.attrs["format_version"] == 2 and first.attrs["seed"] == str(result.seed)
+        assert first.attrs["format_version"] == 3 and first.attrs["seed"] == str(result.seed)
         assert first.identical(xr.load_dataset(tmp_path / "second.nc", engine="h5netcdf"))
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 

@@ -162,7 +162,7 @@ def test_quirks(run, content, flags, facts):
         ("", [], "empty"),
         (gzip.compress(rows("{i},{c}").encode(), mtime=0)[:-9], [], "gzip"),
         (b"PK\x03\x04", [], "damaged zip"),
-        ("v,ü\n".encode() + b"1,\xe9\n", [], "Line 2 is not valid UTF-8"),
+        ("v,ü\n".encode() + b"1,\xe9\n", ["--encoding=utf-8"], "cannot be read as utf-8"),
     ],
 )
 def test_ambiguous_or_faulty_files(run, content, flags, cause):

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import subprocess
 import sys
 
@@ -173,14 +174,13 @@ def test_mixture_against_quadrature():
 def test_a_second_process_compiles_nothing():
     program = """
 import numpy as np, gibbsbound as gb
-from gibbsbound.samplers import kernels
 X = np.random.default_rng(0).normal(size=(40, 2))
 for study in (gb.sweep, gb.certify):
     study(X, X.sum(axis=1) > 0, seed=0)
-print(sum(len(k.stats.cache_misses) for k in vars(kernels).values() if hasattr(k, "py_func")))
 """
-    runs = [subprocess.check_output([sys.executable, "-c", program]) for _ in range(2)]
-    assert int(runs[1]) == 0
+    talkative = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
+    logs = [subprocess.check_output([sys.executable, "-c", program], env=talkative) for _ in "12"]
+    assert logs[1].count(b"data loaded") >= 2 and b"data saved" not in logs[1]
 
 
 @pytest.mark.filterwarnings("ignore:.*repeat an earlier row")

@@ -33,13 +33,15 @@ def decode(content: bytes, path: str, encoding: str = "", usual: str = "") -> tu
     else:
         from charset_normalizer import from_bytes
 
-        known = [*UNICODE, usual or "cp1252"]
-        if (guess := from_bytes(content, cp_isolation=known).best()) is None:
-            raise ValueError(f"{path} is binary data, or text in an unknown encoding. {cure}")
-        text, encoding = (
-            str(guess),
-            NAMES.get(guess.encoding, guess.encoding.replace("utf_", "UTF-")),
+        # The likeliest come first, but other text is hardly ever valid UTF-8 by chance.
+        guesses = from_bytes(content, cp_isolation=[*UNICODE, usual or "cp1252"])
+        guess = max(
+            guesses, key=lambda g: g.encoding == "utf_8" and "\0" not in str(g), default=None
         )
+        if guess is None:
+            raise ValueError(f"{path} is binary data, or text in an unknown encoding. {cure}")
+        text = str(guess)
+        encoding = NAMES.get(guess.encoding, guess.encoding.replace("utf_", "UTF-"))
     if "\0" in text:
         raise ValueError(f"{path} holds binary data, or is not {encoding}. {cure}")
     text = text.lstrip("\ufeff")

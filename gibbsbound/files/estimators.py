@@ -70,8 +70,8 @@ def load(archive: Array) -> Any:
         raise ValueError(
             f"The transformer in this file cannot be loaded: {reason}. {cure(archive)}"
         ) from error
+    _bring_up_to_date(estimator)
     if version not in (None, sklearn.__version__):
-        _bring_up_to_date(estimator)
         notices.warn(
             f"This file was saved under scikit-learn {version}, and {sklearn.__version__} is "
             "installed. Loading checks its outputs on a few rows, and verify on all of them.",
@@ -125,9 +125,12 @@ def _bring_up_to_date(estimator: Any) -> None:
     """Give each part the parameters that later versions added, at their defaults."""
     import inspect
 
+    from scipy.interpolate import BSpline
     from sklearn.base import BaseEstimator
 
     for part in inspection.parts(estimator):
+        if isinstance(part, BSpline) and "t" in (old := vars(part)):  # SciPy 1.17 renamed these
+            BSpline.__init__(part, old["t"], old["c"], old["k"], old["extrapolate"])
         if isinstance(part, BaseEstimator):
             for name, parameter in inspect.signature(type(part)).parameters.items():
                 if not hasattr(part, name) and parameter.default is not parameter.empty:

@@ -92,7 +92,7 @@ class Loss(ABC):
             return Categorical(rows.classes, None if costs is None else tuple(costs.tolist()))
         targets = rows.targets
         low, high = self.range or (float(targets.min()), float(targets.max()))
-        if is_constant(low, high) and not self.range:  # only an estimate gets this far
+        if is_constant(low, high) and not self.range:  # an estimate, or a toy table
             low, high = low - (abs(low) or 1.0), high + (abs(high) or 1.0)
         if not (standardize and len(targets)):
             return Continuous(low, high, self.power, 0.0, 1.0)

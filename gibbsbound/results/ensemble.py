@@ -108,6 +108,8 @@ class Ensemble:
     def doubts(self, rows: Rows, losses: Callable[[Array, Array], Array], weights: Array) -> Array:
         """Return how much float32 arithmetic could change each member's mean of some `losses`."""
         lengths = np.linalg.norm(self.coefficients.reshape(len(self.weights), -1), axis=1)
+        # A sparse prior can leave a vector far shorter than those that it was stepped from.
+        lengths = np.maximum(lengths, 0.1)
         changes, width = np.zeros(len(lengths)), self.coefficients[..., 0].size
         for block, features in self.design.blocks(rows.table, rows.indices, width):
             scores, targets = self.score(features), rows.targets[block]

@@ -27,6 +27,7 @@ UNCHECKED = (
 )
 FLOAT32_SHARE = 1e-3  # of a real-valued mean loss or of the KL, by which the sampler's may differ
 FLOAT32_NATS = 0.1  # by which the KL may differ besides
+AMPLIFYING = 1000  # times the rows: a β from which even the rounding of the rows' weights shows
 PRECISE = "rounding has not eaten the KL"
 
 
@@ -188,9 +189,11 @@ def _counted_rightly(made: "Certificate", ensemble: Ensemble, rows: Rows) -> tup
         rows, weights = rows.part(read), weights[read]
     risks = ensemble.mean(rows, made.loss.values, weights)
     gaps, nats = made.sampler_risks - risks, 0.0
-    if not made.loss.counts:  # a count is exact at any β
+    if not made.loss.counts:
         rounding = FLOAT32_SHARE * np.abs(risks) + 1e-6 * made.outcome.scale
         nats = abs(made.beta * float(made.weights @ gaps))
+    elif made.beta > AMPLIFYING * len(rows):
+        nats = abs(made.beta * float(made.weights @ (gaps * (np.abs(gaps) <= rounding))))
     excess = np.abs(gaps) - rounding
     if not np.all(excess <= 0):
         excess -= ensemble.doubts(rows, made.loss.values, weights)

@@ -85,7 +85,7 @@ def _readings(made: "Certificate") -> list[str]:
         bound = (made.default.class_bounds or {})[label]
         if aim < 1:
             verdict = "was reached" if bound <= aim else "was NOT reached"
-            doubled = bound > aim and made.predictor != "single"
+            doubled = made.predictor != "single" and bool(bound > aim)
             notes.append(
                 f"The target of missing at most {aim:g} of {label!r} {verdict}: the bound of "
                 f"{made.default_name}, which predict uses, is {upward(bound)}."

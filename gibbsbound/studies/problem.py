@@ -17,6 +17,8 @@ from gibbsbound.tables.outcomes import Outcome, is_constant
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
 from gibbsbound.tables.table import as_table, caveats_of, check_paired
 
+TOY_ROWS = 30  # scikit-learn requires a fit on so few, though their prior rows may agree by chance
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -122,11 +124,15 @@ def prepare(
         replace(prior, targets=whole.targets) if lacks_range and not (number or proves) else prior
     )
     if lacks_range and proves and is_constant(own.targets.min(), own.targets.max()):
-        raise ValueError(
+        fault = (
             f"The target is {own.targets[0]:.12g} in all {len(own):,} prior rows, so they show no "
             "range to clip it to. Give the range of its possible values, as in "
             f"{type(loss).__name__}(range=(low, high)) or --range LO HI."
         )
+        if units > TOY_ROWS:
+            raise ValueError(fault)
+        with notices.keeping_caveats(caveats) as caveats:
+            notices.caveat(fault)
     outcome = loss.outcome(ranged, standardize)
 
     with notices.keeping_caveats(caveats) as caveats:

@@ -226,7 +226,7 @@ def _stands_apart(code: float, repeats: int, others: Array) -> bool:
     gap, spread = distances[0], distances[-1] - distances[0]
     if MISSING_CODE.fullmatch(cells.text(code)) and gap > spread / 3:
         return len(distances) > 9 or abs(code) > 9
-    if repeats < 3 or len(distances) < 10:
+    if repeats < max(3, len(others) / 1000) or len(distances) < 10:
         return False
     if not code:  # which is often a true count
         return bool(gap > spread)

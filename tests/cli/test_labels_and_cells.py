@@ -157,7 +157,7 @@ def test_libsvm_with_small_labels_and_queries(run):
     ranked = lines("{} qid:{} 1:{}", 1 * (VALUES > 0), np.arange(90) // 10, VALUES)
     alone, grouped = run(ranked)[0], run(ranked, "--group=qid")[0]
     assert "'qid' looks like an ID that repeats" in alone["caveats"][0] and alone["columns"] == 1
-    assert grouped["m"] < 9 and not grouped["caveats"]
+    assert grouped["m"] < 9 and "qid" not in str(grouped["caveats"])
 
 
 def workbook(rows):

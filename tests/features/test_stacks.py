@@ -41,7 +41,7 @@ def from_a_global(rows):
 
 FROZEN = {
     "a member": gb.Stack([FrozenEstimator(TREE)]),
-    "inside a member": gb.Stack([VotingClassifier([("tree", FrozenEstimator(TREE))])]),
+    "inside a member": gb.Stack([VotingClassifier([("a", FrozenEstimator(TREE))], voting="soft")]),
     "in a union": gb.Features(make_pipeline(make_union(FrozenEstimator(PCA().fit(X))))),
     "a method": gb.Features(FunctionTransformer(TREE.predict_proba)),
     "a partial": gb.Features(

@@ -98,7 +98,7 @@ def test_a_clipped_error_comes_with_the_unclipped_one():
     assert f"{error:.4g}" in words(made) and f"{100 * share:.3g}%" in words(made)
 
 
-@pytest.mark.parametrize(("target", "reached"), [(0.3, True), (0.06, False)])
+@pytest.mark.parametrize(("target", "reached"), [(0.2, True), (0.08, False)])
 def test_a_target_is_reached_only_by_the_predictor_that_predicts(target, reached):
     X, y = line(500, noise=0.02)
     fitted = gb.GibbsClassifier(loss=gb.Balanced(miss_at_most={1: target}), **QUICK).fit(X, y)

@@ -69,20 +69,20 @@ def test_a_run_without_a_sound_kl_fails_verification_and_says_that_it_is_void(lo
 
 
 def test_a_loss_that_jumps_at_a_spike_has_the_exact_partition_function(monkeypatch):
-    X, y = np.eye(8), np.resize([-1, 1], 8)
-    model = gb.Linear(intercept=False, standardize=False, prior=gb.Sparse(active=4))
-    exact = (0.75 + 0.25 * math.exp(-2)) ** 8  # a row errs if its coefficient has the wrong sign
+    X, y = np.eye(20), np.resize([-1, 1], 20)
+    model = gb.Linear(intercept=False, standardize=False, prior=gb.Sparse(active=10))
+    exact = (0.75 + 0.25 * math.exp(-3)) ** 20  # a row errs if its coefficient has the wrong sign
 
     def run(seed):
         try:
-            options = {"seed": seed, "effort": 0.003, "particles": 8, "n_jobs": 1}
-            return math.exp(gb.certify(X, y, model, loss=STEP, beta=16, **options).log_z)
+            options = {"seed": seed, "effort": 0.1, "particles": 8, "n_jobs": 1}
+            return math.exp(gb.certify(X, y, model, loss=STEP, beta=60, **options).log_z)
         except ValueError:
             return math.nan
 
-    assert z_score([run(seed) for seed in range(60)], exact) < 4
+    assert z_score([run(seed) for seed in range(30)], exact) < 4
     break_kernels(monkeypatch, "rounding left at a spike")
-    assert not z_score([run(seed) for seed in range(60)], exact) < 4
+    assert not z_score([run(seed) for seed in range(30)], exact) < 4
 
 
 def test_certify_returns_nothing_that_verify_would_fail(monkeypatch):
@@ -133,14 +133,15 @@ def test_a_constant_target_needs_a_range(constant):
 def test_a_test_row_that_the_draws_cannot_reach_is_not_called_reliable():
     X, X_test = line(50, 3)[0], line(20, 3, seed=1)[0]
     options = {"loss": gb.Squared(), "noise": 0.5, "seed": 0, "effort": 0.3}
-    near = gb.compare(X, X[:, 0], PLAIN, test=(X_test, X_test[:, 0] + 0.5), **options)
+    y = X[:, 0] + 0.5 * line(50, seed=2)[0][:, 0]
+    near = gb.compare(X, y, PLAIN, test=(X_test, X_test[:, 0] + 0.5), **options)
     covariance = np.linalg.inv(np.eye(3) + X.T @ X / 0.25)
-    mean = X_test @ covariance @ X.T @ X[:, 0] / 0.25
+    mean = X_test @ covariance @ X.T @ y / 0.25
     variance = 0.25 + np.sum(X_test @ covariance * X_test, axis=1)
     exact = np.mean((X_test[:, 0] + 0.5 - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
     assert near.bayes.reliable and near.bayes.test_log_loss == pytest.approx(exact, abs=0.05)
     with pytest.warns(gb.ConvergenceWarning, match="test log loss"):
-        far = gb.compare(X, X[:, 0], PLAIN, test=(X_test, X_test[:, 0] + 40), **options)
+        far = gb.compare(X, y, PLAIN, test=(X_test, X_test[:, 0] + 40), **options)
     assert not far.bayes.reliable
 
 
