@@ -8,14 +8,14 @@ from functools import cache
 from gibbsbound.samplers import annealing, kernels
 
 EDITS = {
-    "no accept step": (kernels, "if cost * (proposed - errors) < allowance:", "if True:"),
+    "no accept step": (kernels, "if beta * (proposed - errors) < allowance:", "if True:"),
     "weighting after the move": (kernels, "before_moves = trace[0]", "before_moves = trace[-1]"),
     "swaps always accepted": (kernels, "if rng.random() < chance:", "if True:"),
-    "no Hamiltonian accept step": (kernels, "if cost * (proposed - total) < surplus:", "if True:"),
+    "no Hamiltonian accept step": (kernels, "if beta * (proposed - total) < surplus:", "if True:"),
     "no accept step under a real loss": (kernels, "if gain + allowance", "if 9 + allowance"),
     "rounding left at a spike": (kernels, "if target.continuous or", "if True or"),
     "no Jacobian": (kernels, "+ log_jacobian", ""),
-    "far rows unchecked": (kernels, "if first_cost * far_change >", "if 0 >"),
+    "far rows unchecked": (kernels, "if first_beta * far_change >", "if 0 >"),
     "axes in one order": (kernels, "rng.random() < 0.5", "False"),
     "headings kept on refusal": (kernels, "-before[1, axis]", "before[1, axis]"),
     # Before the first move, annealing would weight the change in the total, and stay unbiased.
@@ -29,7 +29,7 @@ EDITS = {
     "stale offsets": (kernels, "= moved if mine else truth, rival", "= truth, rival"),
     "change of subset unweighted": (
         annealing,
-        "log_weights += (plan.costs[stage] - first_cost) * walkers.errors",
+        "log_weights += (plan.row_betas[stage] - first_beta) * walkers.errors",
         "walkers.errors[:] = recount(energy.on(rows), walkers, scratch)",
     ),
     "best particle taken": (

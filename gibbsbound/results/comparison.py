@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LARGEST_EVIDENCE_ERROR = 1.0  # nats
-HOTTEST_COST = 0.004  # for two classes, a noise rate of 0.499
+HOTTEST_ROW_BETA = 0.004  # for two classes, a noise rate of 0.499
 
 
 def likelihood_of(result: Result) -> Likelihood:
@@ -127,7 +127,7 @@ class Comparison(Result):
 
         likelihood, coldest, rows = likelihood_of(self), self.path.beta_max, []
         for noise in self._noises() if rates is None else np.ravel(rates):
-            if (beta := self.m * likelihood.cost(noise)) > coldest * (1 + 1e-9):
+            if (beta := self.m * likelihood.row_beta(noise)) > coldest * (1 + 1e-9):
                 least = likelihood.noise(coldest / self.m)
                 raise ValueError(f"Noise below {least:.3g} was not sampled; pass noise={noise:g}.")
             point = self.path.at(min(beta, coldest))
@@ -165,7 +165,9 @@ class Comparison(Result):
         if least is None or self.noise is None or self.best_noise is None:
             return [None]
         most = (
-            likelihood.noise(HOTTEST_COST) if self.classes else 3 * max(self.noise, self.best_noise)
+            likelihood.noise(HOTTEST_ROW_BETA)
+            if self.classes
+            else 3 * max(self.noise, self.best_noise)
         )
         return np.linspace(max(least, 1e-300), most or 0.0, 100).tolist()
 

@@ -134,8 +134,8 @@ class Posterior(Result):
                 "The log likelihood is left out, as too large. Use fewer draws.", UserWarning
             )
             return diagnostics.inference_data(groups)
-        cost = self.beta / self.m if likelihood.noise_name else 1.0
-        if not math.isclose(self.beta, cost * self.m):
+        row_beta = self.beta / self.m if likelihood.noise_name else 1.0
+        if not math.isclose(self.beta, row_beta * self.m):
             notices.warn(
                 f"These draws are at beta = {self.beta:.4g}, but {self.loss!r} is Bayes's only at "
                 f"{self.m:,}. az.loo and az.waic assume a Bayesian posterior, so are wrong here.",
@@ -145,7 +145,9 @@ class Posterior(Result):
         losses = np.concatenate(
             [self.loss.values(own, rows.targets[block]) for block, own in blocks]
         )
-        values = (likelihood.constant(cost) - cost * losses).T.reshape(*self.risk_draws.shape, -1)
+        values = (likelihood.constant(row_beta) - row_beta * losses).T.reshape(
+            *self.risk_draws.shape, -1
+        )
         coordinates |= {name: groups["posterior"][name].values for name in ("chain", "draw")}
         groups["log_likelihood"] = xr.Dataset(
             {"y": (("chain", "draw", "row"), values)}, coordinates

@@ -22,11 +22,11 @@ from gibbsbound.streams import Purpose, stream
 class Plan:
     """Every choice of a certified run, made before its first random number."""
 
-    costs: Array  # β over the weight of the rows read, after each stage and first of all 0
+    row_betas: Array  # β over the weight of the rows read: 0, and then after each stage
     tuning: Tuning  # for each stage
     sweeps: int  # in each stage
     particles: tuple[int, ...]  # in each of the independent runs
-    rows: Array | None = None  # how many of the first rows each of those costs is on, if not all
+    rows: Array | None = None  # how many of the first rows are read at each of those, if not all
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -55,17 +55,17 @@ class Annealing(Job):
         if stage > 0 and first == 0:
             population.resample(self.walkers, self.log_weights, self.rng)
         walkers, log_weights = population.some(self.walkers, part), self.log_weights[part]
-        first_cost, rows = plan.costs[stage], None
+        first_beta, rows = plan.row_betas[stage], None
         if plan.rows is not None:
             # The same β is spread over more rows. Take the old energy out of the weights here,
             # and the kernel puts the new one in when it counts afresh.
             old_rows, rows = plan.rows[stage : stage + 2].tolist()
-            first_cost *= energy.total(old_rows) / energy.total(rows)
-            log_weights += (plan.costs[stage] - first_cost) * walkers.errors
+            first_beta *= energy.total(old_rows) / energy.total(rows)
+            log_weights += (plan.row_betas[stage] - first_beta) * walkers.errors
         unread_acceptances = np.zeros(energy.size, np.int64)
         kernels.anneal(
-            energy.on(rows), walkers, log_weights, plan.tuning.at(stage), first_cost,
-            plan.costs[stage + 1], plan.sweeps, self.rng, scratch, unread_acceptances,
+            energy.on(rows), walkers, log_weights, plan.tuning.at(stage), first_beta,
+            plan.row_betas[stage + 1], plan.sweeps, self.rng, scratch, unread_acceptances,
         )  # fmt: skip
         return stage * particles + part.stop
 

@@ -60,7 +60,7 @@ class Energy:
         rows = min(rows or self.rows, self.rows)
         return rows if self.weights is None else self.weights[:rows].sum().item()
 
-    def sweep_cost(self, rows: int | None = None) -> int:
+    def sweep_work(self, rows: int | None = None) -> int:
         """Return the cost of a sweep over the first `rows`, in cells read."""
         cells = padded(min(rows or self.rows, self.rows))
         if self.smooth:

@@ -30,7 +30,7 @@ class Job(ABC):
 
     def advance(self, energy: Energy) -> None:
         """Do the next short chunk."""
-        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * energy.sweep_cost())))
+        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * energy.sweep_work())))
         stop = min(self.units, self.done + units)
         with energy.working() as scratch:
             while self.done < stop:

@@ -6,8 +6,8 @@ when a loop is compiled, so a call compiles only what it uses.
 
 A walker is a position z, whose prior is N(0, I), and a heading of ±1 for each coordinate. Its
 scores are ``offsets + Σ_j shrink(z_j) · columns[j]``; with many classes z holds one such vector
-after another. Its *total* is the weighted sum of the rows' losses, and its energy is the total
-times a *cost*: β over the sum of the weights.
+after another. Its *total* is the weighted sum of the rows' losses. Every `beta` in this file is a
+*row β*: β over the sum of the weights, so that a walker's energy is `beta` times its total.
 """
 
 from collections.abc import Callable
@@ -214,7 +214,7 @@ def redraw_common_part(target: Any, position: Array, rng: Generator) -> None:
 def propose(
     proposals: Any, position: Array, heading: Array, start: int, rng: Generator, moves: Array
 ) -> None:
-    """Fill `moves` with a sweep's new values, and the rise in energy that each may cost.
+    """Fill `moves` with a sweep's new values, and the rise in energy that each is allowed.
 
     A coordinate keeps its heading until a step is refused (Gustafson's guided walk, 1998). If it
     has a reference, Student's t with two degrees of freedom, it steps along that one's quantiles,
@@ -303,7 +303,7 @@ def sweep_axes(
     proposals: Any,
     start: int,
     backwards: bool,
-    first_cost: float,
+    first_beta: float,
     rise: float,
     rng: Generator,
     margins: Array,
@@ -334,8 +334,8 @@ def sweep_axes(
                     margins, columns, owed_axis, owed, axis, shift, signs, weights
                 )
                 owed = np.float32(0)
-            cost = first_cost + rise * (first + turn)
-            if cost * (proposed - errors) < allowance:
+            beta = first_beta + rise * (first + turn)
+            if beta * (proposed - errors) < allowance:
                 position[place], errors = new, proposed
                 accepted[place] += 1
                 if shift != 0:
@@ -370,7 +370,7 @@ def measure_two_classes(target: Any, position: Array, scratch: Array) -> int:
 
 
 def walk_two_classes(
-    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`."""
@@ -380,13 +380,13 @@ def walk_two_classes(
     margins = scratch[0, : target.rows]
     trace[0] = measure_first_rows(target, position, margins)
     sweep_axes(
-        target, position, heading, proposals, integer(0), False, first_cost, rise, rng, margins,
+        target, position, heading, proposals, integer(0), False, first_beta, rise, rng, margins,
         None, accepted, trace,
     )  # fmt: skip
 
 
 def walk_screened(
-    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. With `near_rows`, the sweeps read only those, and make up a single move.
@@ -396,23 +396,24 @@ def walk_screened(
     if target.conic:
         redraw_length(position, rng)
     # A walker that is fresh from the prior has no total yet to be judged against.
-    screened, total = proposals.near_rows > 0 and first_cost > 0, trace[0]
+    screened, total = proposals.near_rows > 0 and first_beta > 0, trace[0]
     backwards, before = False, np.empty((2, position.size))
     if screened:
-        # Taking the axes in either order, by a fair coin, makes the proposal reversible.
-        first_cost, rise, backwards = first_cost + rise * (trace.size - 1), 0.0, rng.random() < 0.5
+        # The test on all the rows is valid only for a reversible proposal. So all its steps are
+        # at one β, and a fair coin decides whether the axes are taken forwards or backwards.
+        first_beta, rise, backwards = first_beta + rise * (trace.size - 1), 0.0, rng.random() < 0.5
         for axis in range(position.size):
             before[0, axis], before[1, axis] = position[axis], heading[axis]
     margins = scratch[0, : proposals.near_rows if screened else target.rows]
     trace[0] = measure_first_rows(target, position, margins)
     sweep_axes(
-        target, position, heading, proposals, integer(0), backwards, first_cost, rise, rng,
+        target, position, heading, proposals, integer(0), backwards, first_beta, rise, rng,
         margins, None, accepted, trace,
     )  # fmt: skip
     if screened:
         proposed = measure_first_rows(target, position, scratch[0, : target.rows])
         far_change = (proposed - trace[-1]) - (total - trace[0])
-        if first_cost * far_change > rng.standard_exponential():
+        if first_beta * far_change > rng.standard_exponential():
             proposed = total
             for axis in range(position.size):
                 position[axis], heading[axis] = before[0, axis], -before[1, axis]
@@ -420,9 +421,11 @@ def walk_screened(
             trace[move] = total if move < trace.size - 1 else proposed
 
 
-# With many classes, the rows of `scratch` are: each class's scores, less those of the true class;
-# for each class, the best such score among the later classes; and these.
-OWN, EARLIER, BARS, MARGINS, SIGNS = range(-5, 0)
+# With K classes, line k of `scratch` has class k's scores, or −∞ in the rows that are of class k.
+# Line K + k has the best of those among the classes after k. The last five lines are:
+OWN = -5  # the score of each row's true class
+EARLIER = -4  # the best rival among the classes that have already moved
+BARS, MARGINS, SIGNS = -3, -2, -1  # see `face_rivals`
 
 
 @inner
@@ -473,7 +476,7 @@ def measure_many_classes(target: Any, position: Array, scratch: Array) -> int:
 
 
 def walk_many_classes(
-    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. The classes take turns, each as a two-class problem against the rest."""
@@ -496,7 +499,7 @@ def walk_many_classes(
             trace[first] = face_rivals(target, moving, scratch)
         scores = scratch[moving]
         sweep_axes(
-            target, position, heading, proposals, moving * size, False, first_cost + rise * first,
+            target, position, heading, proposals, moving * size, False, first_beta + rise * first,
             rise, rng, margins, scratch[SIGNS, :rows], accepted, trace[first : first + size + 1],
         )  # fmt: skip
         for row in range(rows):
@@ -550,7 +553,7 @@ def measure_rough(target: Any, position: Array, scratch: Array) -> float:
 
 
 def walk_rough(
-    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. This is the guided walk of `sweep_axes`, on any loss."""
@@ -588,7 +591,7 @@ def walk_rough(
                     if allowance > -FAR_OUT:
                         raise FloatingPointError
                     proposed = np.inf
-            gain = (first_cost + rise * (first + axis + 1)) * (total - proposed)
+            gain = (first_beta + rise * (first + axis + 1)) * (total - proposed)
             if gain + allowance > 0:
                 position[place], total = new, proposed
                 accepted[place] += 1
@@ -626,7 +629,7 @@ def pull_back(target: Any, scratch: Array, gradient: Array) -> None:
 
 
 def walk_smooth(
-    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. Hamiltonian moves (Neal, 2011), with a step length for each axis."""
@@ -636,7 +639,7 @@ def walk_smooth(
     total = trace[0] = measure_real(target, position, scratch)
     pull_back(target, scratch, gradient)
     for move in range(1, trace.size):
-        cost, jitter = first_cost + rise * move, 0.7 + 0.6 * rng.random()
+        beta, jitter = first_beta + rise * move, 0.7 + 0.6 * rng.random()
         surplus, proposed = rng.standard_exponential(), total
         for axis in range(size):
             momentum[axis], trial[axis] = rng.standard_normal(), position[axis]
@@ -645,15 +648,15 @@ def walk_smooth(
         for leapfrog in range(target.leapfrogs):
             kick = jitter if leapfrog else jitter / 2
             for axis in range(size):
-                momentum[axis] -= kick * steps[axis] * (trial[axis] + cost * trial_gradient[axis])
+                momentum[axis] -= kick * steps[axis] * (trial[axis] + beta * trial_gradient[axis])
                 trial[axis] += jitter * steps[axis] * momentum[axis]
             proposed = measure_real(target, trial, scratch)
             pull_back(target, scratch, trial_gradient)
         for axis in range(size):
-            momentum[axis] -= jitter / 2 * steps[axis] * (trial[axis] + cost * trial_gradient[axis])
+            momentum[axis] -= jitter / 2 * steps[axis] * (trial[axis] + beta * trial_gradient[axis])
             surplus -= 0.5 * (momentum[axis] ** 2 + trial[axis] ** 2)
         # A trajectory that overflowed gives NaN, and is refused.
-        if cost * (proposed - total) < surplus:
+        if beta * (proposed - total) < surplus:
             total = proposed
             for axis in range(size):
                 position[axis], gradient[axis] = trial[axis], trial_gradient[axis]
@@ -678,12 +681,12 @@ def measure(target: Any, position: Array, scratch: Array) -> Any:
 
 
 def walk(
-    target: Any, position: Array, heading: Array, proposals: Any, first_cost: float, rise: float,
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
-    """Move one walker as the cost rises by `rise` before each move, likewise through `MOVES`.
+    """Move one walker as the beta rises by `rise` before each move, likewise through `MOVES`.
 
-    Each move leaves the Gibbs posterior at its own cost invariant. `trace` begins with the last
+    Each move leaves the Gibbs posterior at its own beta invariant. `trace` begins with the last
     known total. It gets the total at the start and after each move, and its length sets the number
     of sweeps.
     """
@@ -697,7 +700,7 @@ def _measure(target: Any, position: Any, scratch: Any) -> Any:
 
 @overload(walk, jit_options=OPTIONS, strict=False)
 def _walk(
-    target: Any, position: Any, heading: Any, proposals: Any, first_cost: Any, rise: Any,
+    target: Any, position: Any, heading: Any, proposals: Any, first_beta: Any, rise: Any,
     rng: Any, scratch: Any, accepted: Any, trace: Any,
 ) -> Any:  # fmt: skip
     return MOVES[target.instance_class][1]
@@ -717,26 +720,26 @@ def anneal(
     walkers: Walkers,
     log_weights: Array,
     proposals: Proposals,
-    first_cost: float,
-    last_cost: float,
+    first_beta: float,
+    last_beta: float,
     sweeps: int,
     rng: Generator,
     scratch: Array,
     accepted: Array,
 ) -> None:
-    """Carry each walker, alone, from one cost to the next, weighting it before every move."""
+    """Carry each walker, alone, from one beta to the next, weighting it before every move."""
     trace = np.empty(sweeps * target.moves + 1, walkers.errors.dtype)
-    rise = (last_cost - first_cost) / (trace.size - 1)
+    rise = (last_beta - first_beta) / (trace.size - 1)
     for index in range(log_weights.size):
         position, heading = walkers.positions[index], walkers.headings[index]
         trace[0] = walkers.errors[index]
-        walk(target, position, heading, proposals, first_cost, rise, rng, scratch, accepted, trace)
+        walk(target, position, heading, proposals, first_beta, rise, rng, scratch, accepted, trace)
         before_moves = trace[0]
         for move in range(1, trace.size - 1):
             before_moves += trace[move]
         log_weights[index] -= rise * before_moves
         # The fresh total differs from the last one by rounding, or because more rows are read.
-        log_weights[index] -= first_cost * (trace[0] - walkers.errors[index])
+        log_weights[index] -= first_beta * (trace[0] - walkers.errors[index])
         walkers.errors[index] = trace[-1]
 
 
@@ -744,7 +747,7 @@ def anneal(
 def temper(
     target: Target,
     walkers: Walkers,
-    costs: Array,
+    betas: Array,
     ladder: Proposals,
     sweeps: Array,
     first_visit: int,
@@ -760,20 +763,20 @@ def temper(
     buffer = np.empty(sweeps.max() * moves + 1, walkers.errors.dtype)
     for visit in range(first_visit, last_visit):
         round_number, rung = divmod(visit, rungs)
-        index, cost, accepted = record.occupants[rung], costs[rung], record.accepted[rung]
+        index, beta, accepted = record.occupants[rung], betas[rung], record.accepted[rung]
         position, heading = walkers.positions[index], walkers.headings[index]
         trace = buffer[: sweeps[rung] * moves + 1]
         trace[0] = walkers.errors[index]
         if visit == 0:
             record.accepted[:], record.swaps[:], record.trips[:] = 0, 0, 0
-        if cost > 0:
+        if beta > 0:
             proposals = Proposals(
                 ladder.steps[rung],
                 ladder.centres[rung],
                 ladder.widths[rung],
                 ladder.near_rows[rung],
             )
-            walk(target, position, heading, proposals, cost, 0.0, rng, scratch, accepted, trace)
+            walk(target, position, heading, proposals, beta, 0.0, rng, scratch, accepted, trace)
         else:
             # The prior needs no chain. Each exact draw stands in for a sweep.
             for first in range(1, trace.size, moves):
@@ -799,19 +802,19 @@ def temper(
                     for axis in range(size):
                         record.kept_positions[draw, place, axis] = position[axis]
         if rung == rungs - 1 and rungs > 1:
-            swap(walkers.errors, costs, round_number % 2, rng, record)
+            swap(walkers.errors, betas, round_number % 2, rng, record)
 
 
 @inner
-def swap(errors: Array, costs: Array, parity: int, rng: Generator, record: Record) -> None:
+def swap(errors: Array, betas: Array, parity: int, rng: Generator, record: Record) -> None:
     """Offer a swap to the even pairs of rungs, or to the odd ones, and count round trips.
 
     Taking the two by turns is non-reversible tempering (Syed and others, 2022).
     """
     occupants, last_ends = record.occupants, record.last_ends
-    for rung in range(parity, costs.size - 1, 2):
+    for rung in range(parity, betas.size - 1, 2):
         hot, cold = occupants[rung], occupants[rung + 1]
-        gain = (costs[rung + 1] - costs[rung]) * (errors[cold] - errors[hot])
+        gain = (betas[rung + 1] - betas[rung]) * (errors[cold] - errors[hot])
         chance = np.exp(min(0.0, gain))
         record.swaps[rung] += chance
         if rng.random() < chance:

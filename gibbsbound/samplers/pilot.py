@@ -208,7 +208,7 @@ class _Pilot:
                     old / total, new / total, sweeps, self.streams[group], scratch, accepted[group],
                 )  # fmt: skip
 
-        self.runner.each(move, range(GROUPS), number * sweeps * self.energy.sweep_cost(self.rows))
+        self.runner.each(move, range(GROUPS), number * sweeps * self.energy.sweep_work(self.rows))
         if not np.isfinite(self.log_weights).all():
             raise FloatingPointError
         return accepted.sum(axis=0) / (number * sweeps)

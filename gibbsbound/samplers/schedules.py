@@ -97,7 +97,7 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
         usual = 2 * _clip(total / (2 * AUTOCORRELATION * length**2), 1, FEWEST_PARTICLES)
         lifetime = total / max(1, usual / 2)
         stages = survey.ladder(beta, 20, COLD_CROWDING)
-        cost = np.mean([energy.sweep_cost(_rows(survey, stage)) for stage in stages])
+        cost = np.mean([energy.sweep_work(_rows(survey, stage)) for stage in stages])
         lifetime = min(lifetime, effort * min(LONGEST_RUN / cost, LONGEST_LIFE))
     else:
         most = PARTICLES * max(1.0, math.sqrt(effort))
@@ -115,7 +115,7 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
     rows = np.array([_rows(survey, stage) for stage in betas])
     totals = {size: energy.total(size) for size in set(rows.tolist())}
     return Plan(
-        costs=betas / [totals[size] for size in rows],
+        row_betas=betas / [totals[size] for size in rows],
         tuning=survey.tuning((betas[1:] + betas[:-1]) / 2),
         sweeps=sweeps,
         particles=tuple((particles + run) // runs for run in range(runs)),
@@ -138,19 +138,19 @@ def _worth(survey: Survey, betas: Array) -> Array:
     For a given cost, the variance of log Z is least with sweeps in proportion to √(τ / cost).
     """
     times = np.clip(survey.sluggishness(betas) / QUICK_MIXING, 1, SLOWEST_MIXING)
-    return np.sqrt(times * survey.energy.sweep_cost() / _sweep_costs(survey, betas))
+    return np.sqrt(times * survey.energy.sweep_work() / _sweep_works(survey, betas))
 
 
-def _sweep_costs(survey: Survey, betas: Array) -> Array:
+def _sweep_works(survey: Survey, betas: Array) -> Array:
     """Return the cost of a sweep at each β, with its share of the checks on all the rows."""
     energy = survey.energy
-    near = np.array([energy.sweep_cost(rows) for rows in survey.tuning(betas).near_rows])
-    return np.minimum(near + CHECK_SHARE * energy.sweep_cost(), energy.sweep_cost())
+    near = np.array([energy.sweep_work(rows) for rows in survey.tuning(betas).near_rows])
+    return np.minimum(near + CHECK_SHARE * energy.sweep_work(), energy.sweep_work())
 
 
 def _sweeps_needed(survey: Survey, beta: float, length: float) -> float:
     """Return how many sweeps bring the expected shortfall of log Ẑ down to what hardly matters."""
-    cost, log_z = survey.energy.sweep_cost(), np.interp(beta, survey.betas, survey.log_z)
+    cost, log_z = survey.energy.sweep_work(), np.interp(beta, survey.betas, survey.log_z)
     tolerance = max(SHORTFALL_SHARE * abs(log_z), LEAST_SHORTFALL)
     memory = HAMILTONIAN_AUTOCORRELATION if survey.energy.smooth else AUTOCORRELATION
     needed = memory * length**2 / (2 * tolerance)
@@ -179,7 +179,7 @@ def sweep_ladder(survey: Survey, beta: float, effort: float, chains: int) -> Lad
     """Fix chains that give estimates at every β."""
     betas, energy = _rungs(survey, beta), survey.energy
     visit = VISIT_MOVES if energy.smooth else VISIT_SWEEPS
-    round_cost = energy.sweep_cost() * len(betas) * visit * RUNS
+    round_cost = energy.sweep_work() * len(betas) * visit * RUNS
     cheap = min(CHEAP_CHAINS / round_cost, MOST_ROUNDS)
     wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), cheap)
     if energy.smooth:
@@ -215,7 +215,7 @@ def sample_ladder(
     sweeps = np.ones(len(betas) if tempering else 1, np.int64)
     sweeps[-1] = VISIT_MOVES + 1 if smooth else max(VISIT_SWEEPS, round(KEPT_SHARE * len(betas)))
     # Thinning lengthens a chain that is short and cheap. Many draws make it long enough anyway.
-    unthinned = survey.energy.sweep_cost() * sweeps.sum() * max(draws, USUAL_ROUNDS)
+    unthinned = survey.energy.sweep_work() * sweeps.sum() * max(draws, USUAL_ROUNDS)
     thinning = effort * _clip(THINNED_CELLS / unthinned, 1, 1 if smooth else 8)
     if thinning < 1:
         sweeps = np.ceil(sweeps * thinning).astype(np.int64)
@@ -246,9 +246,9 @@ def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array)
     return replace(longer, sweeps=sweeps)
 
 
-def affordable(ladder: Ladder, first_rounds: int, sweep_cost: float, effort: float) -> bool:
+def affordable(ladder: Ladder, first_rounds: int, sweep_work: float, effort: float) -> bool:
     """Whether chains that have not mixed may go on with this longer ladder."""
-    cells = ladder.rounds * int(ladder.sweeps.sum()) * sweep_cost
+    cells = ladder.rounds * int(ladder.sweeps.sum()) * sweep_work
     return ladder.rounds <= LONGEST_EXTENSION * first_rounds and cells <= effort * EXTENSION_CELLS
 
 

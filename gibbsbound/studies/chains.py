@@ -33,7 +33,7 @@ def run(
         if study.effort < 1 or not (unmixed := draws.unmixed()).any():
             return draws, ladder, records
         longer = schedules.extension(survey, ladder, unmixed, _acceptance(ladder, records))
-        if not schedules.affordable(longer, first, energy.sweep_cost() * number, study.effort):
+        if not schedules.affordable(longer, first, energy.sweep_work() * number, study.effort):
             return replace(draws, budget=ladder.rounds), ladder, records
         ladder, chains = longer, [chain.continued(longer, energy) for chain in chains]
 
@@ -43,7 +43,7 @@ def density(
 ) -> DensityOfStates:
     """Reweight what the chains recorded."""
     if ladder.history:
-        cells = ladder.rounds * len(ladder.rungs) * energy.sweep_cost()
+        cells = ladder.rounds * len(ladder.rungs) * energy.sweep_work()
         found = [study.runner.call(lambda: _from_history(ladder, records), cells)]
         enough = controls.DRAWS_PER_CONTROL * 2 * energy.size
         if energy.smooth and ladder.draws * len(records) >= enough:

@@ -93,7 +93,7 @@ def compare(
         problem, m = study.problem, study.problem.m
         likelihood = options.loss.likelihood(len(problem.rows.classes))
         assert likelihood is not None
-        given = None if noise is None and likelihood.noise_name else m * likelihood.cost(noise)
+        given = None if noise is None and likelihood.noise_name else m * likelihood.row_beta(noise)
         tracer = Tracer(study, delta, "maurer", problem.other_rows(test, "test"))
         needed, frozen = _likeliest_beta(study, likelihood) if likelihood.noise_name else (0.0, 0.0)
         path = tracer.past_the_least(max(needed, given or 0.0))
@@ -102,10 +102,11 @@ def compare(
     if likelihood.noise_name:
         favourite = path.least(lambda beta: -comparison.log_evidence(path, beta))
         # No noise rate is exactly 1/2, though on random labels the evidence can peak there.
-        favourite = max(favourite, comparison.HOTTEST_COST * m * options.loss.counts)
-    cost = (given or favourite) / m
+        favourite = max(favourite, comparison.HOTTEST_ROW_BETA * m * options.loss.counts)
+    row_beta = (given or favourite) / m
     bayes, least_bound = (
-        _contender(path, beta, tracer.test, cost) for beta in (given or favourite, path.best.beta)
+        _contender(path, beta, tracer.test, row_beta)
+        for beta in (given or favourite, path.best.beta)
     )
     best_noise, name = likelihood.noise(favourite / m), likelihood.noise_name
     noise = noise or best_noise
@@ -147,28 +148,28 @@ def _likeliest_beta(study: Study, likelihood: Likelihood) -> tuple[float, float]
 
     def minus_log_evidence(statistics: Array, kl: float) -> float:
         # The variational bound, at the noise that suits this mean loss.
-        cost = likelihood.likeliest_cost(risk := float(statistics[-1]))
-        return kl + m * (cost * risk - likelihood.constant(cost))
+        row_beta = likelihood.likeliest_row_beta(risk := float(statistics[-1]))
+        return kl + m * (row_beta * risk - likelihood.constant(row_beta))
 
     found = study.scout(minus_log_evidence)
     return MARGIN * max(found.beta, math.sqrt(m) / found.survey.unit), found.survey.frozen
 
 
-def _contender(path: Path, beta: float, test: Rows | None, cost: float) -> Contender:
+def _contender(path: Path, beta: float, test: Rows | None, row_beta: float) -> Contender:
     point = path.at(beta)
-    log_loss, bias = (None, 0.0) if test is None else _log_loss(path, beta, test, cost)
+    log_loss, bias = (None, 0.0) if test is None else _log_loss(path, beta, test, row_beta)
     reliable = comparison.is_reliable(path, point) and bias <= LARGEST_LOG_LOSS_BIAS
     return Contender(**vars(point), reliable=reliable, test_log_loss=log_loss)
 
 
-def _log_loss(path: Path, beta: float, test: Rows, cost: float) -> tuple[float, float]:
+def _log_loss(path: Path, beta: float, test: Rows, row_beta: float) -> tuple[float, float]:
     """Return the mixture's log loss, and how much higher it is from fewer draws.
 
     Too few draws overstate it, so a figure that is still falling with their number is too high.
     """
     ensemble, whole, batched = path.posterior(beta).gibbs.ensemble, [], []
     for block, scores in ensemble.scores(test.table, test.indices):
-        logs = -cost * path.loss.values(scores, test.targets[block])
+        logs = -row_beta * path.loss.values(scores, test.targets[block])
         batches = np.array_split(logs, min(LOG_LOSS_BATCHES, logs.shape[1]), axis=1)
         whole.append(log_mean_exp(logs))
         batched.append(np.mean([log_mean_exp(batch) for batch in batches], axis=0))
@@ -176,7 +177,7 @@ def _log_loss(path: Path, beta: float, test: Rows, cost: float) -> tuple[float, 
         float(np.average(np.concatenate(logs), weights=test.loss_weights(None)))
         for logs in (whole, batched)
     )
-    return -comparison.likelihood_of(path).constant(cost) - full, full - few
+    return -comparison.likelihood_of(path).constant(row_beta) - full, full - few
 
 
 def _forecast(path: Path, rows: Rows, beta: float) -> float | None:
