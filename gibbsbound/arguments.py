@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
-LARGEST_BETA = 1e10  # under the 0-1 loss; any other has units of its own
-
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """Return `value` as a finite float in [low, high]."""

@@ -12,7 +12,8 @@ from gibbsbound.arrays import Array
 from gibbsbound.features import batches
 from gibbsbound.features.design import Design
 from gibbsbound.losses.classification import ZeroOne
-from gibbsbound.models.classes import HypothesisClass, as_mixture
+from gibbsbound.models.classes import HypothesisClass
+from gibbsbound.models.mixtures import as_mixture
 from gibbsbound.priors.fixed import Gaussian
 from gibbsbound.results.display import Summarised, Summary, confidence, upward
 from gibbsbound.studies.problem import prepare, settle_seed

@@ -15,7 +15,8 @@ from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.regression import Squared
-from gibbsbound.models.classes import Linear, Model, as_mixture
+from gibbsbound.models.classes import Linear
+from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.studies.certifying import certify
 from gibbsbound.tables import audit, labels
 from gibbsbound.tables.table import as_frame, as_table, check_paired

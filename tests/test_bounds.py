@@ -4,8 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 from exact import arcs, line, z_score
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 from scipy import stats
 
 from gibbsbound import bounds

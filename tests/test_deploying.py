@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact import PLAIN, line
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.special import rel_entr
 from sklearn.metrics import roc_auc_score
 

@@ -11,8 +11,7 @@ import pytest
 import xarray as xr
 from exact import line
 from fixtures.format_2 import record as format_2
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import gibbsbound as gb
 from gibbsbound import output

@@ -6,14 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact import PLAIN, line
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 
 import gibbsbound as gb
-from gibbsbound import arrays as arrays_module
-from gibbsbound import limits
+from gibbsbound import arrays as arrays_module, limits
 from gibbsbound.samplers import pilot
 
 X, y = line(60, 3)

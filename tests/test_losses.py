@@ -7,8 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 from exact import PLAIN, States, line, sobol, z_score
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from printed import printed_scores
 from scipy import stats
 

@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact import line, z_score
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn.preprocessing import PolynomialFeatures
 
 import gibbsbound as gb

@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 import polars
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import gibbsbound as gb
 from gibbsbound import limits

@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact import PLAIN, arcs, line
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.special import logsumexp
 
 import gibbsbound as gb

@@ -18,12 +18,11 @@ LEAST_KL = -20.0
 
 @dataclass(frozen=True)
 class Guarantees:
-    """Three bounds on a loss in [0, 1] that hold together, and what they were computed from."""
+    """Two bounds on a loss in [0, 1] that hold together, and what they were computed from."""
 
     empirical_risk: float
     kl: float
     gibbs: float
-    vote: float
     single: float
     single_index: int
 
@@ -55,7 +54,7 @@ def guarantees(
     risks: Array,
     score: Bound | None = None,
 ) -> Guarantees:
-    """Bound the ensemble, its vote, and the single particle with the least `score`.
+    """Bound the ensemble, and the single particle with the least `score`.
 
     The measure μ_i = Ẑ·W_i·exp(β·L_i) takes `sampler_risks`, since those are what the run was
     weighted by. The empirical side takes `risks`, from the code that predicts: a number for each
@@ -74,7 +73,7 @@ def guarantees(
     rank = score or bound
     index = min((rank(risks[i], float(lengths[i])), errors[i], int(i)) for i in front)[2]
     single = bound(risks[index], float(lengths[index]))
-    return Guarantees(float(np.ravel(mean)[0]), kl, gibbs, min(1.0, 2 * gibbs), single, index)
+    return Guarantees(float(np.ravel(mean)[0]), kl, gibbs, single, index)
 
 
 def description_lengths(

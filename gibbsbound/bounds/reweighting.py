@@ -11,6 +11,7 @@ from gibbsbound import arguments, notices
 from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized
 
 BATCHES = 16
+FEWEST_DRAWS = 50  # in a chain, for its checks to mean anything
 NEWTON_STEPS = 200
 TAIL = np.geomspace(1e-5, 0.03, 10)
 BIN_EDGES = np.r_[0, TAIL, np.linspace(0.06, 0.94, 23), 1 - TAIL, 1]  # quantiles of each rung

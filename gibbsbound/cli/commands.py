@@ -23,7 +23,7 @@ from gibbsbound.cli import inputs, labelling
 from gibbsbound.cli.parser import REGRESSION_LOSSES
 from gibbsbound.files.writing import as_csv
 from gibbsbound.losses.base import Loss
-from gibbsbound.models.classes import Model
+from gibbsbound.models.mixtures import Model
 from gibbsbound.results.base import Result
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.display import Summary, printable

@@ -4,12 +4,11 @@ Arrays are variables with names of our own making. Everything else, users' text 
 JSON in the variable `manifest`. docs/files.md describes the format.
 """
 
-import dataclasses
 import hashlib
 import io
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,8 +17,8 @@ import numpy as np
 
 from gibbsbound import output
 from gibbsbound.arrays import Array, digest
-from gibbsbound.files import registry, values
-from gibbsbound.files.registry import FORMAT_VERSION
+from gibbsbound.files import migrations, trees
+from gibbsbound.files.migrations import FORMAT_VERSION
 from gibbsbound.version import __version__
 
 FORMAT = "gibbsbound"
@@ -34,7 +33,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     import h5netcdf
 
     arrays: dict[str, Array] = {}
-    manifest = json.dumps(_encode(result, arrays, "result"))
+    manifest = json.dumps(trees.encode(result, arrays, "result"))
     arrays["manifest"] = np.frombuffer(manifest.encode(), np.uint8)
     buffer = io.BytesIO()
     with h5netcdf.File(buffer, "w") as file:
@@ -82,16 +81,12 @@ def load(path: str | os.PathLike[str], transformers: Sequence[Any]) -> Any:
     if attributes.get("checksum") != _checksum(arrays):
         raise damaged
     try:
-        manifest = registry.migrated(json.loads(arrays["manifest"].tobytes()), version)
-        return _decode(manifest, arrays, transformers)
-    except _NotRestored as error:
+        manifest = migrations.migrated(json.loads(arrays["manifest"].tobytes()), version)
+        return trees.decode(manifest, arrays, transformers)
+    except trees.NotRestored as error:
         raise ValueError(*error.args) from None
     except (KeyError, TypeError, ValueError) as error:
         raise damaged from error
-
-
-class _NotRestored(Exception):
-    """A part of a sound file could not be rebuilt from what the user has."""
 
 
 def _read(h5py: ModuleType, content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -107,45 +102,3 @@ def _read(h5py: ModuleType, content: bytes) -> tuple[dict[str, Any], dict[str, A
 
 def _checksum(arrays: dict[str, Array]) -> str:
     return digest(*(part for name in sorted(arrays) for part in (name, arrays[name])))
-
-
-def _encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
-    if isinstance(value, np.ndarray):
-        key = f"{name}_{len(arrays)}"
-        # netCDF has no booleans and no half floats.
-        arrays[key] = value.astype(np.float32) if value.dtype in (bool, np.float16) else value
-        return {"array": key}
-    if dataclasses.is_dataclass(value):
-        value = registry.storable(value)
-        tag, kind = registry.tag_of(type(value))
-        names = [f.name for f in dataclasses.fields(kind) if f.metadata.get("saved", True)]
-        return {"type": tag, "fields": {k: _encode(getattr(value, k), arrays, k) for k in names}}
-    if isinstance(value, Mapping):
-        return {"pairs": [_encode(pair, arrays, name) for pair in value.items()]}
-    if isinstance(value, tuple | list):
-        return [_encode(item, arrays, name) for item in value]
-    return values.encode(value)
-
-
-def _decode(node: Any, arrays: dict[str, Array], transformers: Sequence[Any]) -> Any:
-    def decode(item: Any) -> Any:
-        return _decode(item, arrays, transformers)
-
-    match node:
-        case list():
-            return tuple(map(decode, node))
-        case {"value": _}:
-            return values.decode(node)
-        case {"array": key}:
-            return arrays[key]
-        case {"pairs": pairs}:
-            return dict(map(decode, pairs))
-        case {"mapping": mapping}:  # format 1
-            return {key: decode(item) for key, item in mapping.items()}
-        case {"type": tag, "fields": fields}:
-            built = registry.type_of(tag)(**{key: decode(item) for key, item in fields.items()})
-            try:
-                return built.restored(transformers) if hasattr(built, "restored") else built
-            except ValueError as error:
-                raise _NotRestored(*error.args) from error
-    return node

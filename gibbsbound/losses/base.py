@@ -1,5 +1,6 @@
 """What every loss provides."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,9 @@ from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.tables import labels
 from gibbsbound.tables.outcomes import Categorical, Continuous, Outcome, is_constant
 from gibbsbound.tables.rows import PriorRows
+
+FROZEN_ROW_BETA = 12.0  # when one error weighs so many nats, a colder posterior differs little
+COLDEST_ROW_BETA = 1e6  # for a typical real-valued loss, which never freezes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +64,29 @@ class Loss(ABC):
     @abstractmethod
     def values(self, scores: Array, targets: Array) -> Array:
         """Return the losses, (row, predictor)."""
+
+    @property
+    def is_error(self) -> bool:
+        """Whether its mean is the very error that a certificate bounds."""
+        return self.counts
+
+    @property
+    def largest_beta(self) -> float:
+        """The limit on β. Only a count has a scale of its own that sets one."""
+        return 1e10 if self.counts else 1e250
+
+    def unit(self, targets: Array) -> float:
+        """Return the size of a typical difference in loss, by which β is judged."""
+        if self.counts:
+            return 1.0
+        scores = targets.mean() + (targets.std() or 1.0) * np.array([[-1.0, 0.0, 1.0]])
+        return float(self.values(scores.repeat(len(targets), 0), targets).std()) or 1.0
+
+    def beta_range(self, m: int) -> tuple[float, float]:
+        """Return, in `unit`, the β up to which every bound falls, and that at which all stop."""
+        if self.counts:
+            return 2 * math.sqrt(m), FROZEN_ROW_BETA * m
+        return m / 4, COLDEST_ROW_BETA * m
 
     def compiled(self, classes: int) -> Any:
         """Return the pass over rows that the kernels call, unless the loss `counts`."""

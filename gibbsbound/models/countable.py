@@ -12,7 +12,7 @@ import numpy as np
 
 from gibbsbound import arguments
 from gibbsbound.arrays import Array
-from gibbsbound.models.classes import KRAFT_SLACK
+from gibbsbound.models.mixtures import KRAFT_SLACK
 from gibbsbound.tables import cells, labels
 
 

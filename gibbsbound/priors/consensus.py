@@ -66,20 +66,17 @@ def _posterior(
 ) -> tuple[Array, Array]:
     """Return the mean and covariance of Gibbs draws of one length, scaled to scores near 1."""
     # Imported here, so that naming a prior does not load Numba.
-    from gibbsbound.samplers import pilot
-    from gibbsbound.samplers.runner import Runner
-    from gibbsbound.samplers.space import Sample, Space
+    from gibbsbound.samplers import explorers, pilot, policy, runner, space
 
-    zeros = np.zeros(len(widths))
-    sample = Sample(
-        signed.__getitem__, np.ones(len(signed)), weights, ZeroOne(), Categorical(()), len(signed)
+    zeros, size, unsketched = np.zeros(len(widths)), len(signed), policy.Policy()
+    unsketched.SKETCHES = False
+    sample = explorers.Sample(
+        signed.__getitem__, np.ones(size), weights, ZeroOne(), Categorical(()), size
     )
-    space, walkers = (
-        Space(sample, LatentPrior(zeros, widths, zeros)),
-        np.clip(3e7 / signed.size, 32, 128),
-    )
-    with Runner(threads) as runner:
-        survey = pilot.explore(space, beta, int(walkers), rng, runner)
+    rows = space.Space(explorers.choose(sample, LatentPrior(zeros, widths, zeros)))
+    walkers = int(np.clip(3e7 / signed.size, 32, 128))
+    with runner.Runner(threads) as pool:
+        survey = pilot.Pilot(rows, unsketched, walkers, rng, pool).explore(beta)
     latent, basis = survey.frame.latent(survey.positions, rng), survey.frame.basis
     assert basis is not None
     latent *= math.sqrt(len(widths)) / np.linalg.norm(latent, axis=1, keepdims=True)

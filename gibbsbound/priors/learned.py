@@ -52,7 +52,7 @@ class Learned:
             errors = outcome.errors(outcome.in_units(fit.left_out[:, None]), rows.targets)
             return _around(fit, _forecast(errors[:, 0] / outcome.scale, fit, rows, False))
 
-        two_class_counts = loss.counts and len(rows.classes) == 2
+        two_class_counts = loss.is_error and len(rows.classes) == 2
         if two_class_counts:
             matrix = consensus.with_even_rows(matrix)
         fit, aims = ridge.classification(matrix, rows, costs), loss.aims(rows.classes)

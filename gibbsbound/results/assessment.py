@@ -7,8 +7,6 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.by_class import class_sums
 from gibbsbound.bounds.statements import Statement
-from gibbsbound.losses.classification import brier
-from gibbsbound.losses.likelihoods import probabilities
 from gibbsbound.results.ensemble import Ensemble, Tally, error_tally
 from gibbsbound.tables.outcomes import Continuous, Outcome
 from gibbsbound.tables.rows import Rows
@@ -16,18 +14,15 @@ from gibbsbound.tables.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """Each particle's statistics for the error and the Brier score, and what is shown beside."""
+    """Each particle's statistics for the statement, and what is shown beside."""
 
     statistics: Array
-    brier_statistics: Array | None
     class_errors: Array | None
     row_errors: Array | None  # the same with every row alike, if the rows come in groups
     unclipped_error: float | None  # of the mean prediction, from the targets as they are
 
 
-def assess(
-    ensemble: Ensemble, rows: Rows, statement: Statement, brier_statement: Statement | None
-) -> Assessment:
+def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
     """Measure every particle, in one pass over the rows."""
     outcome, classes, weights = ensemble.outcome, len(rows.classes), rows.weights()
 
@@ -39,19 +34,12 @@ def assess(
         totals = np.maximum(np.bincount(rows.places, shares, classes), 1e-300)
         return tally
 
-    def brier_tally(scores: Array, block: slice) -> Array:
-        assert brier_statement is not None
-        losses = brier(probabilities(scores), rows.places[block])
-        return brier_statement.sums(losses, weights[block], rows.places[block])
-
     def unclipped_tally(scores: Array, block: slice) -> Array:
         assert isinstance(outcome, Continuous)
         mean = outcome.decide(scores) @ ensemble.weights
         return weights[block] @ outcome.unclipped(mean, rows.targets[block]) / rows.units
 
     tallies = {"error": error_tally(outcome, rows, statement)}
-    if brier_statement:
-        tallies["brier"] = brier_tally
     if not classes:
         tallies["unclipped"] = unclipped_tally
     else:
@@ -61,7 +49,6 @@ def assess(
     sums = dict(zip(tallies, ensemble.strict().sums(rows, *tallies.values()), strict=True))
     return Assessment(
         statement.means(sums["error"], rows.weights(statement.by_class), rows.places),
-        brier_statement.means(sums["brier"], weights, rows.places) if brier_statement else None,
         sums.get("classes"),
         sums.get("rows"),
         None if classes else float(sums["unclipped"]),

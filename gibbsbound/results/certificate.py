@@ -1,29 +1,15 @@
 """A predictor with a proven bound on its error."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
-from gibbsbound.arrays import Array
-from gibbsbound.bounds.particles import Guarantees, arithmetic_fault, description_lengths
-from gibbsbound.bounds.statements import Statement
-from gibbsbound.features.base import FeatureMap
-from gibbsbound.features.design import Design
-from gibbsbound.results import printing, verification, wording
-from gibbsbound.results.base import Result
+from gibbsbound.results import verification, wording
+from gibbsbound.results.certified import Certified
 from gibbsbound.results.display import Summary
-from gibbsbound.results.ensemble import Ensemble
-from gibbsbound.results.predictors import Gibbs, Mean, Predictor, Probability, Single, Vote
-from gibbsbound.results.scope import Scope
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Certificate(Result):
+class Certificate(Certified):
     """Predictors whose bounds all hold together, with probability at least 1 − `delta`.
 
     The probability is over the rows and the run. It does not assume that the sampler mixed.
@@ -59,146 +45,6 @@ class Certificate(Result):
     True
     """
 
-    beta: float
-    log_z: float
-    delta: float
-    statement: Statement
-    chosen: str
-    baseline: float
-    features: FeatureMap
-    particles: Array
-    weights: Array
-    risks: Array
-    sampler_risks: Array
-    shortfall: float
-    fingerprint: str
-    guarantees: Guarantees
-    digits: int = printing.EXACT
-    predictor: str = "ensemble"
-    statistics: Array | None = None  # for the statement, where they are more than `risks`
-    particle_class_errors: Array | None = None
-    particle_row_errors: Array | None = None  # the same with every row alike, under groups
-    unclipped_error: float | None = None
-    class_counts: tuple[int, ...] = ()
-    brier_statement: Statement | None = None
-    brier_bound: float | None = None
-    energy_rows: int | None = None  # how many rows the run ended on, if it used subsets
-    energy_costs: tuple[float, ...] | None = None  # the classes' weights in the run
-
-    def __post_init__(self) -> None:
-        # Only a file of format 1 or 2 can hold such a run.
-        fault = arithmetic_fault(self.log_z, self.beta, self.weights, self.sampler_risks)
-        if fault and (caveat := f"This certificate is void. {fault}") not in self.caveats:
-            object.__setattr__(self, "caveats", (caveat, *self.caveats))
-        super().__post_init__()
-
-    @property
-    def default(self) -> Predictor:
-        """What the command and the estimators predict with: `single`, `vote` or `mean`."""
-        return getattr(self, self.default_name)
-
-    @property
-    def default_name(self) -> str:
-        """The name of `default`."""
-        return "single" if self.predictor == "single" else "vote" if self.classes else "mean"
-
-    @property
-    def scope(self) -> Scope:
-        """What must be said with each of the bounds."""
-        return Scope(self.delta, self.m, self.grouped, self.caveats)
-
-    @property
-    def bound(self) -> float:
-        """The bound on the error of `gibbs`, or of `single` if that is the `predictor`."""
-        return self.guarantees.gibbs * self.outcome.scale
-
-    @property
-    def empirical_risk(self) -> float:
-        """That same error on the m rows. `empirical_error` is another name for it."""
-        return self.guarantees.empirical_risk * self.outcome.scale
-
-    empirical_error = empirical_risk
-
-    @property
-    def kl(self) -> float:
-        """The complexity paid, −log Ẑ − β·risk. It tends to KL(Q_β‖P) with effort."""
-        return self.guarantees.kl
-
-    @property
-    def bound_name(self) -> str:
-        """The inequality used: "maurer", "catoni", "betting" or "binomial"."""
-        return self.statement.name
-
-    @property
-    def c(self) -> float | None:
-        """Catoni's constant, which was chosen on the prior rows, if there is just one."""
-        return getattr(self.statement, "c", None)
-
-    @property
-    def degree(self) -> int:
-        """The degree of the chosen class: 1 unless it is a polynomial."""
-        return getattr(self.features, "degree", 1)
-
-    @property
-    def range(self) -> tuple[float, float] | None:
-        """What a regression's predictions and targets are clipped to."""
-        return None if self.classes else (self.outcome.low, self.outcome.high)  # type: ignore[union-attr]
-
-    @property
-    def class_errors(self) -> dict[Any, float] | None:
-        """The error of `gibbs` on each class's share of the m rows. It is no bound."""
-        if self.particle_class_errors is None:
-            return None
-        return dict(
-            zip(self.classes, (self.weights @ self.particle_class_errors).tolist(), strict=True)
-        )
-
-    @property
-    def class_bounds(self) -> dict[Any, float] | None:
-        """Under `Balanced`, the bounds on each class's error that go with `bound`."""
-        return self._class_bounds(self.weights @ self._statistics, self.kl)
-
-    @property
-    def reached(self) -> bool:
-        """Whether the class bounds of `default` meet every target of ``miss_at_most``."""
-        aims, bounds = self.loss.aims(self.classes), self.default.class_bounds
-        return aims is None or bounds is None or bool(np.all(list(bounds.values()) <= aims))
-
-    @property
-    def gibbs(self) -> Gibbs:
-        """The randomised predictor, which has the tightest bound."""
-        return Gibbs(self._ensemble, self.bound, class_bounds=self.class_bounds, scope=self.scope)
-
-    @property
-    def vote(self) -> Vote:
-        """The majority vote: often the most accurate, but its bound is twice that of `gibbs`."""
-        if not self.classes:
-            raise AttributeError("A regression has no vote; use mean or single.")
-        # The vote of one member is that member.
-        factor = 1 if self.predictor == "single" else 2
-        each = {label: min(1.0, factor * own) for label, own in (self.class_bounds or {}).items()}
-        bound = min(1.0, factor * self.bound)
-        return Vote(self._ensemble, bound, class_bounds=each or None, scope=self.scope)
-
-    @property
-    def mean(self) -> Mean | Probability:
-        """A regression's mean clipped prediction, or under `Logistic` the mean probability."""
-        if not self.classes:
-            return Mean(self._ensemble, self.bound, scope=self.scope)
-        if not self.loss.probabilities:
-            raise AttributeError("Only Logistic and the regression losses have a mean; use vote.")
-        return Probability(self._ensemble, self.brier_bound, scope=self.scope)
-
-    @cached_property
-    def single(self) -> Single:
-        """One deterministic predictor: the drawn one, or else the particle with the least bound."""
-        index = self.guarantees.single_index
-        run = self.log_z, self.beta, self.particles, self.weights, self.sampler_risks
-        each = self._class_bounds(self._statistics[index], float(description_lengths(*run)[index]))
-        bound = self.guarantees.single * self.outcome.scale
-        member = self._ensemble.member(index)
-        return Single(member, bound, self.digits, class_bounds=each, scope=self.scope)
-
     def verify(self, X: Any, y: Any, *, groups: Any = None) -> verification.Verification:
         """Recompute the risks and bounds from the stored particles and the training data.
 
@@ -213,24 +59,6 @@ class Certificate(Result):
             True if every check passed. It also lists what no recomputation can check.
         """
         return verification.verify(self, self._ensemble, X, y, groups)
-
-    def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot rows with two numeric columns, the vote's shares and some members' boundaries."""
-        return self._ensemble.plot(X, y, ax)
-
-    @property
-    def _statistics(self) -> Array:
-        return self.risks[:, None] if self.statistics is None else self.statistics
-
-    def _class_bounds(self, statistics: Array, kl: float) -> dict[Any, float] | None:
-        bounds = self.statement.class_bounds(statistics, kl)
-        return None if bounds is None else dict(zip(self.classes, bounds, strict=True))
-
-    @cached_property
-    def _ensemble(self) -> Ensemble:
-        return Ensemble(
-            Design(self.encoding, self.features), self.particles, self.weights, self.outcome
-        )
 
     def _summary(self) -> Summary:
         statistics = self.weights @ self._statistics

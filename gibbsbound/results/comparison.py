@@ -174,7 +174,7 @@ class Comparison(Result):
     def _summary(self) -> Summary:
         figure = ".4f" if self.classes else ".4g"
         fields = {"beta": ".5g", "empirical_risk": figure}
-        fields |= {} if self.loss.counts else {"empirical_error": figure}
+        fields |= {} if self.loss.is_error else {"empirical_error": figure}
         fields |= {"kl": ".2f", "bound_estimate": figure}
         sides = self.bayes, self.pac_bayes
         fields |= {

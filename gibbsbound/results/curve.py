@@ -87,6 +87,8 @@ class Curve(Result):
 
     delta: float
     statement: Statement  # what `certify` would state
+    estimated: str  # the name of the bound that is estimated
+    c: float | None  # Catoni's constant, for that
     own_bound: OwnBound | None = field(default=None, metadata={"saved": False})
     own_bounds: Array | None = None  # its β, values and errors, for a file that holds no code
 
@@ -194,10 +196,10 @@ class Curve(Result):
             Matplotlib's keywords for a line, such as `color` and `linewidth`.
         """
         table = self._plotted()
-        names = {"bound_estimate": f"estimated bound ({self.settings['bound']})"}
+        names = {"bound_estimate": f"estimated bound ({self.estimated})"}
         tested = "test_error" in table
         if label is None or not tested:
-            names["empirical_error"] = "empirical risk" if self.loss.counts else "empirical error"
+            names["empirical_error"] = "empirical risk" if self.loss.is_error else "empirical error"
         names |= {"test_error": "held-out error"} if tested else {}
         curves = {text: (table[name], table.get(f"{name}_se", 0.0)) for name, text in names.items()}
         best = (self.best.beta, self.best.bound_estimate)
@@ -233,8 +235,8 @@ class Curve(Result):
         if bound is None and self.own_bound is None and self.own_bounds is not None:
             betas, values, errors = self.own_bounds
             return float(np.interp(beta, betas, values)), float(np.interp(beta, betas, errors))
-        chosen = bound or self.own_bound or self.settings["bound"]
-        function = bound_function(chosen, self.statement, self.delta, self.settings["c"])
+        chosen = bound or self.own_bound or self.estimated
+        function = bound_function(chosen, self.statement, self.delta, self.c)
         return jackknife(self.outcome.scale * np.array(list(map(function, statistics, kls))))
 
     def _grid(self, size: int) -> Array:
@@ -252,7 +254,7 @@ class Curve(Result):
         best, figure = self.best, ".4f" if self.classes else ".4g"
         rows = [("empirical risk", "empirical_risk", figure)]
         rows += [(f"empirical {self.outcome.measure}", "empirical_error", figure)] * (
-            not self.loss.counts
+            not self.loss.is_error
         )
         rows += [("KL (nats)", "kl", ".2f"), ("log Z", "log_z", ".2f")]
         rows += [("estimated bound", "bound_estimate", figure)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gibbsbound.arrays import Array, blocks, freeze, log_sum_exp, normalized, systematic
-from gibbsbound.bounds.reweighting import DensityOfStates
+from gibbsbound.bounds.reweighting import FEWEST_DRAWS, DensityOfStates
 from gibbsbound.features.base import FeatureMap, SideBySide
 from gibbsbound.features.monomials import Monomials
 
@@ -16,7 +16,6 @@ DIRECTION_R_HAT = 1.1  # looser, because it is the worst of many
 LEAST_SWAP_RATE = 0.05
 LEAST_ACCEPTANCE = 0.01
 ENOUGH_TRIPS = 50
-FEWEST_DRAWS = 50  # in a chain
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,7 +34,8 @@ class Draws:
     round_trips: int
     risk_ceilings: Array | None = None  # on each rung, what the true mean risk cannot exceed
     budget: int | None = None  # the rounds at which chains that had not mixed were stopped
-    stride: int = 1  # between the draws that have the next two, (chain, draw, rung, quantity)
+    # The errors are measured on one draw in every `stride`. Both are (chain, draw, rung, quantity).
+    stride: int = 1
     statistics: Array | None = None
     test_errors: Array | None = None
 
@@ -44,31 +44,24 @@ class Draws:
 
     def unmixed(self) -> Array:
         """Return whether the chains disagree on each rung, which longer ones may cure."""
-        unmixed, recorded = (
-            np.zeros(len(self.betas), bool),
-            slice(-len(self.direction_r_hats), None),
-        )
+        unmixed = np.zeros(len(self.betas), bool)
         if self.risks.shape[1] >= FEWEST_DRAWS:
-            risks = split_r_hat(self.risks[:, :, recorded]) > RISK_R_HAT
-            unmixed[recorded] = risks | (self.direction_r_hats > DIRECTION_R_HAT)
+            failed = np.any([failed for _, _, failed, _ in self._mixing_checks()], axis=0)
+            unmixed[-len(failed) :] = failed
         return unmixed
 
     def faults(self) -> list[tuple[float, str]]:
         """Return each reason for distrust, with the hottest β that it shows at."""
         if self.risks.shape[1] < FEWEST_DRAWS:
             return [(0.0, f"{self.risks.shape[1]} draws a chain are too few to judge")]
-        recorded = self.betas[-len(self.direction_r_hats) :]
-        risk_r_hats = split_r_hat(self.risks[:, :, -len(recorded) :])
-        swaps, directions, acceptance = self.swap_rates, self.direction_r_hats, self.acceptance
+        swaps, acceptance = self.swap_rates, self.acceptance
         # Round trips renew a rung from the prior, however few of its own steps are taken.
         stuck = (acceptance < LEAST_ACCEPTANCE) & (self.round_trips < ENOUGH_TRIPS)
         checks = [
             (self.betas[1:], swaps, swaps < LEAST_SWAP_RATE, "rungs do not overlap (swap rate"),
             (self.betas, acceptance, stuck, "a trace is stuck (acceptance"),
-            (recorded, risk_r_hats, risk_r_hats > RISK_R_HAT, "the risks have not mixed (R-hat"),
-            (recorded, directions, directions > DIRECTION_R_HAT,
-             "the coefficients have not mixed (R-hat"),
-        ]  # fmt: skip
+            *self._mixing_checks(),
+        ]
         if self.risk_ceilings is not None:
             excess = self.risks.mean(axis=(0, 1)) - self.risk_ceilings
             fault = (
@@ -81,12 +74,22 @@ class Draws:
             for betas, values, failed, fault in checks
             for rung in np.flatnonzero(failed)[:1]
         ]
-        stopped = (
-            f"the chains were stopped by their budget, at {self.budget:,} rounds"
-            if self.budget
-            else ""
-        )
-        return found + ([(min(found)[0], stopped)] if found and stopped else [])
+        if found and self.budget:
+            stopped = f"the chains were stopped by their budget, at {self.budget:,} rounds"
+            found.append((min(found)[0], stopped))
+        return found
+
+    def _mixing_checks(self) -> list[tuple[Array, Array, Array, str]]:
+        """Return for each R-hat its rungs, its values, where it fails, and the fault's name."""
+        directions, recorded = self.direction_r_hats, self.betas[-len(self.direction_r_hats) :]
+        risks = split_r_hat(self.risks[:, :, -len(recorded) :])
+        return [
+            (recorded, values, values > limit, f"the {name} have not mixed (R-hat")
+            for name, values, limit in (
+                ("risks", risks, RISK_R_HAT),
+                ("coefficients", directions, DIRECTION_R_HAT),
+            )
+        ]
 
     def log_mixture(self, density: DensityOfStates) -> Array:
         """Return each draw's log density under all the rungs together, relative to the prior."""

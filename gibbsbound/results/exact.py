@@ -76,8 +76,7 @@ class ExactPath(Curve):
     def _summary(self) -> Summary:
         return Summary(
             f"Exact sweep of {len(self.risks):,} hypotheses up to beta = {self.beta_max:.4g}",
-            f"On {self._rows()}, with the {self.settings['bound']} bound at delta = "
-            f"{self.delta:g}.",
+            f"On {self._rows()}, with the {self.estimated} bound at delta = {self.delta:g}.",
             [row[:2] for row in self._best_table()],
             [*self._edge_note(), "Every hypothesis was counted, so there is no sampling error."],
         )

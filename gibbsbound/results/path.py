@@ -182,7 +182,7 @@ class Path(Curve):
             notes.append(f"{name} has {masses.max():.0%} of the posterior mass there.")
         return Summary(
             f"Sweep of {self._subject()} up to beta = {self.beta_max:.4g}",
-            f"On {self._rows()}, with the {self.settings['bound']} bound at delta = "
+            f"On {self._rows()}, with the {self.estimated} bound at delta = "
             f"{self.delta:g} and seed {self.seed}.",
             self._best_table(),
             [

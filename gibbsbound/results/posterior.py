@@ -162,9 +162,9 @@ class Posterior(Result):
         Under the 0-1 loss, which ignores length, each draw is scaled to unit length.
         """
         draws = self._ensemble.coefficients.reshape(self.risk_draws.size, -1)
-        if self.loss.counts:
+        if self.loss.is_error:
             draws = draws / np.maximum(np.linalg.norm(draws, axis=1, keepdims=True), 1e-300)
-        name = "coefficient of a unit-length draw" if self.loss.counts else "coefficient"
+        name = "coefficient of a unit-length draw" if self.loss.is_error else "coefficient"
         return plots.coefficients(self._flat_names(), draws, most, name, ax, label, style)
 
     def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":

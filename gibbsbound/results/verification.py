@@ -3,20 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.bounds.particles import arithmetic_fault, guarantees
 from gibbsbound.results.assessment import Assessment, assess
+from gibbsbound.results.certified import Certified
+from gibbsbound.results.claims import Evidence
 from gibbsbound.results.display import Summarised, Summary, upward
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.tables import audit, encoding, split
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
-
-if TYPE_CHECKING:
-    from gibbsbound.results.certificate import Certificate
 
 UNCHECKED = (
     "that log Z and the weights came from a faithful run (repeat certify with the same seed and "
@@ -84,7 +83,7 @@ class Verification(Summarised):
         )
 
 
-def verify(made: "Certificate", ensemble: Ensemble, X: Any, y: Any, groups: Any) -> Verification:
+def verify(made: Certified, ensemble: Ensemble, X: Any, y: Any, groups: Any) -> Verification:
     """Recompute all that does not need the run."""
     if made.grouped != (groups is not None):
         raise ValueError(
@@ -104,7 +103,7 @@ def verify(made: "Certificate", ensemble: Ensemble, X: Any, y: Any, groups: Any)
     # A file of format 1 or 2 kept no caveats, so the rows are looked at again.
     with notices.keeping_caveats(made.caveats, quiet=True) as caveats:
         audit.audit(whole.table, whole.targets, made.encoding, made.grouped)
-        found = assess(ensemble, rows, made.statement, made.brier_statement)
+        found = assess(ensemble, rows, made.statement)
     same = whole.table.fingerprint(whole.targets, whole.groups) == made.fingerprint
     report = recompute(made, ensemble, whole, rows, found)
     checks = {"these are the training rows": same, **report.checks}
@@ -112,7 +111,7 @@ def verify(made: "Certificate", ensemble: Ensemble, X: Any, y: Any, groups: Any)
 
 
 def recompute(
-    made: "Certificate", ensemble: Ensemble, whole: Rows, rows: Rows, found: Assessment
+    made: Certified, ensemble: Ensemble, whole: Rows, rows: Rows, found: Assessment
 ) -> Verification:
     """Check a certificate against the `whole` table, given what its particles do on its `rows`."""
     if arithmetic_fault(made.log_z, made.beta, made.weights, made.sampler_risks):
@@ -125,9 +124,8 @@ def recompute(
     numbers: list[Any] = list(
         zip(vars(again).values(), vars(made.guarantees).values(), strict=True)
     )
-    if made.brier_statement:
-        brier = made.brier_statement.bound(made.weights @ found.brier_statistics, again.kl)
-        numbers.append((brier, made.brier_bound))
+    evidence = Evidence(ensemble, rows, again.kl, made.bound_name == "binomial")
+    numbers += [(own.claim.prove(evidence, own.delta), own.figure) for own in made.proven]
     stated = made.risks[:, None] if made.statistics is None else made.statistics
     drawn = split.prior_indices(size, prior.units, made.seed, whole.groups)
     checks = {
@@ -153,7 +151,7 @@ def recompute(
     return Verification(passed, again.gibbs * made.outcome.scale, unchecked)
 
 
-def _fits_again(made: "Certificate", prior: Rows) -> bool:
+def _fits_again(made: Certified, prior: Rows) -> bool:
     own, table = made.encoding, prior.table.take(prior.indices)
     refitted = encoding.fit(table, own.standardizes, own.is_raw, own.floors)
     rows = PriorRows(
@@ -162,21 +160,20 @@ def _fits_again(made: "Certificate", prior: Rows) -> bool:
     return refitted.equals(own) and made.loss.outcome(rows, own.standardizes) == made.outcome
 
 
-def _states_rightly(made: "Certificate", rows: Rows) -> bool:
-    statements = [made.statement, *filter(None, [made.brier_statement])]
+def _states_rightly(made: Certified, rows: Rows) -> bool:
     parts = getattr(made.statement, "parts", ())
     spent = sum(part.delta for part in parts) + getattr(made.statement, "joint_delta", 0.0)
     held_out = made.bound_name == "binomial"
     return (
-        all(statement.m == made.m == rows.units for statement in statements)
-        and math.isclose(sum(statement.delta for statement in statements), made.delta)
+        made.statement.m == made.m == rows.units
+        and math.isclose(made.statement.delta + sum(own.delta for own in made.proven), made.delta)
         and spent <= made.statement.delta
         and (not parts or tuple(part.m for part in parts) == rows.class_counts)
         and not (held_out and (made.grouped or len(made.weights) > 1 or made.beta > 0))
     )
 
 
-def _counted_rightly(made: "Certificate", ensemble: Ensemble, rows: Rows) -> tuple[bool, bool]:
+def _counted_rightly(made: Certified, ensemble: Ensemble, rows: Rows) -> tuple[bool, bool]:
     """Return whether the run's own mean losses are those of the code that predicts, and its KL."""
     if not made.beta:
         return True, True  # they carry no weight
@@ -189,7 +186,7 @@ def _counted_rightly(made: "Certificate", ensemble: Ensemble, rows: Rows) -> tup
         rows, weights = rows.part(read), weights[read]
     risks = ensemble.mean(rows, made.loss.values, weights)
     gaps, nats = made.sampler_risks - risks, 0.0
-    if not made.loss.counts:
+    if not made.loss.is_error:
         rounding = FLOAT32_SHARE * np.abs(risks) + 1e-6 * made.outcome.scale
         nats = abs(made.beta * float(made.weights @ gaps))
     elif made.beta > AMPLIFYING * len(rows):

@@ -1,14 +1,10 @@
 """A certificate in plain words. Every bound is rounded up."""
 
-from typing import TYPE_CHECKING
-
 from gibbsbound import notices
 from gibbsbound.arrays import Array
+from gibbsbound.results.certified import Certified
 from gibbsbound.results.display import Summary, confidence, upward
 from gibbsbound.results.scope import GROUPED_CLASSES
-
-if TYPE_CHECKING:
-    from gibbsbound.results.certificate import Certificate
 
 WORTHWHILE_GAIN = 0.02  # the share of the bound that more effort must promise to be suggested
 MOSTLY_MISSED = 0.5
@@ -20,7 +16,7 @@ INEQUALITIES = {
 }
 
 
-def certificate(made: "Certificate", rows: str, clipping: list[str], statistics: Array) -> Summary:
+def certificate(made: Certified, rows: str, clipping: list[str], statistics: Array) -> Summary:
     """Say what is proven, what it rests on, and what to try next."""
     classes, predictors = made.classes, _predictors(made)
     subject = "a number" if not classes else f"{len(classes)} classes"
@@ -47,7 +43,7 @@ def certificate(made: "Certificate", rows: str, clipping: list[str], statistics:
     )
 
 
-def _predictors(made: "Certificate") -> list[tuple[str, str, str]]:
+def _predictors(made: Certified) -> list[tuple[str, str, str]]:
     kind = "classifier" if made.classes else "function"
     single = ("single", upward(made.single.bound or 0.0), f"one fixed {kind}")
     if made.predictor == "single":
@@ -60,7 +56,7 @@ def _predictors(made: "Certificate") -> list[tuple[str, str, str]]:
     return [gibbs, vote, single]
 
 
-def _classes(made: "Certificate") -> list[tuple[str, ...]]:
+def _classes(made: Certified) -> list[tuple[str, ...]]:
     if made.class_errors is None:
         return []
     columns = {
@@ -77,7 +73,7 @@ def _classes(made: "Certificate") -> list[tuple[str, ...]]:
     return [tuple(columns), *zip(*columns.values(), strict=True)]
 
 
-def _readings(made: "Certificate") -> list[str]:
+def _readings(made: Certified) -> list[str]:
     notes, aims = [], made.loss.aims(made.classes)
     if made.class_bounds and made.grouped:
         notes.append(GROUPED_CLASSES)
@@ -92,11 +88,9 @@ def _readings(made: "Certificate") -> list[str]:
                 + " With predictor='single' (--predictor single) it is not doubled."
                 * doubled
             )
-    if made.brier_bound is not None:
-        notes.append(
-            "With the same confidence, and together with those, the Brier score of the mean "
-            f"probability is at most {upward(made.brier_bound)}."
-        )
+    for own in made.proven:
+        words = own.claim.words(own.figure)
+        notes.append(f"With the same confidence, and together with those, {words}.")
     if made.range:
         if made.unclipped_error is not None:
             notes.append(
@@ -119,7 +113,7 @@ def _readings(made: "Certificate") -> list[str]:
     )
 
 
-def _method(made: "Certificate", rows: str) -> str:
+def _method(made: Certified, rows: str) -> str:
     risk = (
         f"empirical risk {made.empirical_risk:.4f}"
         if made.classes
@@ -139,7 +133,7 @@ def _method(made: "Certificate", rows: str) -> str:
     )
 
 
-def _assumptions(made: "Certificate") -> str:
+def _assumptions(made: Certified) -> str:
     units = "groups" if made.grouped else "rows"
     source = f"the source of the new {units}"
     within = " (the classes' shares may differ)" * bool(made.class_bounds and not made.grouped)
@@ -151,7 +145,7 @@ def _assumptions(made: "Certificate") -> str:
     )
 
 
-def _advice(made: "Certificate", statistics: Array) -> list[str]:
+def _advice(made: Certified, statistics: Array) -> list[str]:
     notes = []
     missed = [label for label, error in (made.class_errors or {}).items() if error > MOSTLY_MISSED]
     if missed and not made.class_bounds:

@@ -1,55 +1,53 @@
-"""The state of unfinished jobs on disk, so that a run can go on after a kill.
+"""A study's decisions and its unfinished jobs on disk, so that it can go on after a kill.
 
-The pilot is not stored. It is repeated from the seed, and jobs are taken up only if it leads
-to the very same plan, so a resumed run is bit for bit the uninterrupted one.
+Whatever a pilot or a planner decides is stored, and is read back in the place of deciding again.
+Jobs are filed under a digest of their plan, so no run is ever mixed with another.
 """
 
 import io
 import json
-import os
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
-from gibbsbound import notices, output
+from gibbsbound import output
 from gibbsbound.arrays import Array, digest
+from gibbsbound.files import trees
 from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
+from gibbsbound.samplers.policy import Policy
 
-FORMAT_VERSION = 2  # 1 is laid out alike, but its plans came without a sketch or subsets
+FORMAT_VERSION = 3
 INTERVAL_SECONDS = 1.0
+
+Decision = TypeVar("Decision")
 
 
 class Checkpoint:
-    """A NumPy archive, without pickles, of a JSON header and the jobs' arrays."""
+    """A NumPy archive, without pickles, of a JSON header, the decisions and the jobs' arrays."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-        output.check_writable(self.path)
-        self._arrays: dict[str, Array] = {}
-        self._header: dict[str, object] = {}
-        self._interval = INTERVAL_SECONDS
-        if self.path.exists() and self.path.stat().st_size:
-            self._read()
-        self._unread = bool(self._arrays)
+    policy = Policy()
+
+    def __init__(self, path: Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
+        self.path, self._header, self._arrays = path, header, arrays
+        self._decisions = json.loads(str(arrays.pop("decisions", "{}")))
+        self._asked: Counter[str] = Counter()
+        self._deciding, self._interval = False, INTERVAL_SECONDS
 
     @property
     def seed(self) -> int | None:
         """The seed of the run that wrote the file, if one did."""
-        return int(str(self._header["seed"])) if self._header else None
-
-    @property
-    def version(self) -> int:
-        """The file's format, which it keeps when it is resumed."""
-        return int(str(self._header.get("format", FORMAT_VERSION)))
+        return int(self._header["seed"]) if self._header else None
 
     def claim(self, **identity: object) -> None:
         """Start the file for one study, or refuse it if another study wrote it."""
-        header = {"format": self.version, **identity}
+        header = {"format": self._header.get("format", FORMAT_VERSION), **identity}
         if self._header and self._header != header:
-            different = [key for key in header if self._header.get(key) != header[key]]
+            different = [k for k in header | self._header if self._header.get(k) != header.get(k)]
             raise ValueError(
                 f"The checkpoint {self.path} is from a run with other {' and '.join(different)}. "
                 "Repeat that run's call to resume it, or name a new file."
@@ -58,19 +56,37 @@ class Checkpoint:
             self._header = header
             self._write()
 
+    def remember(self, kind: str, decide: Callable[[], Decision]) -> Decision:
+        """Return the next stored decision of a kind, or else make it and store it."""
+        if self._deciding:  # a part of a larger decision, which is stored whole
+            return decide()
+        self._asked[kind] += 1
+        if (key := f"{kind} {self._asked[kind]}") in self._decisions:
+            own = {
+                n.partition("/")[2]: a for n, a in self._arrays.items() if n.startswith(f"{key}/")
+            }
+            return trees.decode(self._decisions[key], own)
+        self._deciding, due = True, self.due()
+        try:
+            decision = decide()
+        finally:
+            self._deciding = False
+        self._decisions[key] = trees.encode(decision, own := {}, kind)
+        self._arrays |= {f"{key}/{name}": array for name, array in own.items()}
+        if time.monotonic() > due:
+            self._write()
+        return decision
+
+    def forget(self, kind: str) -> None:
+        """Drop the last decision of a kind, all that were not yet asked for, and every job."""
+        self._asked[kind] -= 1
+        asked = (f"{own} {n + 1}" for own, count in self._asked.items() for n in range(count))
+        self._decisions = {key: self._decisions[key] for key in asked}
+        self._arrays = {n: a for n, a in self._arrays.items() if n.split("/")[0] in self._decisions}
+
     def resume(self, jobs: Sequence[Job], energy: Energy) -> str:
         """Restore new jobs if the file holds them, and return the name to save them under."""
-        starts = [job.state()["words"] for job in jobs]
-        name = digest(*energy.fingerprint, *starts, *(job.fingerprint for job in jobs))[:24]
-        if self._unread and f"{name}.0.words" not in self._arrays:
-            edited = f", or from before an edit to {energy.loss!r}" * hasattr(energy.loss, "name")
-            notices.warn(
-                f"The checkpoint {self.path} is of a run that another machine or release planned "
-                f"differently{edited}. Runs are never mixed, so this one starts from its "
-                "beginning.",
-                UserWarning,
-            )
-        self._unread = False
+        name = self._name(jobs, energy)[:24]
         for index, job in enumerate(jobs):
             if f"{name}.{index}.words" in self._arrays:
                 job.restore({key: self._arrays[f"{name}.{index}.{key}"] for key in job.state()})
@@ -89,23 +105,35 @@ class Checkpoint:
         # Saving takes at most a twentieth of the time.
         self._interval = max(INTERVAL_SECONDS, 20 * (time.monotonic() - start))
 
+    def _name(self, jobs: Sequence[Job], energy: Energy) -> str:
+        arrays: dict[str, Array] = {}
+        schedule = trees.encode(jobs[0].schedule, arrays, "")
+        return digest(schedule, *arrays.values(), *(job.state()["words"] for job in jobs))
+
     def _write(self) -> None:
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, header=json.dumps(self._header), **self._arrays)
+        buffer, texts = io.BytesIO(), {"header": self._header, "decisions": self._decisions}
+        entries: dict[str, Any] = {name: json.dumps(own) for name, own in texts.items()}
+        np.savez(buffer, **entries | self._arrays)
         output.write(self.path, buffer.getbuffer())
 
-    def _read(self) -> None:
-        try:
-            with self.path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                self._arrays = dict(archive)
-            self._header = json.loads(str(self._arrays.pop("header")))
-            newer = self._header["format"] not in range(1, FORMAT_VERSION + 1) or self.seed is None
-        except (ImportError, MemoryError, PermissionError):
-            raise
-        except Exception as error:  # a foreign file can fail in NumPy, zipfile, zlib or json
-            raise ValueError(
-                f"{self.path} is not a gibbsbound checkpoint, or is damaged. It was left as it "
-                "is; name a new file, or delete it to start again."
-            ) from error
-        if newer:
-            raise ValueError(f"The checkpoint {self.path} is from a newer gibbsbound; upgrade.")
+
+def read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return a file's header and arrays, or nothing if it has yet to be written."""
+    output.check_writable(path)
+    if not (path.exists() and path.stat().st_size):
+        return {}, {}
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        header = json.loads(str(arrays.pop("header")))
+        known = header["format"] in range(1, FORMAT_VERSION + 1) and int(header["seed"]) >= 0
+    except (ImportError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # a foreign file can fail in NumPy, zipfile, zlib or json
+        raise ValueError(
+            f"{path} is not a gibbsbound checkpoint, or is damaged. It was left as it is; name a "
+            "new file, or delete it to start again."
+        ) from error
+    if not known:
+        raise ValueError(f"The checkpoint {path} is from a newer gibbsbound; upgrade.")
+    return header, arrays

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array, digest
+from gibbsbound.arrays import Array
 from gibbsbound.losses.base import Loss
 from gibbsbound.samplers import kernels
 
 LANES = 64  # rows are padded to the width of the unrolled vector loop
-STEP_OVERHEAD = 500  # the fixed cost of a step, in rows
-ROUGH_COST = 4  # of a row under a real-valued loss, in rows that are only counted
+STEP_OVERHEAD = 500  # the fixed work of a step, in rows
 LARGEST_HISTOGRAM = 10**7
 
 
@@ -25,6 +24,9 @@ class Energy:
     loss: Loss
     rows: int  # without the padding
     weights: Array | None
+    passes: int  # over the rows, in a sweep
+    overhead: int  # the rest of a sweep's work
+    dtype: type  # of a walker's total
 
     @property
     def size(self) -> int:
@@ -32,28 +34,14 @@ class Energy:
         return len(self.target.offsets) * len(self.target.columns)
 
     @property
-    def smooth(self) -> bool:
-        """Whether the moves are Hamiltonian."""
+    def has_gradient(self) -> bool:
+        """Whether `kernels.differentiate` takes its target."""
         return isinstance(self.target, kernels.Smooth)
 
     @property
-    def dtype(self) -> type:
-        """The type of a walker's total."""
-        return np.int64 if self.loss.counts else np.float64
-
-    @property
     def has_histogram(self) -> bool:
-        """Whether the totals are counts, and few enough to tally one by one."""
-        return self.loss.counts and self.total() <= min(LARGEST_HISTOGRAM, 100 * self.rows)
-
-    @property
-    def fingerprint(self) -> tuple[Any, ...]:
-        """What a checkpoint knows this energy by."""
-        target = self.target
-        if isinstance(target, kernels.TwoClasses) and self.weights is None:
-            return target.columns, target.offsets[0], target.thresholds, target.conic
-        labels = target.loss.targets if hasattr(target, "loss") else getattr(target, "labels", 0)
-        return (digest(*target[:3], labels, self.weights, self.loss),)
+        """Whether the totals are integers, and few enough to tally one by one."""
+        return self.dtype is np.int64 and self.total() <= min(LARGEST_HISTOGRAM, 100 * self.rows)
 
     def total(self, rows: int | None = None) -> float:
         """Return the weight of the first `rows`, which turns their total into a mean loss."""
@@ -61,19 +49,13 @@ class Energy:
         return rows if self.weights is None else self.weights[:rows].sum().item()
 
     def sweep_work(self, rows: int | None = None) -> int:
-        """Return the cost of a sweep over the first `rows`, in cells read."""
-        cells = padded(min(rows or self.rows, self.rows))
-        if self.smooth:
-            return (self.target.leapfrogs + 1) * (self.size + 20) * (cells + LANES)
-        classes = len(self.target.offsets)
-        return self.size * (
-            cells * (1 if self.loss.counts else ROUGH_COST * classes) + STEP_OVERHEAD
-        )
+        """Return the work of a sweep over the first `rows`, in cells read."""
+        return self.passes * padded(min(rows or self.rows, self.rows)) + self.overhead
 
     def on(self, rows: int | None = None) -> kernels.Target:
         """Return the target that reads only the first `rows`: all, or a multiple of `LANES`."""
         target, rows = self.target, min(rows or self.rows, self.rows)
-        if not self.loss.counts:
+        if hasattr(target, "loss"):
             address = self.loss.compiled(len(target.offsets)).address
             target = target._replace(loss=target.loss._replace(address=address, rows=rows))
         return target._replace(rows=padded(rows))

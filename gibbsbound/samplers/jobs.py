@@ -6,7 +6,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from gibbsbound.arrays import Array, digest
+from gibbsbound.arrays import Array
 from gibbsbound.samplers.energy import Energy
 
 CHUNK_CELLS = 6e8  # about 0.05 s of work, so that an interrupt is answered soon
@@ -16,12 +16,10 @@ class Job(ABC):
     """Work in `units` pieces. The result depends on the stream alone, not on the stops."""
 
     def __init__(
-        self, settings: object, units: int, sweeps_per_unit: float, rng: np.random.Generator
+        self, schedule: object, units: int, sweeps_per_unit: float, rng: np.random.Generator
     ) -> None:
-        given = (value for value in vars(settings).values() if value is not None)
-        self.fingerprint = digest(*(getattr(value, "fingerprint", value) for value in given), units)
-        self.units, self.sweeps_per_unit, self.rng = units, sweeps_per_unit, rng
-        self.done = 0
+        self.schedule, self.units, self.sweeps_per_unit = schedule, units, sweeps_per_unit
+        self.rng, self.done = rng, 0
 
     @property
     def finished(self) -> bool:

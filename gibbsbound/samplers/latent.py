@@ -6,6 +6,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.bounds.statements import Forecast
+from gibbsbound.samplers.transports import Identity, Shrink, Transport
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +64,14 @@ class LatentPrior:
         return self.mean.size // self.size
 
     @property
+    def transport(self) -> Transport:
+        """The map of each latent coordinate."""
+        return Shrink(self.thresholds) if self.thresholds.any() else Identity()
+
+    @property
     def conic(self) -> bool:
         """Whether the length of z only scales the coefficients, which changes no label."""
-        return not (self.mean.any() or self.thresholds.any())
+        return self.transport.is_linear and not self.mean.any()
 
     def whiten(self, features: Array) -> Array:
         """Return what each latent coordinate adds to the score of each row."""
@@ -73,9 +79,7 @@ class LatentPrior:
 
     def shrink(self, latent: Array) -> Array:
         """Move latent vectors, along the last axis, towards 0 by the thresholds."""
-        if not self.thresholds.any():
-            return latent
-        return latent - np.clip(latent, -self.thresholds, self.thresholds)
+        return self.transport(latent)
 
     def coefficients(self, latent: Array) -> Array:
         """Map latent vectors, along the last axis, to coefficients."""

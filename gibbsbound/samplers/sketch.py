@@ -7,24 +7,21 @@ import numpy as np
 from gibbsbound.arrays import Array, blocks, freeze
 from gibbsbound.samplers import kernels
 from gibbsbound.samplers.energy import Energy, padded
-
-FEWEST_NEAR_ROWS = 512  # reading fewer saves little beside a step's fixed cost
-# A row is near if its margin is within so many standard deviations of 0: the first where an error
-# costs little, the second where it costs a nat. About nine proposals in ten then pass.
-REACH = 2.8, 3.4
-MEMORY = 0.6  # the weight of earlier stages in a margin's variance, since walkers are few
+from gibbsbound.samplers.policy import Policy
+from gibbsbound.samplers.transports import Transport
 
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
     """At each of a pilot's stages, the mean and the spread of each coordinate.
 
-    The energy's rows are sorted so that only the first `near_rows` are likely to change sides.
+    With the rows in its `order`, only the first `near_rows` are likely to change sides.
     """
 
     means: Array  # (stage, axis)
     deviations: Array
     near_rows: Array
+    order: Array | None
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -33,7 +30,8 @@ class Sketch:
 class Sketcher:
     """Gathers a `Sketch` as the pilot cools."""
 
-    def __init__(self, energy: Energy) -> None:
+    def __init__(self, policy: Policy, energy: Energy, transport: Transport) -> None:
+        self.policy, self.transport = policy, transport
         self.means, self.variances = [np.zeros(energy.size)], [np.ones(energy.size)]
         self.screens = isinstance(energy.target, kernels.Screened)
         # For each row: the last stage at which it was near, and its share of the margins' variance.
@@ -42,10 +40,10 @@ class Sketcher:
     def add(self, energy: Energy, positions: Array, beta: float) -> None:
         """Record a stage's walkers."""
         if self.screens:
-            means, variances = _margins(energy, positions)
+            (means, variances), memory = self._margins(energy, positions), self.policy.MARGIN_MEMORY
             typical = variances.mean() + 1e-300
-            self.shares = MEMORY * self.shares + (1 - MEMORY) * variances / typical
-            reach = np.interp(beta / energy.rows, (0, 1), REACH)
+            self.shares = memory * self.shares + (1 - memory) * variances / typical
+            reach = np.interp(beta / energy.rows, (0, 1), self.policy.REACH)
             self.last_near[means**2 < reach**2 * typical * self.shares] = len(self.means)
         self.means.append(positions.mean(axis=0))
         self.variances.append(positions.var(axis=0, ddof=1))
@@ -58,27 +56,26 @@ class Sketcher:
 
         self.means, self.variances = turned(self.means, turn), turned(self.variances, turn**2)
 
-    def finish(self, energy: Energy) -> Sketch:
-        """Sort the energy's rows, the last to settle first, and return the sketch."""
-        near_rows = np.full(len(self.means), energy.rows)
+    def finish(self) -> Sketch:
+        """Return the sketch, with first the rows that were the last to settle."""
+        near_rows, order = np.full(len(self.means), len(self.shares)), None
         if self.screens:
-            energy.reorder(np.argsort(-self.last_near, kind="stable"))
+            order = np.argsort(-self.last_near, kind="stable")
             near_rows = np.bincount(self.last_near, minlength=len(self.means))[::-1].cumsum()[::-1]
         # Each stage has few walkers, so neighbours pool what they found.
         means, logs = np.array(self.means), np.log(np.array(self.variances) + 1e-300)
         for values in (means, logs):
             values[1:-1] = values[1:-1] / 2 + (values[2:] + values[:-2]) / 4
-        return Sketch(means, np.exp(logs / 2), padded(np.maximum(near_rows, FEWEST_NEAR_ROWS)))
+        near_rows = padded(np.maximum(near_rows, self.policy.FEWEST_NEAR_ROWS))
+        return Sketch(means, np.exp(logs / 2), near_rows, order)
 
-
-def _margins(energy: Energy, positions: Array) -> tuple[Array, Array]:
-    """Return the mean and the variance, over some walkers, of each row's margin."""
-    target = energy.target
-    if target.conic:
-        positions = positions / np.linalg.norm(positions, axis=1, keepdims=True)
-    shrunk = positions - np.clip(positions, -target.thresholds, target.thresholds)
-    means, variances = np.empty((2, energy.rows))
-    for block in blocks(energy.rows, len(positions)):
-        margins = shrunk.astype(np.float32) @ target.columns[:, block] + target.offsets[:, block]
-        means[block], variances[block] = margins.mean(axis=0), margins.var(axis=0)
-    return means, variances
+    def _margins(self, energy: Energy, positions: Array) -> Array:
+        """Return the mean and the variance, over some walkers, of each row's float32 margin."""
+        target, moments = energy.target, np.empty((2, energy.rows))
+        if target.conic:
+            positions = positions / np.linalg.norm(positions, axis=1, keepdims=True)
+        vectors = self.transport(positions).astype(np.float32)
+        for block in blocks(energy.rows, len(positions)):
+            margins = vectors @ target.columns[:, block] + target.offsets[:, block]
+            moments[:, block] = margins.mean(axis=0), margins.var(axis=0)
+        return moments

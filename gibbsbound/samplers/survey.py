@@ -1,20 +1,20 @@
 """What a pilot saw, from which all later work is planned."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.samplers.energy import Energy
+from gibbsbound.samplers.frame import Frame
+from gibbsbound.samplers.policy import Pace, Policy
 from gibbsbound.samplers.sketch import Sketch
-from gibbsbound.samplers.space import Frame
+from gibbsbound.samplers.space import Space
 from gibbsbound.samplers.tuning import Tuning
 
-REFERENCE_WIDTH = 1.2  # in standard deviations, so that the reference covers the posterior
-QUANTILE_STEP = 0.7  # the longest, on a circle of length 2: from the middle into a tail
-STEP_IN_QUANTILES = 0.6  # for each standard deviation of a straight step
-NEAR_SHARE = 0.5  # of the rows, beyond which reading only the near ones does not pay
+ABSENT: Any = None
 
 # What to minimise, from the KL and some statistics of which the last is the mean loss.
 Score = Callable[[Array, float], float]
@@ -34,17 +34,32 @@ class Survey:
     statistics: Array  # (stage, statistic)
     noise: Array
     steps: Array
-    frame: Frame
-    energy: Energy
-    positions: Array
+    positions: Array  # of the walkers at the end
+    basis: Array | None
+    held_rows: int
     unit: float  # see `Space.unit`
     frozen: float  # the β beyond which nothing changes
-    rows_per_beta: float | None  # how many rows a subset needs, if subsets are used
-    settled: bool  # whether the pilot stopped at the best β, and did not go past it
-    sketch: Sketch | None
+    sketch: Sketch | None = None
+    rows_per_beta: float | None = None  # how many rows a subset needs, if subsets are used
+    settled: bool = False  # whether the pilot stopped at the best β, and did not go past it
+    # A checkpoint leaves these out, and `within` makes them again.
+    frame: Frame = field(default=ABSENT, metadata={"saved": False})
+    energy: Energy = field(default=ABSENT, metadata={"saved": False})
+    policy: Policy = field(default=ABSENT, metadata={"saved": False})
+    pace: Pace = field(default=ABSENT, metadata={"saved": False})
 
     def __post_init__(self) -> None:
         freeze(self)
+
+    def within(
+        self, space: Space, policy: Policy, framed: tuple[Frame, Energy] | None = None
+    ) -> "Survey":
+        """Return a copy that has the space's rows in its own axes and order."""
+        frame, energy = framed or space.frame(self.basis, self.held_rows)
+        if self.sketch and self.sketch.order is not None:
+            energy.reorder(self.sketch.order)
+        pace = space.explorer.pace(policy)
+        return replace(self, frame=space.widened(frame), energy=energy, policy=policy, pace=pace)
 
     def length(self, beta: float) -> float:
         """Return the thermodynamic length from the prior to `beta`."""
@@ -71,12 +86,12 @@ class Survey:
             return Tuning.plain(self.steps_at(betas))
         (below, above, share), sketch = self._between(betas), self.sketch
         steps, deviations = self.steps_at(betas), self._deviations_at(betas)
-        near_rows = sketch.near_rows[below]
+        near_rows, policy = sketch.near_rows[below], self.policy
         return Tuning(
-            steps=np.minimum(STEP_IN_QUANTILES * steps / deviations, QUANTILE_STEP),
+            steps=np.minimum(policy.STEP_IN_QUANTILES * steps / deviations, policy.QUANTILE_STEP),
             centres=sketch.means[below] * (1 - share) + sketch.means[above] * share,
-            widths=REFERENCE_WIDTH * deviations,
-            near_rows=np.where(near_rows < NEAR_SHARE * self.energy.rows, near_rows, 0),
+            widths=policy.REFERENCE_WIDTH * deviations,
+            near_rows=np.where(near_rows < policy.NEAR_SHARE * self.energy.rows, near_rows, 0),
         )
 
     def sluggishness(self, betas: Array) -> Array:

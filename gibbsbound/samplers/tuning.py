@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gibbsbound.arrays import Array, digest, freeze
+from gibbsbound.arrays import Array, freeze
 from gibbsbound.samplers.kernels import Proposals
 
 
@@ -28,12 +28,6 @@ class Tuning:
 
     def __len__(self) -> int:
         return len(self.steps)
-
-    @property
-    def fingerprint(self) -> Array | str:
-        """What a checkpoint knows it by. Format 1 knew only steps."""
-        guided = self.widths.any() or self.near_rows.any()
-        return digest(*vars(self).values()) if guided else self.steps
 
     def ending_straight(self, steps: Array) -> "Tuning":
         """Return a copy whose last temperature takes these straight steps."""

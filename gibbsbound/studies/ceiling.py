@@ -25,7 +25,7 @@ def risk_ceilings(problem: Problem, candidate: Candidate, betas: Array) -> Array
     prior, design = candidate.prior, problem.design(candidate.features)
     sample = problem.rows
     plain = (
-        problem.loss.counts
+        problem.loss.is_error
         and len(sample.classes) == 2
         and sample.loss_weights(problem.outcome.costs) is None
     )

@@ -1,6 +1,7 @@
 """`certify`: a predictor with a bound that does not depend on mixing."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,13 +10,14 @@ import numpy as np
 from gibbsbound import arguments, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.particles import arithmetic_fault, guarantees
-from gibbsbound.bounds.statements import Betting, Statement
+from gibbsbound.bounds.statements import Statement
 from gibbsbound.losses.base import Loss
-from gibbsbound.models.classes import Model
-from gibbsbound.results import assessment, printing, verification
+from gibbsbound.models.mixtures import Model
+from gibbsbound.results import assessment, claims, printing, verification
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.ensemble import Ensemble
-from gibbsbound.samplers import annealing, schedules
+from gibbsbound.samplers import annealing, plans
+from gibbsbound.samplers.policy import Policy
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import aiming
 from gibbsbound.studies.fitting import Candidate
@@ -108,23 +110,21 @@ def certify(
         "particles": particles,
     }
     settings |= {"predictor": predictor} if single else {}
-    kept = particles or schedules.PARTICLES
+    kept = particles or Policy.PARTICLES
     with start(X, y, model, options, kept, proves=True, **settings) as study:
         m, forecast = study.problem.m, study.forecast
         # The statements are fixed here, by the prior rows and the counts alone.
-        brier = (
-            Betting.tuned(m, delta / 2, None) if options.loss.probabilities and not single else None
-        )
+        further = [claims.Brier()] * (options.loss.probabilities and not single)
         # The binomial tail needs independent rows, and a user who set the run's terms wants a run.
         may_hold_out = single and groups is None and beta is None and particles is None
         own_fit = forecast.own_fit if forecast and may_hold_out else None
-        statement = study.statement(delta / 2 if brier else delta, held_out=own_fit is not None)
+        statement = study.statement(claims.main_share(delta, further), own_fit is not None)
         if own_fit is None:
             wanted = None if beta is None else float(m if beta == "bayes" else beta)
             run = _anneal(study, statement, wanted, particles, single)
         else:
             run = _Run(study.candidates[0], own_fit[None], np.ones(1), np.zeros(1))
-    return _certificate(study, run, statement, brier, delta, predictor)
+    return _certificate(study, run, statement, further, delta, predictor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,15 +148,16 @@ def _anneal(
     problem, costs = study.problem, study.problem.outcome.costs
 
     # The pilot may look at the rows as it likes. It ends with a plan.
-    if beta is None and problem.loss.counts and (c := getattr(statement, "c", None)):
+    if beta is None and problem.loss.is_error and (c := getattr(statement, "c", None)):
         beta = c * problem.m  # where Catoni's bound is least
     if problem.loss.aims(problem.rows.classes) is None:
         found = study.scout(statement.score, beta, statement=statement)
     else:
-        found, aimed = aiming.scout(study, statement, beta, single)
-        costs = tuple(aimed.tolist())
+        found = study.choose(lambda: aiming.scout(study, statement, beta, single))
+        costs = tuple(np.ravel(found.costs).tolist())  # type: ignore[arg-type]
     survey, candidate = found.survey, study.candidates[found.index]
-    plan = schedules.plan(survey, found.beta, study.effort, particles)
+    plan = study.decide("plan", lambda: plans.plan(survey, found.beta, study.effort, particles))
+    expected = study.decide("shortfall", lambda: plans.expected_shortfall(survey, plan, found.beta))
 
     # The certified runs get that plan, fresh streams and the rows, and nothing else.
     runs = annealing.runs(plan, survey.energy, problem.seed, Purpose.CERTIFIED_RUN)
@@ -172,8 +173,7 @@ def _anneal(
     scatter = float(pool.run_log_z.var()) / (2 * max(1, len(runs) - 1)) if rows is None else 0.0
     return _Run(
         candidate, coefficients, pool.weights, pool.errors / survey.energy.total(rows), found.beta,
-        pool.log_z + candidate.log_weight,
-        max(schedules.expected_shortfall(survey, plan, found.beta), scatter), rows, costs,
+        pool.log_z + candidate.log_weight, max(expected, scatter), rows, costs,
     )  # fmt: skip
 
 
@@ -181,7 +181,7 @@ def _certificate(
     study: Study,
     run: _Run,
     statement: Statement,
-    brier: Statement | None,
+    further: Sequence[claims.Claim],
     delta: float,
     predictor: str,
 ) -> Certificate:
@@ -192,11 +192,12 @@ def _certificate(
         problem.design(run.candidate.features), run.coefficients, run.weights, problem.outcome
     )
     with notices.keeping_caveats(problem.caveats) as caveats:
-        found = assessment.assess(ensemble, problem.rows, statement, brier)
+        found = assessment.assess(ensemble, problem.rows, statement)
     proven = guarantees(
         statement.bound, run.log_z, run.beta, run.coefficients, run.weights, run.sampler_risks,
         found.statistics, statement.score,
     )  # fmt: skip
+    evidence = claims.Evidence(ensemble, problem.rows, proven.kl, statement.name == "binomial")
     made = Certificate(
         **replace(problem, caveats=tuple(caveats)).shared(study.settings),
         beta=run.beta,
@@ -215,8 +216,7 @@ def _certificate(
         particle_row_errors=found.row_errors,
         unclipped_error=found.unclipped_error,
         class_counts=problem.rows.class_counts if problem.rows.classes else (),
-        brier_statement=brier,
-        brier_bound=brier.bound(run.weights @ found.brier_statistics, proven.kl) if brier else None,
+        proven=claims.prove(further, evidence, delta),
         sampler_risks=run.sampler_risks,
         energy_rows=run.rows,
         energy_costs=run.costs,

@@ -9,7 +9,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds import controls
 from gibbsbound.bounds.reweighting import DensityOfStates, reweight, reweight_draws
 from gibbsbound.results.draws import Draws, split_r_hat
-from gibbsbound.samplers import kernels, schedules
+from gibbsbound.samplers import kernels, ladders
 from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.kernels import Record
 from gibbsbound.samplers.survey import Survey
@@ -25,15 +25,19 @@ def run(
     """Run independent chains on one class. Unless effort was cut, go on while they disagree."""
     seed, energy, name = study.problem.seed, survey.energy, study.candidates[index].name
     chains = [Chain(ladder, energy, stream(seed, Purpose.CHAIN, index, n)) for n in range(number)]
-    first = ladder.rounds
+    first = ladder
+
+    def extension() -> Ladder | None:
+        longer = ladders.extension(survey, ladder, unmixed, _acceptance(ladder, records))
+        return longer if ladders.affordable(survey, longer, first, number, study.effort) else None
+
     while True:
         study.runner.finish(chains, energy, f"sampling {name}")
         records = [chain.record for chain in chains]
         draws = _draws(study, index, survey, ladder, records)
         if study.effort < 1 or not (unmixed := draws.unmixed()).any():
             return draws, ladder, records
-        longer = schedules.extension(survey, ladder, unmixed, _acceptance(ladder, records))
-        if not schedules.affordable(longer, first, energy.sweep_work() * number, study.effort):
+        if (longer := study.decide("extension", extension)) is None:
             return replace(draws, budget=ladder.rounds), ladder, records
         ladder, chains = longer, [chain.continued(longer, energy) for chain in chains]
 
@@ -46,7 +50,7 @@ def density(
         cells = ladder.rounds * len(ladder.rungs) * energy.sweep_work()
         found = [study.runner.call(lambda: _from_history(ladder, records), cells)]
         enough = controls.DRAWS_PER_CONTROL * 2 * energy.size
-        if energy.smooth and ladder.draws * len(records) >= enough:
+        if energy.has_gradient and ladder.draws * len(records) >= enough:
             found.append(study.runner.call(lambda: _controlled(energy, ladder, records), cells))
         # Controls gain most in many dimensions. In few, the far longer history can win.
         return min(found, key=lambda density: density.at(density.beta_max).log_z_se)

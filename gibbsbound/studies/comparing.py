@@ -10,7 +10,7 @@ from gibbsbound import arguments, notices
 from gibbsbound.arrays import Array, log_mean_exp
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.likelihoods import Likelihood
-from gibbsbound.models.classes import Model
+from gibbsbound.models.mixtures import Model
 from gibbsbound.results import comparison
 from gibbsbound.results.comparison import Comparison, Contender
 from gibbsbound.results.path import Path
@@ -102,7 +102,7 @@ def compare(
     if likelihood.noise_name:
         favourite = path.least(lambda beta: -comparison.log_evidence(path, beta))
         # No noise rate is exactly 1/2, though on random labels the evidence can peak there.
-        favourite = max(favourite, comparison.HOTTEST_ROW_BETA * m * options.loss.counts)
+        favourite = max(favourite, comparison.HOTTEST_ROW_BETA * m * bool(problem.rows.classes))
     row_beta = (given or favourite) / m
     bayes, least_bound = (
         _contender(path, beta, tracer.test, row_beta)
@@ -116,16 +116,14 @@ def compare(
     }
     if name:
         # On separable rows the evidence rises for ever, and the coldest rate stands for no noise.
-        peaked = favourite < path.beta_max or (options.loss.counts and path.beta_max >= frozen)
+        peaked = favourite < path.beta_max or (bool(path.classes) and path.beta_max >= frozen)
         doubts[f"The {name} {best_noise:.3g}"] = peaked and comparison.is_reliable(
             path, path.at(favourite)
         )
-    budget = " ".join(
-        problem.capitalize() + "." for problem in path.problems if "budget" in problem
-    )
+    stopped = "The chains were stopped by their budget. " * any(own.budget for own in path.parts)
     problems = tuple(
         f"{subject} needs a beta too cold to sample well, so its figures are not to be trusted. "
-        f"{budget} Try more effort.".replace("  ", " ")
+        f"{stopped}Try more effort."
         for subject, reliable in doubts.items()
         if not reliable
     )

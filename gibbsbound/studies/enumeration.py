@@ -10,12 +10,12 @@ from gibbsbound import limits, notices
 from gibbsbound.bounds import classical
 from gibbsbound.bounds.statements import Rate
 from gibbsbound.losses.classification import ZeroOne
-from gibbsbound.models.classes import as_mixture
 from gibbsbound.models.countable import Countable, CountableClass, Entry, Hypothesis
+from gibbsbound.models.mixtures import as_mixture
 from gibbsbound.models.rules import Rules
+from gibbsbound.results.curve import bound_name
 from gibbsbound.results.exact import ExactPath
 from gibbsbound.results.selection import Rule
-from gibbsbound.samplers.pilot import FROZEN_COST
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.problem import prepare, settle_seed
 from gibbsbound.tables import labels, split
@@ -118,7 +118,9 @@ def exact_sweep(
         test_errors=None if test is None else np.array([rule.error(*test) for rule in named]),
         statement=Rate(shared["m"], settings["delta"]),
         own_bound=given_bound if callable(given_bound) else None,
-        coldest=FROZEN_COST * shared["m"] if beta_max is None else beta_max,
+        estimated=bound_name(given_bound),
+        c=settings["c"],
+        coldest=ZeroOne().beta_range(shared["m"])[1] if beta_max is None else beta_max,
     )
 
 

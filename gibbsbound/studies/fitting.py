@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from gibbsbound import inspection
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.base import Loss
-from gibbsbound.models.classes import Mixture
+from gibbsbound.models.mixtures import Mixture
 from gibbsbound.priors import base as priors
+from gibbsbound.priors.learned import Learned
 from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.tables.rows import PriorRows
 
@@ -24,16 +26,22 @@ class Candidate:
 
 
 def candidates(
-    mixture: Mixture, rows: PriorRows, loss: Loss, checked: Callable[[FeatureMap], FeatureMap]
+    mixture: Mixture,
+    rows: PriorRows,
+    loss: Loss,
+    checked: Callable[[FeatureMap], FeatureMap],
+    decide: Callable[[str, Callable[[], LatentPrior]], LatentPrior],
 ) -> list[Candidate]:
     """Fit every class. If all their priors have forecasts, keep only the most promising."""
     for member in mixture.classes:
         inspection.warn_if_frozen(member.prior, "The prior")
     maps = [checked(member.fit(rows)) for member in mixture.classes]
-    found = [
-        Candidate(repr(member), math.log(weight), own, priors.fitted(member.prior, rows, own, loss))
-        for member, weight, own in zip(mixture.classes, mixture.weights, maps, strict=True)
-    ]
+    found = []
+    for member, weight, own in zip(mixture.classes, mixture.weights, maps, strict=True):
+        fit = partial(priors.fitted, member.prior, rows, own, loss)
+        # A checkpoint keeps only our own slow fit. A user's prior is asked again, in case of edits.
+        prior = decide("prior", fit) if type(member.prior) is Learned else fit()
+        found.append(Candidate(repr(member), math.log(weight), own, prior))
     forecasts = [candidate.prior.forecast for candidate in found]
     bounds = [forecast.bound(rows.m, rows.delta) for forecast in forecasts if forecast is not None]
     if len(bounds) < len(found):

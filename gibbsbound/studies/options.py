@@ -91,10 +91,8 @@ class Options:
         return wanted if wanted > 0 else max(1, limits.cores() + 1 + wanted)
 
     def beta(self, name: str, value: object) -> float:
-        """Check an inverse temperature. Only the 0-1 loss has a scale that limits it."""
-        return arguments.number(
-            name, value, 0, arguments.LARGEST_BETA if self.loss.counts else 1e250
-        )
+        """Check an inverse temperature."""
+        return arguments.number(name, value, 0, self.loss.largest_beta)
 
     def refuse_unless_sampled(self, model: object) -> None:
         """Refuse the options that mean nothing for a class that is counted out."""

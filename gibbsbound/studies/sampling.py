@@ -5,9 +5,9 @@ from typing import Any
 
 from gibbsbound import arguments, notices
 from gibbsbound.losses.base import Loss
-from gibbsbound.models.classes import Model, as_mixture
+from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.results.posterior import Posterior, verdict
-from gibbsbound.samplers import schedules
+from gibbsbound.samplers import ladders
 from gibbsbound.studies.chains import run
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
@@ -88,7 +88,9 @@ def sample(
 
 def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bool) -> Posterior:
     survey = study.survey(0, beta)
-    ladder = schedules.sample_ladder(survey, beta, study.effort, chains, draws, tempering)
+    ladder = study.decide(
+        "ladder", lambda: ladders.for_sample(survey, beta, study.effort, chains, draws, tempering)
+    )
     part = run(study, 0, survey, ladder, chains)[0]
     return Posterior(
         **study.shared(),

@@ -10,13 +10,15 @@ import numpy as np
 from gibbsbound import arguments, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds import classical
-from gibbsbound.models.classes import HypothesisClass, Mixture, Model
+from gibbsbound.models.classes import HypothesisClass
 from gibbsbound.models.countable import CountableClass
+from gibbsbound.models.mixtures import Mixture, Model
 from gibbsbound.results import printing
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.predictors import Single
 from gibbsbound.results.selection import Rule, Selection
-from gibbsbound.samplers import annealing, pilot, schedules
+from gibbsbound.samplers import annealing, plans
+from gibbsbound.samplers.policy import Policy
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import enumeration
 from gibbsbound.studies.options import Options
@@ -163,7 +165,7 @@ def srm(
     model = Mixture(classes) if isinstance(classes, Iterable) else classes
     X, y, seed = enumeration.one_from_each_group(X, y, groups, seed)
     options = replace(options, seed=seed, groups=None)
-    with start(X, y, model, options, schedules.PARTICLES, study="srm", delta=delta) as study:
+    with start(X, y, model, options, Policy.PARTICLES, study="srm", delta=delta) as study:
         labels.require_two(study.problem.rows.classes, "The VC bound of srm")
         study.problem.other_rows(validation, "validation")
         found = [_minimiser(study, index, delta) for index in range(len(study.candidates))]
@@ -187,9 +189,9 @@ def srm(
 def _minimiser(study: Study, index: int, delta: float) -> tuple[Single, float]:
     """Return the most accurate particle of a frozen population, and its empirical risk."""
     problem, candidate = study.problem, study.candidates[index]
-    beta = min(pilot.FROZEN_COST / 2 * problem.m, arguments.LARGEST_BETA)
+    beta = min(problem.loss.beta_range(problem.m)[1] / 2, problem.loss.largest_beta)
     survey = study.survey(index, beta)
-    plan = schedules.plan(survey, beta, SEARCH_EFFORT * study.effort, 32)
+    plan = plans.plan(survey, beta, SEARCH_EFFORT * study.effort, 32)
     runs = annealing.runs(plan, survey.energy, problem.seed, Purpose.SEARCH, index)
     study.runner.finish(runs, survey.energy, f"searching {candidate.name}")
     pool = annealing.pool(runs)

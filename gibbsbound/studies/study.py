@@ -1,10 +1,10 @@
-"""The set-up that every sampling study shares."""
+"""The set-up that every sampling study shares, and its pilots."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,40 +14,43 @@ from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.base import Terms
 from gibbsbound.losses.classification import ZeroOne
-from gibbsbound.models.classes import Model, as_mixture
-from gibbsbound.results.ensemble import error_tally
-from gibbsbound.samplers import pilot, schedules
+from gibbsbound.models.mixtures import Model, as_mixture
+from gibbsbound.samplers import explorers, old_checkpoints, subsets
 from gibbsbound.samplers.checkpoint import Checkpoint
+from gibbsbound.samplers.pilot import Pilot
+from gibbsbound.samplers.policy import Policy
 from gibbsbound.samplers.runner import Runner
-from gibbsbound.samplers.space import Sample, Space
+from gibbsbound.samplers.space import Space
 from gibbsbound.samplers.survey import Score, Survey
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.studies import fitting
+from gibbsbound.studies import fitting, ordering
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.problem import Problem, prepare
 from gibbsbound.tables import split
 
-SUBSET_ROWS = 4_000_000  # about the most that a certificate reads of a long table
-MERGED_ROWS = 1000  # on fewer, a step's fixed cost outweighs its rows
-SAMPLED_CELLS = 2_000_000  # in which repeats are looked for
-DISTINCT_SHARE = 0.7  # a weighted row costs about 1.4 plain ones
+Decision = TypeVar("Decision")
+
+ORDERINGS = {"plain": ordering.plain, "merged": ordering.merged, "shuffled": ordering.shuffled}
 
 
 @dataclass(frozen=True, eq=False)
-class Scouted:
-    """The class and the β that a pilot liked best."""
+class Choice:
+    """A class and a β that a pilot chose, with all that is needed to lay its rows out again."""
 
-    score: float
     index: int
     beta: float
     survey: Survey
+    ordering: str
+    costs: Array | None
+    signature: Array | None  # of the space, if there is a checkpoint
+    score: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     """A problem, its classes with their priors, and the means to sample them.
 
-    A study that `proves` may anneal on subsets, since only its last stage need mean anything.
+    A study that `proves` may anneal on subsets, since its energies need not mean anything.
     """
 
     problem: Problem
@@ -56,7 +59,12 @@ class Study:
     proves: bool
     runner: Runner
     settings: dict[str, Any]
-    plain: bool = False  # no sketch, subsets or merged rows, as a checkpoint of format 1 needs
+    checkpoint: Checkpoint | None
+
+    @property
+    def policy(self) -> Policy:
+        """The constants that its work is planned by."""
+        return self.checkpoint.policy if self.checkpoint else Policy()
 
     @property
     def forecast(self) -> Forecast | None:
@@ -72,96 +80,89 @@ class Study:
         )  # fmt: skip
         return self.problem.loss.statement(terms)
 
-    def survey(
+    def decide(self, kind: str, decide: Callable[[], Decision]) -> Decision:
+        """Make a decision, or read it from the checkpoint."""
+        return self.checkpoint.remember(kind, decide) if self.checkpoint else decide()
+
+    def choose(self, choose: Callable[[], Choice]) -> Choice:
+        """Run some pilots, or read their choice from the checkpoint if it suits these rows."""
+        choice = self.decide("pilot", choose)
+        if choice.survey.energy is not None:
+            return choice
+        assert self.checkpoint and choice.signature is not None
+        space = self._space(choice.index, choice.ordering, choice.costs)
+        signature = space.signature()
+        if signature.shape == choice.signature.shape and np.allclose(signature, choice.signature):
+            return replace(choice, survey=choice.survey.within(space, self.policy))
+        notices.warn(
+            f"The checkpoint {self.checkpoint.path} is from before a change to the features, the "
+            f"prior or {self.problem.loss!r}. Runs are never mixed, so this one starts afresh.",
+            UserWarning,
+        )
+        self.checkpoint.forget("pilot")
+        return self.decide("pilot", choose)
+
+    def survey(self, index: int, beta: float) -> Survey:
+        """Run the pilot on one class, down to `beta`."""
+        return self.choose(lambda: self._explore(index, beta)).survey
+
+    def scout(self, score: Score, beta: float | None = None, **options: Any) -> Choice:
+        """Return the class, and the β unless it is given, with the least score."""
+
+        def best_of(index: int) -> Choice:
+            def charged(statistics: Array, kl: float) -> float:
+                return score(statistics, kl - self.candidates[index].log_weight)
+
+            found = self._explore(index, charged if beta is None else beta, **options)
+            scores = found.survey.scores(charged)
+            stage = scores.argmin() if beta is None and not found.survey.settled else -1
+            return replace(found, beta=float(found.survey.betas[stage]), score=scores[stage])
+
+        indices = range(len(self.candidates))
+        return self.choose(lambda: min(map(best_of, indices), key=lambda found: found.score))
+
+    def shared(self) -> dict[str, Any]:
+        """Return the fields that every result has."""
+        return self.problem.shared(self.settings)
+
+    def _explore(
         self,
         index: int,
         goal: float | Score,
         statement: Statement | None = None,
         costs: Array | None = None,
         caution: float = 0.0,
-    ) -> Survey:
-        """Run the pilot on one class, perhaps with other `costs` for the classes' errors.
-
-        It records the statistics of a `statement`, raised by `caution` standard deviations.
-        """
-        problem, candidate = self.problem, self.candidates[index]
-        rows, design = problem.rows, problem.design(candidate.features)
-        weights, size = (
-            rows.loss_weights(problem.outcome.costs if costs is None else costs),
-            candidate.prior.mean.size,
-        )
-        # `order` picks the sample from the bound's rows, and `copies` maps them all into it.
-        order, copies = self._distinct_rows
-        shuffled = self.proves and not self.plain and len(order) * size > schedules.LARGE_CELLS
-        if shuffled:
-            order, copies = split.subset_order(len(rows), problem.seed), None
-
-        def gathered(values: Array | None) -> Array | None:
-            if copies is not None:
-                return np.bincount(copies, values)
-            return None if values is None else values[order]
-
-        sample = Sample(
-            lambda block: design.matrix(rows.table, rows.indices[order[block]]),
-            rows.targets[order],
-            gathered(weights), problem.loss, problem.outcome, problem.m,
-        )  # fmt: skip
-        space = self.runner.call(
-            lambda: Space(sample, candidate.prior, shuffled=shuffled), len(order) * size
-        )
-
-        def assess(scores: Array, part: slice) -> Array:
-            assert statement is not None
-            own, shares = rows.part(order[part]), rows.weights(statement.by_class)
-            shares = shares[order[part]] if copies is None else np.bincount(copies, shares)[part]
-            sums = error_tally(problem.outcome, own, statement, shares)(scores, slice(None))
-            each = statement.means(sums, shares, own.places)
-            return np.minimum(each + caution * each.std(axis=0), 1.0)
-
-        is_risk = statement is None or (problem.loss.counts and not statement.by_class)
+    ) -> Choice:
+        """Run one pilot, which records the statistics of a `statement`."""
+        problem, policy = self.problem, self.policy
+        name = "merged" if self._many_repeat else "plain"
+        cells = len(self._ordering(name).order) * self.candidates[index].prior.mean.size
+        name = "shuffled" if self.proves and cells > policy.LARGE_CELLS else name
+        space, assess = self._space(index, name, costs), None
+        if statement and (statement.by_class or not problem.loss.is_error):
+            assess = self._ordering(name).assessor(statement, caution)
+        kind = Pilot if space.is_whole else subsets.CoarsePilot
         rng = stream(problem.seed, Purpose.PILOT if self.proves else Purpose.WARM_UP, index)
-        walkers = schedules.pilot_walkers(space, self.effort)
-        assessed = None if is_risk else assess
-        return pilot.explore(
-            space, goal, walkers, rng, self.runner, assessed, sketch=not self.plain
-        )
+        walkers = kind.population_size(space, policy, self.effort)
+        survey = kind(space, policy, walkers, rng, self.runner, assess).explore(goal)
+        signature = space.signature() if self.checkpoint else None
+        return Choice(index, float(survey.betas[-1]), survey, name, costs, signature)
 
-    def scout(self, score: Score, beta: float | None = None, **options: Any) -> Scouted:
-        """Return the class, and the β unless it is given, with the least score."""
-        scouted = (
-            self._scout(index, score, beta, options) for index in range(len(self.candidates))
-        )
-        return min(scouted, key=lambda entry: entry.score)
+    def _space(self, index: int, name: str, costs: Array | None) -> Space:
+        candidate = self.candidates[index]
+        sample = self._ordering(name).sample(candidate.features, costs)
+        explorer = explorers.choose(sample, candidate.prior)
+        kind = subsets.GrowingSpace if name == "shuffled" else Space
+        cells = len(sample.targets) * candidate.prior.mean.size
+        return self.runner.call(lambda: kind(explorer), cells)
 
-    def _scout(
-        self, index: int, score: Score, beta: float | None, options: dict[str, Any]
-    ) -> Scouted:
-        def charged(statistics: Array, kl: float) -> float:
-            return score(statistics, kl - self.candidates[index].log_weight)
-
-        survey = self.survey(index, charged if beta is None else beta, **options)
-        scores = survey.scores(charged)
-        stage = scores.argmin() if beta is None and not survey.settled else -1
-        return Scouted(scores[stage], index, float(survey.betas[stage]), survey)
+    def _ordering(self, name: str) -> ordering.Ordering:
+        known = vars(self).setdefault("_orderings", {})
+        return known.get(name) or known.setdefault(name, ORDERINGS[name](self.problem))
 
     @cached_property
-    def _distinct_rows(self) -> tuple[Array, Array | None]:
-        """One of each of the bound's distinct rows, and every row's place among those.
-
-        All of them, and None, unless enough repeat to pay for weighing them.
-        """
-        whole, rows = self.problem.whole, self.problem.rows
-        if len(rows) >= MERGED_ROWS and not self.plain:
-            head = rows.indices[: SAMPLED_CELLS // len(whole.table.columns)]
-            hashes = whole.table.take(head).hashes(whole.targets[head])
-            if len(np.unique(hashes)) < DISTINCT_SHARE * len(head):
-                hashes = whole.table.hashes(whole.targets)[rows.indices]
-                return np.unique(hashes, return_index=True, return_inverse=True)[1:]
-        return np.arange(len(rows)), None
-
-    def shared(self) -> dict[str, Any]:
-        """Return the fields that every result has."""
-        return self.problem.shared(self.settings)
+    def _many_repeat(self) -> bool:
+        return ordering.many_repeat(self.problem, self.policy)
 
 
 @contextmanager
@@ -177,7 +178,9 @@ def start(
 ) -> Iterator[Study]:
     """Check everything that can be checked before sampling, and hold the threads meanwhile."""
     mixture, loss = as_mixture(model), options.loss
-    checkpoint = None if options.checkpoint is None else Checkpoint(options.checkpoint)
+    checkpoint = (
+        None if options.checkpoint is None else old_checkpoints.open_any(options.checkpoint)
+    )
     problem = prepare(
         X, y, loss, mixture.rows_needed, standardize=mixture.standardize, raw=mixture.raw,
         seed=checkpoint.seed if checkpoint and options.seed is None else options.seed,
@@ -197,9 +200,8 @@ def start(
         features = features.checked(problem.encoding, table)
         # A learned prior's covariance is as large as that many more vectors.
         covariance = features.size * (len(problem.prior) > split.rows_for_scaling(len(table)))
-        problem.check_memory(
-            features.size, kept_vectors + covariance, SUBSET_ROWS if proves else None
-        )
+        read_rows = subsets.MOST_ROWS if proves else None
+        problem.check_memory(features.size, kept_vectors + covariance, read_rows)
         if len(mixture.classes) > 1 and getattr(features, "degree", 1) > 1:
             # Otherwise an overflow would show only after the lower degrees had been sampled.
             for _ in problem.design(features).blocks(table, problem.rows.indices):
@@ -207,8 +209,9 @@ def start(
         return features
 
     with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
+        study = Study(problem, [], float(options.effort), proves, runner, settings, checkpoint)
         with notices.keeping_caveats(problem.caveats) as caveats:
-            candidates = fitting.candidates(mixture, problem.prior, loss, checked)
-        problem = replace(problem, caveats=tuple(caveats))
-        plain = checkpoint is not None and checkpoint.version == 1
-        yield Study(problem, candidates, float(options.effort), proves, runner, settings, plain)
+            candidates = fitting.candidates(mixture, problem.prior, loss, checked, study.decide)
+        yield replace(
+            study, problem=replace(problem, caveats=tuple(caveats)), candidates=candidates
+        )

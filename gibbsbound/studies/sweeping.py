@@ -6,8 +6,8 @@ from typing import Any
 from gibbsbound import arguments, notices
 from gibbsbound.bounds.statements import Rate
 from gibbsbound.losses.base import Loss
-from gibbsbound.models.classes import Model
 from gibbsbound.models.countable import CountableClass
+from gibbsbound.models.mixtures import Model
 from gibbsbound.results.curve import OwnBound, bound_function, bound_name
 from gibbsbound.results.exact import ExactPath
 from gibbsbound.results.path import Path
@@ -93,7 +93,7 @@ def sweep(
         return enumeration.exact_sweep(X, y, model, options, bound, test, **settings)
 
     with start(X, y, model, options, 0, **settings) as study:
-        tracer = Tracer(study, delta, bound, study.problem.other_rows(test, "test"))
+        tracer = Tracer(study, delta, bound, study.problem.other_rows(test, "test"), c=c)
         bound_function(bound, tracer.statement, delta, c)
         path = tracer.past_the_least() if beta_max is None else tracer.to(beta_max)
     if not path.converged:

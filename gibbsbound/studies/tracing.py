@@ -1,16 +1,18 @@
 """From tempering chains to a `Path`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from gibbsbound.bounds.reweighting import BATCHES
 from gibbsbound.bounds.statements import Statement
-from gibbsbound.results.curve import OwnBound, bound_function
+from gibbsbound.results import claims
+from gibbsbound.results.curve import OwnBound, bound_function, bound_name
 from gibbsbound.results.draws import Draws
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.path import Path
-from gibbsbound.samplers import pilot, schedules
+from gibbsbound.samplers import ladders
 from gibbsbound.samplers.survey import Survey
 from gibbsbound.studies import chains
 from gibbsbound.studies.study import Study
@@ -29,11 +31,13 @@ class Tracer:
     bound: str | OwnBound = "maurer"
     test: Rows | None = None
     chains: int = 4
+    c: float | None = None
 
     @property
     def statement(self) -> Statement:
         """What `certify` would state of the ensemble's error."""
-        return self.study.statement(self.delta / (1 + self.study.problem.loss.probabilities))
+        further = [claims.Brier()] * self.study.problem.loss.probabilities
+        return self.study.statement(claims.main_share(self.delta, further))
 
     def to(self, beta_max: float, survey: Survey | None = None) -> Path:
         """Temper every class down to `beta_max`. A lone class may reuse its `survey`."""
@@ -41,24 +45,25 @@ class Tracer:
         for index in range(len(study.candidates)):
             if survey is None or len(study.candidates) > 1 or survey.betas[-1] < beta_max:
                 survey = study.survey(index, beta_max)
-            ladder = schedules.sweep_ladder(survey, beta_max, study.effort, self.chains)
+            lay = partial(ladders.for_sweep, survey, beta_max, study.effort, self.chains)
+            ladder = study.decide("ladder", lay)
             draws, ladder, records = chains.run(study, index, survey, ladder, self.chains)
             parts.append(self._measured(draws, statement))
             densities.append(chains.density(study, survey.energy, ladder, records))
         return Path(
             **study.shared(), delta=self.delta, statement=statement, rows=study.problem.rows,
             own_bound=self.bound if callable(self.bound) else None, parts=tuple(parts),
-            densities=tuple(densities),
+            densities=tuple(densities), estimated=bound_name(self.bound), c=self.c,
         )  # fmt: skip
 
     def past_the_least(self, least_beta_max: float = 0.0) -> Path:
         """Temper until the bound has clearly turned, or until nothing colder could differ."""
         study, statement = self.study, self.statement
-        score = bound_function(self.bound, statement, self.delta, study.settings["c"])
+        score = bound_function(self.bound, statement, self.delta, self.c)
         found = study.scout(score, statement=statement)
         survey, hottest = found.survey, study.problem.m**0.5 / found.survey.unit
-        beta_max = min(float(survey.betas[-1]), pilot.OVERSHOOT * max(found.beta, hottest))
-        path = self.to(max(beta_max, least_beta_max), survey)
+        wanted = min(float(survey.betas[-1]), study.policy.OVERSHOOT * max(found.beta, hottest))
+        path = self.to(study.decide("coldest", lambda: max(wanted, least_beta_max)), survey)
         # The pilot is too noisy to see a flat bound turn. Unmixed chains cannot see it either.
         while path.converged and not path.turned and path.beta_max < survey.frozen:
             if path.best.bound_estimate >= path.outcome.scale:
@@ -69,7 +74,7 @@ class Tracer:
     def _measured(self, draws: Draws, statement: Statement) -> Draws:
         """Add the errors of evenly spaced draws, unless their risks say all."""
         problem = self.study.problem
-        is_risk = problem.loss.counts and not statement.by_class
+        is_risk = problem.loss.is_error and not statement.by_class
         if is_risk and self.test is None:
             return draws
         rows = len(problem.rows) * (not is_risk) + len(self.test or ())

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 from broken import break_kernels
 from exact import PLAIN, line, z_score
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 import gibbsbound as gb
 

@@ -1,0 +1,38 @@
+from . import baselines as baselines, bounds as bounds
+from .estimator import GibbsClassifier as GibbsClassifier, GibbsRegressor as GibbsRegressor
+from .files.loading import load as load
+from .losses.base import Loss as Loss
+from .losses.classification import Balanced as Balanced, Logistic as Logistic, ZeroOne as ZeroOne
+from .losses.custom import CustomLoss as CustomLoss
+from .losses.regression import Absolute as Absolute, Squared as Squared
+from .models.classes import (
+    RBF as RBF,
+    Features as Features,
+    Linear as Linear,
+    Polynomial as Polynomial,
+    Stack as Stack,
+)
+from .models.countable import Countable as Countable
+from .models.mixtures import Mixture as Mixture
+from .models.rules import Rules as Rules
+from .notices import ConvergenceWarning as ConvergenceWarning, DataWarning as DataWarning
+from .priors.base import Prior as Prior
+from .priors.fixed import Gaussian as Gaussian, Sparse as Sparse
+from .priors.learned import Learned as Learned
+from .results.certificate import Certificate as Certificate
+from .results.comparison import Comparison as Comparison
+from .results.curve import Point as Point
+from .results.exact import ExactPath as ExactPath
+from .results.path import Path as Path
+from .results.posterior import Posterior as Posterior
+from .results.predictors import Predictor as Predictor
+from .results.selection import Selection as Selection
+from .results.verification import Verification as Verification
+from .samplers.latent import LatentPrior as LatentPrior
+from .studies.certifying import certify as certify
+from .studies.comparing import compare as compare
+from .studies.sampling import sample as sample
+from .studies.selecting import mdl as mdl, srm as srm
+from .studies.sweeping import sweep as sweep
+from .tables.rows import PriorRows as PriorRows
+from .version import __version__ as __version__

@@ -1,0 +1,81 @@
+"""The bound's rows as the samplers take them: merged where many repeat, or shuffled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+from gibbsbound.bounds.statements import Statement
+from gibbsbound.features.base import FeatureMap
+from gibbsbound.results.ensemble import error_tally
+from gibbsbound.samplers.explorers import Sample
+from gibbsbound.samplers.pilot import Assess
+from gibbsbound.samplers.policy import Policy
+from gibbsbound.studies.problem import Problem
+from gibbsbound.tables import split
+
+SAMPLED_CELLS = 2_000_000  # in which repeats are looked for
+
+
+@dataclass(frozen=True, eq=False)
+class Ordering:
+    """`order` picks the sample from the bound's rows, and `copies` maps them all into it."""
+
+    problem: Problem
+    order: Array
+    copies: Array | None = None
+
+    def sample(self, features: FeatureMap, costs: Array | None) -> Sample:
+        """Return the rows to sample on, with these `costs` for the classes' errors."""
+        problem, rows, design = self.problem, self.problem.rows, self.problem.design(features)
+        weights = rows.loss_weights(problem.outcome.costs if costs is None else costs)
+        return Sample(
+            lambda block: design.matrix(rows.table, rows.indices[self.order[block]]),
+            rows.targets[self.order], self._gathered(weights, slice(None)), problem.loss,
+            problem.outcome, problem.m,
+        )  # fmt: skip
+
+    def assessor(self, statement: Statement, caution: float) -> Assess:
+        """Return the way to walkers' statistics, raised by `caution` standard deviations."""
+        rows, outcome = self.problem.rows, self.problem.outcome
+
+        def assess(scores: Array, part: slice) -> Array:
+            own = rows.part(self.order[part])
+            shares = self._gathered(rows.weights(statement.by_class), part)
+            assert shares is not None
+            sums = error_tally(outcome, own, statement, shares)(scores, slice(None))
+            each = statement.means(sums, shares, own.places)
+            return np.minimum(each + caution * each.std(axis=0), 1.0)
+
+        return assess
+
+    def _gathered(self, weights: Array | None, part: slice) -> Array | None:
+        if self.copies is not None:
+            return np.bincount(self.copies, weights)[part]
+        return None if weights is None else weights[self.order[part]]
+
+
+def plain(problem: Problem) -> Ordering:
+    """Take the rows as they are."""
+    return Ordering(problem, np.arange(len(problem.rows)))
+
+
+def shuffled(problem: Problem) -> Ordering:
+    """Take them in the order of a growing subset."""
+    return Ordering(problem, split.subset_order(len(problem.rows), problem.seed))
+
+
+def merged(problem: Problem) -> Ordering:
+    """Take one of each distinct row."""
+    hashes = problem.whole.table.hashes(problem.whole.targets)[problem.rows.indices]
+    return Ordering(problem, *np.unique(hashes, return_index=True, return_inverse=True)[1:])
+
+
+def many_repeat(problem: Problem, policy: Policy) -> bool:
+    """Whether enough rows repeat to pay for weighing them."""
+    whole, rows = problem.whole, problem.rows
+    if len(rows) < policy.MERGED_ROWS:
+        return False
+    head = rows.indices[: SAMPLED_CELLS // len(whole.table.columns)]
+    distinct = len(np.unique(whole.table.take(head).hashes(whole.targets[head])))
+    return distinct < policy.DISTINCT_SHARE * len(head)
