@@ -1,6 +1,6 @@
 """scikit-learn faces for `certify`."""
 
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, is_dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
+from gibbsbound.docstrings import documented
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.regression import Squared
 from gibbsbound.models.classes import Linear
@@ -59,45 +60,28 @@ class _Paired:
         return super().score(X, y, sample_weight)  # type: ignore[misc]
 
 
+@dataclass(eq=False, repr=False)
 class _Certifying(BaseEstimator):
     """What the two estimators share."""
 
-    def __init__(
-        self,
-        model: Model | None = None,
-        *,
-        loss: Loss | None = None,
-        predictor: str = "ensemble",
-        delta: float = 0.05,
-        beta: float | str | None = None,
-        particles: int | None = None,
-        effort: float = 1.0,
-        prior_rows: int | str = "auto",
-        seed: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        executor: Any = None,
-        progress: bool | None = None,
-    ) -> None:
-        self.model = model
-        self.loss = loss
-        self.predictor = predictor
-        self.delta = delta
-        self.beta = beta
-        self.particles = particles
-        self.effort = effort
-        self.prior_rows = prior_rows
-        self.seed = seed
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.executor = executor
-        self.progress = progress
+    model: Model | None = None
+    _: KW_ONLY
+    loss: Loss | None = None
+    predictor: str = "ensemble"
+    delta: float = 0.05
+    beta: float | str | None = None
+    particles: int | None = None
+    effort: float = 1.0
+    prior_rows: int | str = "auto"
+    seed: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    executor: Any = None
+    progress: bool | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        text = cls.__doc__ or ""
-        own = PARAMETERS if "\n    {parameters}" in text else PARAMETERS.replace("\n    ", "\n")
-        cls.__doc__ = text.replace("{parameters}", own.strip())
+        documented(parameters=PARAMETERS)(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and if `deep` their own, such as ``model__degree``."""
@@ -155,7 +139,7 @@ class _Certifying(BaseEstimator):
         return replace(X, caveats=tuple(caveats)), plain
 
     def _certify(self, X: Any, y: Any, groups: Any, loss: Loss | None) -> None:
-        options = self.get_params(deep=False) | {"loss": loss, "groups": groups}
+        options: dict[str, Any] = self.get_params(deep=False) | {"loss": loss, "groups": groups}
         state = options.pop("random_state")
         if self.seed is None and state is not None:
             exact = isinstance(state, Integral)

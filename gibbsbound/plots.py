@@ -20,6 +20,7 @@ UNTRUSTED = "cannot be trusted"
 
 Spot = tuple[float, float]
 Style = Mapping[str, Any]  # matplotlib's keywords for a line
+Canvas = tuple["Axes | None", str | None, Style]  # a user's axes, label and style
 
 
 def trade_off(
@@ -28,11 +29,10 @@ def trade_off(
     best: Spot,
     reliable: Any,
     measure: str,
-    ax: "Axes | None",
-    label: str | None,
-    style: Style,
+    canvas: Canvas,
 ) -> "Axes":
     """Plot a bound and errors along β, each with its standard error, and mark the best β."""
+    ax, label, style = canvas
     ax = _axes(ax, BETA, "error rate" if measure == "error" else measure, xscale="log")
     shared = _next_color(ax)
     for place, (name, (values, errors)) in enumerate(curves.items()):
@@ -52,16 +52,9 @@ def trade_off(
     return _legend(_from_zero(ax))
 
 
-def risk_against_kl(
-    kls: Any,
-    risks: Any,
-    reliable: Any,
-    best: Spot,
-    ax: "Axes | None",
-    label: str | None,
-    style: Style,
-) -> "Axes":
+def risk_against_kl(kls: Any, risks: Any, reliable: Any, best: Spot, canvas: Canvas) -> "Axes":
     """Plot the frontier of empirical risk against KL."""
+    ax, label, style = canvas
     ax = _axes(ax, "KL(Q‖P) in nats", "empirical risk")
     own = {"color": _next_color(ax), "label": literal(label or "Gibbs posteriors")}
     line = _line(ax, kls, risks, reliable, own, style)
@@ -74,10 +67,9 @@ def risk_against_kl(
     return _legend(_from_zero(ax))
 
 
-def density_of_states(
-    risks: Array, log_masses: Array, ax: "Axes | None", label: str | None, style: Style
-) -> "Axes":
+def density_of_states(risks: Array, log_masses: Array, canvas: Canvas) -> "Axes":
     """Plot the log prior mass at each empirical risk."""
+    ax, label, style = canvas
     ax = _axes(ax, "empirical risk", "log prior mass in nats")
     own = {"color": _next_color(ax), "linestyle": "none", "marker": ".", "markersize": 3}
     _line(ax, risks, log_masses, True, own | {"label": label and literal(label)}, style)
@@ -114,15 +106,10 @@ def class_masses(
 
 
 def coefficients(
-    names: Sequence[str],
-    draws: Array,
-    most: int,
-    name: str,
-    ax: "Axes | None",
-    label: str | None,
-    style: Style,
+    names: Sequence[str], draws: Array, most: int, name: str, canvas: Canvas
 ) -> "Axes":
     """Plot the medians and 90% intervals of the largest coefficients."""
+    ax, label, style = canvas
     low, middle, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=0)
     ax = _axes(ax, f"{name} (median, 90% interval)", "feature")
     # A second posterior joins the rows of the first, a little above them.
@@ -197,16 +184,10 @@ def boundaries(
 
 
 def evidence(
-    noises: Any,
-    log_evidence: Any,
-    reliable: Any,
-    used: float,
-    name: str,
-    ax: "Axes | None",
-    label: str | None,
-    style: Style,
+    noises: Any, log_evidence: Any, reliable: Any, used: float, name: str, canvas: Canvas
 ) -> "Axes":
     """Plot the log evidence against the noise."""
+    ax, label, style = canvas
     ax = _axes(ax, name, "log evidence in nats")
     own = {"color": _next_color(ax), "label": literal(label or "evidence")}
     line = _line(ax, noises, log_evidence, reliable, own, style)
@@ -224,16 +205,10 @@ def bayes_on_trade_off(ax: "Axes", beta: float, bound: float, forecast: float | 
 
 
 def selection(
-    sizes: Array,
-    risks: Array,
-    bounds: Array,
-    chosen: int,
-    unit: str,
-    ax: "Axes | None",
-    label: str | None,
-    style: Style,
+    sizes: Array, risks: Array, bounds: Array, chosen: int, unit: str, canvas: Canvas
 ) -> "Axes":
     """Plot candidates' empirical risks and bounds against their complexity."""
+    ax, label, style = canvas
     ax = _axes(ax, unit, "error rate")
     color, prefix = _next_color(ax), f"{literal(label)}: " if label else ""
     for values, name, marker, own in (

@@ -9,14 +9,11 @@ import numpy as np
 from gibbsbound import arguments
 from gibbsbound.bounds.divergence import kl_upper
 from gibbsbound.bounds.elementwise import elementwise
+from gibbsbound.docstrings import documented
 
 NAMES = ("maurer", "seeger", "mcallester", "relaxed", "catoni")
-
-
-@elementwise
-def maurer(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
-    """Return the largest q with kl(risk‖q) ≤ (KL + log(ξ(m)/δ)) / m.
-
+with_parameters = documented(
+    parameters="""
     Parameters
     ----------
     risk : float or array_like
@@ -27,6 +24,16 @@ def maurer(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
         The number of rows that `risk` was measured on.
     delta : float
         The probability that the bound is allowed to fail.
+    """
+)
+
+
+@elementwise
+@with_parameters
+def maurer(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
+    """Return the largest q with kl(risk‖q) ≤ (KL + log(ξ(m)/δ)) / m.
+
+    {parameters}
 
     Examples
     --------
@@ -41,15 +48,11 @@ def maurer(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
 
 
 @elementwise
+@with_parameters
 def seeger(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
     """Return the largest q with kl(risk‖q) ≤ c = (KL + log(2m/δ)) / (m − 1).
 
-    Parameters
-    ----------
-    risk, kl : float or array_like
-        The randomised predictor's empirical risk, in [0, 1], and its KL(Q‖P) in nats.
-    m, delta : int and float
-        The number of rows, and the probability that the bound is allowed to fail.
+    {parameters}
 
     Examples
     --------
@@ -61,15 +64,11 @@ def seeger(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
 
 
 @elementwise
+@with_parameters
 def mcallester(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
     """Return risk + √(c/2), where c = (KL + log(2m/δ)) / (m − 1).
 
-    Parameters
-    ----------
-    risk, kl : float or array_like
-        The randomised predictor's empirical risk, in [0, 1], and its KL(Q‖P) in nats.
-    m, delta : int and float
-        The number of rows, and the probability that the bound is allowed to fail.
+    {parameters}
 
     Examples
     --------
@@ -81,15 +80,11 @@ def mcallester(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
 
 
 @elementwise
+@with_parameters
 def relaxed(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
     """Return risk + √(2·risk·c) + 2c, where c = (KL + log(2m/δ)) / (m − 1).
 
-    Parameters
-    ----------
-    risk, kl : float or array_like
-        The randomised predictor's empirical risk, in [0, 1], and its KL(Q‖P) in nats.
-    m, delta : int and float
-        The number of rows, and the probability that the bound is allowed to fail.
+    {parameters}
 
     Examples
     --------
@@ -102,15 +97,11 @@ def relaxed(risk: float, kl: float, m: int, delta: float = 0.05) -> float:
 
 
 @elementwise
+@with_parameters
 def catoni(risk: float, kl: float, m: int, delta: float = 0.05, *, c: float) -> float:
     """Return (1 − exp(−c·risk − (KL + log(1/δ))/m)) / (1 − exp(−c)).
 
-    Parameters
-    ----------
-    risk, kl : float or array_like
-        The randomised predictor's empirical risk, in [0, 1], and its KL(Q‖P) in nats.
-    m, delta : int and float
-        The number of rows, and the probability that the bound is allowed to fail.
+    {parameters}
     c : float
         A positive constant, which must be fixed before the m rows are seen.
 

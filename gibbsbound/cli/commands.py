@@ -21,6 +21,7 @@ import gibbsbound as gb
 from gibbsbound import arguments, notices, output, plots
 from gibbsbound.cli import inputs, labelling
 from gibbsbound.cli.parser import REGRESSION_LOSSES
+from gibbsbound.files.schema import schema_of
 from gibbsbound.files.writing import as_csv
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
@@ -132,7 +133,7 @@ def predict(options: Namespace) -> None:
         raise ValueError(f"--with {name}: {error}") from error
     seed = None if options.seed is None else arguments.count("seed", options.seed, 0)
     X, columns = inputs.unlabelled(options, made.encoding)
-    typed = labelling.as_typed(made.encoding.conventions, made.classes)
+    typed = labelling.as_typed(schema_of(made.encoding.conventions), made.classes)
     predictions = predictor.predict(X, **{"seed": seed} if name == "gibbs" else {})
     if typed and name != "mean":
         predictions = pd.Series(predictions).map(typed).to_numpy()

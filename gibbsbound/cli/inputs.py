@@ -13,10 +13,10 @@ from gibbsbound.cli import labelling
 from gibbsbound.cli.parser import REGRESSION_LOSSES
 from gibbsbound.files import reading, stray_rows
 from gibbsbound.files.reading import Sheet
+from gibbsbound.files.schema import Schema, schema_of
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.display import printable
 from gibbsbound.tables import audit, cells, labels
-from gibbsbound.tables.conventions import Conventions
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.table import Table, default_names
 
@@ -60,7 +60,7 @@ def _training(options: Namespace) -> Dataset:
         raise ValueError(f"There is no column besides the label {label!r}. Check the separator.")
     if regression and options.positive is not None:
         raise ValueError("--positive is for classes, and a regression has none. Leave it out.")
-    known = Conventions(
+    known = Schema(
         missing=tuple(map(str.strip, options.missing)) or cells.MISSING,
         separator=whole.separator, header=tuple(whole.names), first_index=whole.first_index,
         label=label, group=group, charset=options.encoding,
@@ -72,7 +72,9 @@ def _training(options: Namespace) -> Dataset:
         values = f"runs from {y.min():g} to {y.max():g}"
     else:
         declared = label in categorical or labels.is_declared(sheet.columns[label])
-        y, known = labelling.for_training(y, X.conventions, declared, options.positive, gaps)
+        y, known = labelling.for_training(
+            y, schema_of(X.conventions), declared, options.positive, gaps
+        )
         X, values = replace(X, conventions=known), labelling.account(sheet, y, known)
     if group is None:
         for column in sheet.table(
@@ -97,7 +99,7 @@ def test_set(options: Namespace, like: Dataset) -> Labelled | None:
     classes = () if options.loss in REGRESSION_LOSSES else labels.fit(like.y, len(like.y))[0]
     try:
         X, y, groups = _like_training(
-            options.test, options, kinds, like.X.named, like.X.conventions, classes
+            options.test, options, kinds, like.X.named, schema_of(like.X.conventions), classes
         )
         if classes:
             labels.targets(y, len(y), classes)
@@ -108,7 +110,7 @@ def test_set(options: Namespace, like: Dataset) -> Labelled | None:
 
 def training_again(options: Namespace, made: Certificate) -> Labelled:
     """Read a certificate's training file, as it was read then."""
-    encoding, known = made.encoding, made.encoding.conventions
+    encoding, known = made.encoding, schema_of(made.encoding.conventions)
     sheet = reading.read(
         options.file, options.header, encoding.names, known, encoding=options.encoding
     )
@@ -130,7 +132,7 @@ def _like_training(
     options: Namespace,
     kinds: dict[str, bool],
     named: bool,
-    known: Conventions,
+    known: Schema,
     classes: labels.Classes,
     sheet: Sheet | None = None,
 ) -> Labelled:
@@ -148,7 +150,7 @@ def _split(
     sources: dict[str, str],
     label: str,
     kinds: dict[str, bool],
-    known: Conventions,
+    known: Schema,
     options: Namespace,
     regression: bool,
 ) -> tuple[Sheet, Table, Array, str]:
@@ -170,7 +172,7 @@ def _split(
     return sheet, replace(X, columns=X.columns[:-1]), X.columns[-1].values.astype(float), ""
 
 
-def _groups(sheet: Sheet, name: str | None, known: Conventions) -> Array | None:
+def _groups(sheet: Sheet, name: str | None, known: Schema) -> Array | None:
     if name is None:
         return None
     groups = sheet.spellings(name, known.missing_in(known.group))
@@ -181,7 +183,7 @@ def _groups(sheet: Sheet, name: str | None, known: Conventions) -> Array | None:
 
 def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tuple[str, Any]]]:
     """Read the rows to predict: the model's columns, and those of --keep as they are written."""
-    known, names = encoding.conventions, list(encoding.names)
+    known, names = schema_of(encoding.conventions), list(encoding.names)
     if options.missing:
         own = () if known.missing == cells.MISSING else known.missing
         known = replace(known, missing=(*own, *map(str.strip, options.missing)))
@@ -202,7 +204,7 @@ def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tupl
     return X, [(name, sheet.text(name)) for name in kept]
 
 
-def _locate(sheet: Sheet, names: list[str], named: bool, known: Conventions) -> list[str]:
+def _locate(sheet: Sheet, names: list[str], named: bool, known: Schema) -> list[str]:
     """Return the sheet's column for each name: by name, or by order if one side has no names."""
     columns, found = sheet.names, [sheet.named_like(name) for name in names]
     matched = [column for column in found if column is not None]
@@ -228,7 +230,7 @@ def _locate(sheet: Sheet, names: list[str], named: bool, known: Conventions) -> 
     return matched
 
 
-def _labelled(sheet: Sheet, label: str, known: Conventions) -> tuple[Sheet, Array, str]:
+def _labelled(sheet: Sheet, label: str, known: Schema) -> tuple[Sheet, Array, str]:
     """Drop the rows with no label, and say so if a word that could be a class stood for none."""
     y = sheet.spellings(label, known.missing_in(known.label))
     present = y != ""

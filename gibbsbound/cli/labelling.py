@@ -11,15 +11,16 @@ import pandas as pd
 from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.files.reading import Sheet
+from gibbsbound.files.schema import Schema
 from gibbsbound.tables import cells, labels
-from gibbsbound.tables.conventions import Conventions
+from gibbsbound.tables.numerals import pointed
 
 CODE = re.compile(r"0\d.*")  # a leading zero is no number's
 
 
 def for_training(
-    spelt: Array, known: Conventions, declared: bool, positive: str | None, gaps: str
-) -> tuple[Any, Conventions]:
+    spelt: Array, known: Schema, declared: bool, positive: str | None, gaps: str
+) -> tuple[Any, Schema]:
     """Return y, and the conventions by which other files' labels are read and predictions spelt.
 
     Spellings of one value are one class, unless they are `declared`.
@@ -53,21 +54,21 @@ def for_training(
     return y, replace(known, labels=tuple(str(typed.get(cells.key(c), own[c])) for c in classes))
 
 
-def like_training(spelt: Array, known: Conventions, classes: labels.Classes) -> Array:
+def like_training(spelt: Array, known: Schema, classes: labels.Classes) -> Array:
     """Return the labels of another file, in a form that the model's classes can be found by."""
     codes, spellings = pd.factorize(spelt)
     names = set(map(cells.text, known.labels if known.positive else classes))
-    y = np.array([cell if cell in names else _pointed(cell) for cell in spellings], object)[codes]
+    y = np.array([cell if cell in names else pointed(cell) for cell in spellings], object)[codes]
     return y if known.positive is None else _against_the_rest(y, known)
 
 
-def as_typed(known: Conventions, classes: labels.Classes) -> dict[Any, str]:
+def as_typed(known: Schema, classes: labels.Classes) -> dict[Any, str]:
     """Return each class as the training file had it."""
     kept = known.labels and known.positive is None
     return dict(zip(classes, known.labels if kept else map(cells.text, classes), strict=True))
 
 
-def account(sheet: Sheet, y: Any, known: Conventions) -> str:
+def account(sheet: Sheet, y: Any, known: Schema) -> str:
     """Describe the classes, and warn of one that may be a slip."""
     counts = Counter(y.tolist())
     if len(counts) == 1:
@@ -86,7 +87,7 @@ def account(sheet: Sheet, y: Any, known: Conventions) -> str:
 
 def _values(spellings: list[str], declared: bool) -> list[Any]:
     """Return the labels as numbers, if all are numbers and nothing is lost; or else as text."""
-    plain = list(map(_pointed, spellings))
+    plain = list(map(pointed, spellings))
     if not all(map(cells.NUMBER.fullmatch, plain)) or any(map(CODE.fullmatch, plain)):
         return spellings
     numbers = [cells.key(cell)[1] for cell in plain]
@@ -95,11 +96,7 @@ def _values(spellings: list[str], declared: bool) -> list[Any]:
     return [int(n) if isinstance(n, float) and n.is_integer() else n for n in numbers]
 
 
-def _pointed(cell: str) -> str:
-    return cell.replace(",", ".") if cells.NUMBER.fullmatch(cell.replace(",", ".")) else cell
-
-
-def _against_the_rest(y: Array, known: Conventions) -> Array:
+def _against_the_rest(y: Array, known: Schema) -> Array:
     """Apply --positive, to labels that training had."""
     codes, values = pd.factorize(y)
     places = labels.find(values, known.labels)

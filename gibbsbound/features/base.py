@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from gibbsbound.arrays import Array
+from gibbsbound.features.scorers import InnerProduct, Scorer
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.rows import PriorRows
 from gibbsbound.tables.table import Table
@@ -34,6 +35,11 @@ class FeatureMap(ABC):
     @abstractmethod
     def names(self, input_names: Sequence[str]) -> list[str]:
         """Return a distinct name for each feature."""
+
+    @property
+    def scorer(self) -> Scorer:
+        """How coefficients turn these features into scores."""
+        return InnerProduct()
 
     def left_out(self, rows: PriorRows) -> Array:
         """Return the features of the prior rows, as far as possible as if they were new."""

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from gibbsbound import inspection
@@ -110,8 +110,7 @@ class Scores(BaseEstimator):
         held = [self.folds == fold for fold in np.unique(self.folds)]
         tasks = [(e, rows) for rows in (np.zeros(len(y), bool), *held) for e in self.estimators]
 
-        def run(task: tuple[Any, Array]) -> Any:
-            estimator, left_out = task
+        def run(estimator: Any, left_out: Array) -> Any:
             # OpenMP's limit is for each thread, and its sums would depend on the core count.
             with threadpool_limits(1, "openmp"), _blaming(estimator):
                 model, places = self._fitted(estimator, X, y, codes, np.flatnonzero(~left_out))
@@ -119,9 +118,8 @@ class Scores(BaseEstimator):
                     return model, places
                 return self._scores(model, places, _safe_indexing(X, left_out))
 
-        with warnings.catch_warnings(), ThreadPoolExecutor(self.threads) as pool:
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            results = list(pool.map(run, tasks))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            results = Parallel(self.threads, require="sharedmem")(delayed(run)(*t) for t in tasks)
         size = len(self.estimators)
         self.models_, self.places_ = map(list, zip(*results[:size], strict=True))
         self.labels = None  # an archive may be unable to hold them, and `places_` stands for them

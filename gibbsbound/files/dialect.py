@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from gibbsbound.files import header
+from gibbsbound.tables import numerals
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 # Among all encodings, the guess would take Western text for Polish or Chinese.
 UNICODE = "ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"
 NAMES = {"ascii": "UTF-8", "cp1252": "Windows-1252 by a guess that --encoding overrides"}
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 2_000_000
-COMMA_NUMBER = re.compile(r"[-+$€£]?[\d.]+,\d+(e[-+]?\d+)?[%€]?", re.IGNORECASE)
 
 
 def decode(content: bytes, path: str, encoding: str = "", usual: str = "") -> tuple[str, str]:
@@ -80,8 +80,13 @@ def find_separator(text: str, quote: str, expected: Collection[str]) -> str:
     scores = {each: score * (stray_quotes[each] < fewest + 0.5) for each, score in scores.items()}
     # Decimal commas split rows evenly too, so they lose to any other separator that does.
     rival = max((each for each in SEPARATORS if each != ","), key=scores.__getitem__)
-    words = [w for row in split[rival][-20:][1:] for w in " ".join(row).split() if "," in w]
-    decimal = sum(bool(COMMA_NUMBER.fullmatch(word)) for word in words) > len(words) / 2
+    words = [
+        numerals.without_sign(w)[0]
+        for row in split[rival][-20:][1:]
+        for w in " ".join(row).split()
+        if "," in w
+    ]
+    decimal = sum(numerals.pointed(word) != word for word in words) > len(words) / 2
     if decimal and scores[rival] >= 0.5:
         scores[","] = 0.0
     if max(scores[other] for other in SEPARATORS if other != " ") >= 0.5:

@@ -1,20 +1,20 @@
 """Deciding whether a file's first row is a header."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from itertools import pairwise
 
 from gibbsbound.arrays import Array
-from gibbsbound.tables import cells, times
+from gibbsbound.tables import cells, numerals, times
 
 SAMPLE_ROWS = 5000
-NUMERIC = re.compile(
-    r"[-+−(]?[$€£¥₹]? ?[-+−]?[.,]?\d[\d.,\s']*(e[-+]?\d+)?[$€£¥₹%]?\)?|true|false|"
-    + "|".join(kind.pattern for kind in (times.PLAIN_DATE, times.LOCAL_DATE, times.DURATION)),
-    re.IGNORECASE,
-)
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a truth value or a time, and so is unlikely to be a name."""
+    is_time = times.ANY_DATE.fullmatch(cell) or times.DURATION.fullmatch(cell)
+    return numerals.is_number(cell) or cell.lower() in cells.TRUTH or bool(is_time)
 
 
 def fold(name: str) -> str:
@@ -42,7 +42,7 @@ def has_header(grid: Array, line: int) -> bool:
     """Let each column vote on whether its first cell is like the rest, and refuse a close call."""
     firsts = [cell.strip() for cell in grid[0]]
     if len(grid) == 1:
-        return not any(NUMERIC.fullmatch(cell) for cell in firsts)
+        return not any(map(is_value, firsts))
     cast = votes(grid)
     tally = Counter(cast)
     titles, like_data = tally["title"] + tally["new word"], tally["number"] + tally["known word"]
@@ -71,9 +71,9 @@ def _vote(first: str, below: Array) -> str | None:
     values = [cell for cell in map(str.strip, below) if not cells.is_missing(cell)]
     if cells.is_missing(first) or not values:
         return None
-    if NUMERIC.fullmatch(first):
+    if is_value(first):
         return "number"
-    if sum(bool(NUMERIC.fullmatch(cell)) for cell in values[:200]) > len(values[:200]) / 2:
+    if sum(map(is_value, values[:200])) > len(values[:200]) / 2:
         return "title"
     levels = {cell.casefold() for cell in values}
     if first.casefold() in levels:

@@ -114,7 +114,7 @@ def _starts_above_data(grid: Array) -> bool:
 
 
 def _is_numeric(cell: str) -> bool:
-    return cells.is_missing(cell.strip()) or bool(header.NUMERIC.fullmatch(cell.strip()))
+    return cells.is_missing(cell.strip()) or header.is_value(cell.strip())
 
 
 def _cells(text: str, separator: str, quote: str, rows: int, width: int) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
+from gibbsbound.files.schema import Schema
 from gibbsbound.tables import cells
-from gibbsbound.tables.conventions import Conventions
 
 QUERY = "qid"
 VALUE = rf"({cells.NUMBER.pattern}|nan)"
@@ -23,7 +23,7 @@ def looks_like(text: str) -> bool:
 
 
 def read(
-    text: str, expected: Collection[str], known: Conventions | None
+    text: str, expected: Collection[str], known: Schema | None
 ) -> tuple[dict[str, Array], int]:
     """Return the features by name, the label and any queries; and the first feature's index.
 

@@ -62,7 +62,7 @@ def _from_format_2(tag: str, fields: Fields) -> str:
         if statement:
             delta = statement["fields"]["delta"]
             fields["proven"] = [_node("proven", claim=_node("brier"), delta=delta, figure=bound)]
-    return tag
+    return "schema" if tag == "conventions" else tag
 
 
 MIGRATIONS: dict[int, Callable[[str, Fields], str]] = {1: _from_format_1, 2: _from_format_2}

@@ -23,6 +23,7 @@ from gibbsbound.files import (
     stray_rows,
     workbook,
 )
+from gibbsbound.files.schema import Schema
 from gibbsbound.tables import cells
 from gibbsbound.tables.columns import interpret
 from gibbsbound.tables.conventions import Conventions, Origin
@@ -108,7 +109,7 @@ def read(
     path: str | os.PathLike[str],
     has_header: bool | None = None,
     expected: Collection[str] = (),
-    known: Conventions | None = None,
+    known: Schema | None = None,
     *,
     keep_empty: bool = False,
     encoding: str = "",

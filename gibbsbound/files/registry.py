@@ -39,6 +39,7 @@ TAGS = {
     "profile": "tables.drift.Profile",
     "rate": "bounds.statements.Rate",
     "rule": "results.selection.Rule",
+    "schema": "files.schema.Schema",
     "selection": "results.selection.Selection",
     "side-by-side": "features.base.SideBySide",
     "single": "results.predictors.Single",

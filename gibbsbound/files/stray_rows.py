@@ -22,7 +22,7 @@ def refuse_headings(grid: Array, lines: Array) -> None:
     """Refuse a header that comes again, or a row of questions or units under it."""
     names, body = grid[0], grid[1:]
     for row in np.flatnonzero(body[:, -1] == names[-1]) if len(names) > 1 else ():
-        if np.array_equal(body[row], names) and not any(map(header.NUMERIC.fullmatch, names)):
+        if np.array_equal(body[row], names) and not any(map(header.is_value, names)):
             raise ValueError(f"Row {lines[row + 1]} repeats the header. Delete it.")
     if len(body) < FEWEST_ROWS:
         return

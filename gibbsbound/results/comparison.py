@@ -154,7 +154,7 @@ class Comparison(Result):
             raise ValueError(f"{self.loss!r} has no level of noise to plot; see log_evidence.")
         table, name = self.evidence(), likelihood_of(self).noise_name
         columns = table["noise"], table["log_evidence"], table["reliable"]
-        return plots.evidence(*columns, self.noise, name, ax, label, style)
+        return plots.evidence(*columns, self.noise, name, (ax, label, style))
 
     def _feature_map(self) -> FeatureMap:
         return self.path._feature_map()

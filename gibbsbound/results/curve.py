@@ -204,7 +204,7 @@ class Curve(Result):
         curves = {text: (table[name], table.get(f"{name}_se", 0.0)) for name, text in names.items()}
         best = (self.best.beta, self.best.bound_estimate)
         return plots.trade_off(
-            table["beta"], curves, best, table["reliable"], self.outcome.measure, ax, label, style
+            table["beta"], curves, best, table["reliable"], self.outcome.measure, (ax, label, style)
         )
 
     def plot_risk_against_kl(
@@ -213,14 +213,14 @@ class Curve(Result):
         """Plot the least empirical risk that each amount of KL can buy. See `plot` for the rest."""
         table, best = self.table(), (self.best.kl, self.best.empirical_risk)
         columns = table["kl"], table["empirical_risk"], table["reliable"]
-        return plots.risk_against_kl(*columns, best, ax, label, style)
+        return plots.risk_against_kl(*columns, best, (ax, label, style))
 
     def plot_density(
         self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any
     ) -> "Axes":
         """Plot the prior's mass at each empirical risk, or in each narrow bin of a real one."""
         merged = DensityOfStates.exact(self.density.risks, self.density.log_masses[0], 0.0)
-        return plots.density_of_states(merged.risks, merged.log_masses[0], ax, label, style)
+        return plots.density_of_states(merged.risks, merged.log_masses[0], (ax, label, style))
 
     def _statistics(self, beta: float, risks: Array) -> Array:
         """Return the statement's statistics, for the same replicates as the `risks`."""

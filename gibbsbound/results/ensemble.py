@@ -10,6 +10,7 @@ from gibbsbound import plots
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.features.design import Design
+from gibbsbound.features.scorers import Scorer
 from gibbsbound.tables.outcomes import Outcome
 from gibbsbound.tables.rows import Rows, labelled
 from gibbsbound.tables.table import Table
@@ -34,6 +35,11 @@ class Ensemble:
     def __post_init__(self) -> None:
         freeze(self)
 
+    @property
+    def scorer(self) -> Scorer:
+        """How the coefficients give scores."""
+        return self.design.features.scorer
+
     def member(self, index: int) -> "Ensemble":
         """Return one member alone."""
         return Ensemble(self.design, self.coefficients[[index]], np.ones(1), self.outcome)
@@ -52,12 +58,13 @@ class Ensemble:
 
     def score(self, features: Array) -> Array:
         """Return the scores, (row, member[, class]), of rows of features."""
-        flat = features @ self.coefficients.reshape(-1, features.shape[1]).T
-        return self.outcome.in_units(flat.reshape(len(features), *self.coefficients.shape[:-1]))
+        return self.outcome.in_units(self.scorer.scores(features, self.coefficients))
 
     def scores(self, table: Table, rows: Array) -> Iterator[tuple[slice, Array]]:
         """Yield the scores of some rows, in blocks."""
-        for block, features in self.design.blocks(table, rows, self.coefficients[..., 0].size):
+        for block, features in self.design.blocks(
+            table, rows, self.scorer.width(self.coefficients)
+        ):
             yield block, self.score(features)
 
     def map(
@@ -107,14 +114,11 @@ class Ensemble:
 
     def doubts(self, rows: Rows, losses: Callable[[Array, Array], Array], weights: Array) -> Array:
         """Return how much float32 arithmetic could change each member's mean of some `losses`."""
-        lengths = np.linalg.norm(self.coefficients.reshape(len(self.weights), -1), axis=1)
-        # A sparse prior can leave a vector far shorter than those that it was stepped from.
-        lengths = np.maximum(lengths, 0.1)
-        changes, width = np.zeros(len(lengths)), self.coefficients[..., 0].size
+        changes, width = np.zeros(len(self.weights)), self.scorer.width(self.coefficients)
         for block, features in self.design.blocks(rows.table, rows.indices, width):
             scores, targets = self.score(features), rows.targets[block]
-            sizes = self.outcome.spread * np.hypot.reduce(features, axis=1, initial=0.0)
-            slack = FLOAT32_DRIFT * np.outer(sizes, lengths)
+            sizes = self.scorer.sizes(features, self.coefficients)
+            slack = FLOAT32_DRIFT * self.outcome.spread * sizes
             if scores.ndim == 3:
                 slack = slack[..., None] * (targets[:, None, None] == np.arange(scores.shape[2]))
             above, below = (1.0 * losses(scores + side * slack, targets) for side in (1, -1))

@@ -165,7 +165,7 @@ class Posterior(Result):
         if self.loss.is_error:
             draws = draws / np.maximum(np.linalg.norm(draws, axis=1, keepdims=True), 1e-300)
         name = "coefficient of a unit-length draw" if self.loss.is_error else "coefficient"
-        return plots.coefficients(self._flat_names(), draws, most, name, ax, label, style)
+        return plots.coefficients(self._flat_names(), draws, most, name, (ax, label, style))
 
     def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
         """Plot rows with two numeric columns, the vote's shares and some draws' boundaries."""

@@ -134,7 +134,7 @@ class Predictor(Summarised):
         ensemble, weights = self.ensemble, self.ensemble.weights
         if not self.classes:
             return scores @ weights
-        lengths = np.linalg.norm(ensemble.coefficients.reshape(len(weights), -1), axis=1)
+        lengths = ensemble.scorer.lengths(ensemble.coefficients)
         scores = scores / np.maximum(lengths, 1e-300).reshape(-1, *[1] * (scores.ndim - 2))
         shares = ensemble.shares(scores)
         if scores.ndim == 3:

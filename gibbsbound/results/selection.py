@@ -162,7 +162,7 @@ class Selection(Result):
         bounds = np.array([candidate.bound for candidate in self.candidates])
         unit = "description length in bits" if self.unit == "bits" else "number of features"
         return plots.selection(
-            self.complexities, self.risks, bounds, self.index, unit, ax, label, style
+            self.complexities, self.risks, bounds, self.index, unit, (ax, label, style)
         )
 
     def _summary(self) -> Summary:

@@ -113,7 +113,8 @@ class Checkpoint:
     def _write(self) -> None:
         buffer, texts = io.BytesIO(), {"header": self._header, "decisions": self._decisions}
         entries: dict[str, Any] = {name: json.dumps(own) for name, own in texts.items()}
-        np.savez(buffer, **entries | self._arrays)
+        entries |= self._arrays
+        np.savez(buffer, **entries)
         output.write(self.path, buffer.getbuffer())
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from gibbsbound import arguments, limits
+from gibbsbound import arguments, docstrings, limits
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.classification import ZeroOne
 
@@ -40,15 +40,7 @@ DATA_PARAMETERS = """
 """
 
 
-def documented(function: Any) -> Any:
-    """Put the shared parameters' text into a docstring, so that `help` shows it whole."""
-    for name, text in (("data", DATA_PARAMETERS), ("shared", SHARED_PARAMETERS)):
-        if function.__doc__ and f"{{{name}}}" in function.__doc__:
-            # Python 3.13 strips a docstring's indentation.
-            indented = f"\n    {{{name}}}" in function.__doc__
-            text = text if indented else text.replace("\n    ", "\n")
-            function.__doc__ = function.__doc__.replace(f"{{{name}}}", text.strip())
-    return function
+documented = docstrings.documented(data=DATA_PARAMETERS, shared=SHARED_PARAMETERS)
 
 
 @dataclass(frozen=True)

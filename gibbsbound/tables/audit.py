@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables import cells, times
+from gibbsbound.tables import cells, numerals, times
 from gibbsbound.tables.columns import Column
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.table import Table
@@ -23,12 +23,7 @@ UNIT_NAME = re.compile(
     r"|[a-z](Id|ID)$"
 )
 DATE_NAME = re.compile(r"(^|[\W_])(date|datetime|timestamp)($|[\W_])", re.IGNORECASE)
-DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{2,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}"
-    r"|[a-z]{3,9}\.? \d\d?,? \d{4})([ t].*)?",
-    re.IGNORECASE,
-)
-QUANTITY = re.compile(r"[-+(]?[$€£¥]?\s?[-+]?\d[\d.,]*\)?\s?([%$€£¥]|[a-z]{1,3})?")
+UNIT = re.compile(r"\s?[a-z]{1,3}$")
 MISSING_CODE = re.compile(r"-[19]|-?(9{2,}[789]?(\.9+)?|7{3,}|8{3,})")
 GROUPING_CURE = "Name it with groups= (--group), and leave it out of X."
 UNSEEN_CURE = "Raise prior_rows (--prior-rows), or group the categories."
@@ -99,7 +94,7 @@ def _repeats(table: Table, targets: Array) -> int:
 def _date(column: Column, unit: str) -> str | None:
     levels = [level for level in column.levels or () if level]
     fault = "looks like a date. The bound covers rows drawn like these, not later ones."
-    if levels and all(map(DATE.fullmatch, levels)):
+    if levels and all(map(times.ANY_DATE.fullmatch, levels)):
         return f"{fault} It is taken as categories: write it as 2024-01-31 to make it a number."
     if unit.startswith(times.DATE) or DATE_NAME.search(column.name):
         return f"{fault} Drop it, or turn it into an age or a season."
@@ -160,7 +155,7 @@ def _identifier(column: Column) -> str | None:
 
 def _quantity(column: Column) -> str | None:
     levels = [level for level in column.levels or () if level]
-    numeric = len(levels) > 10 and all(map(QUANTITY.fullmatch, levels))
+    numeric = len(levels) > 10 and all(numerals.is_number(UNIT.sub("", own)) for own in levels)
     if numeric and not all(map(cells.NUMBER.fullmatch, levels)):
         return (
             "looks like numbers with a unit or with commas, and is taken as categories. Write "

@@ -1,8 +1,8 @@
-"""How the training rows were written. A model keeps this, and reads new rows the same way."""
+"""How the training cells were written. A model keeps this, and reads new rows the same way."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from gibbsbound.tables import cells
 
@@ -25,16 +25,6 @@ class Conventions:
         Whether the columns were labelled 0, 1, 2, ..., as pandas does by default.
     separator : str
         The file's separator, or "" for anything but delimited text.
-    charset : str
-        The text encoding that the user named, if any.
-    header : tuple of str
-        All the file's columns, used or not, in order.
-    first_index : int or None
-        The number of a LIBSVM file's first feature.
-    label, labels, positive
-        The label's column, its classes as they were typed, and the one taken against the rest.
-    group : str or None
-        The column that named each row's group.
     """
 
     missing: tuple[str, ...] = cells.MISSING
@@ -44,15 +34,8 @@ class Conventions:
     units: Mapping[str, str] = field(default_factory=dict)
     numbered: bool = False
     separator: str = ""
-    charset: str = ""
-    header: tuple[str, ...] = ()
-    first_index: int | None = None
-    label: str | None = None
-    labels: tuple[str, ...] = ()
-    positive: str | None = None
-    group: str | None = None
 
-    def declaring(self, columns: Mapping[str, Any]) -> "Conventions":
+    def declaring(self, columns: Mapping[str, Any]) -> Self:
         """Note each category of the training columns that is spelt as a usual word for no value."""
         words = {
             name: tuple(w for w in map(cells.text, own.dtype.categories) if cells.is_missing(w))

@@ -29,9 +29,20 @@ def without_sign(cell: str) -> tuple[str, str]:
     return (number, found[0]) if MARKED.fullmatch(_tidy(number)) else (cell, "")
 
 
+def is_number(cell: str) -> bool:
+    """Whether a cell is written as a number, whichever its marks turn out to mean."""
+    return bool(MARKED.fullmatch(_tidy(without_sign(cell)[0])))
+
+
 def has_comma(cell: str) -> bool:
     """Whether a cell is a number with a comma in it."""
-    return "," in cell and bool(MARKED.fullmatch(_tidy(without_sign(cell)[0])))
+    return "," in cell and is_number(cell)
+
+
+def pointed(cell: str) -> str:
+    """Return a cell with a point for its decimal comma, if that makes it a number."""
+    number = plain(cell, ",")
+    return number if "," in cell and cells.NUMBER.fullmatch(number) else cell
 
 
 def plain(cell: str, mark: str) -> str:

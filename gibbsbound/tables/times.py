@@ -12,6 +12,9 @@ MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 YEAR_FIRST = rf"\d{{4}}(-\d\d?-|/\d\d?/)\d\d?|\d\d?[- ]{MONTH}[- ]\d{{4}}|{MONTH} \d\d?,? \d{{4}}"
 PLAIN_DATE = re.compile(rf"({YEAR_FIRST}){CLOCK}", re.IGNORECASE)
 LOCAL_DATE = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.]\d{{4}}{CLOCK}", re.IGNORECASE)
+# Without its century, or with points, a date is recognised but not read.
+UNREAD_DATE = rf"\d\d?([-/.]\d\d?[-/.]|[- ]{MONTH}[- ])\d\d|\d{{4}}\.\d\d?\.\d\d?"
+ANY_DATE = re.compile(rf"{PLAIN_DATE.pattern}|{LOCAL_DATE.pattern}|({UNREAD_DATE}){CLOCK}", re.I)
 DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?|-?\d+ days?")
 DATE, DAY_FIRST, MONTH_FIRST, SPAN = "date", "date, day first", "date, month first", "duration"
 
