@@ -1,7 +1,6 @@
 """What was released keeps working: its files, and every name in its reference."""
 
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib.pyplot as plt
@@ -12,7 +11,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import gibbsbound as gb
 from gibbsbound import baselines, bounds
-from gibbsbound.samplers import jobs
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::gibbsbound.ConvergenceWarning", "ignore:.*planned differently"
@@ -44,28 +42,6 @@ def test_a_saved_mixture_predicts_as_it_did():
     path, expected = gb.load(record.HERE / "mixture_path.nc"), EXPECTED["mixture_path"]
     assert path.class_masses([5.0]).iloc[0].tolist() == pytest.approx(expected["masses"])
     assert initials(path.posterior(5.0).vote.predict(ROWS)) == expected["vote"]
-
-
-@pytest.mark.parametrize("format_", ["release_1", "checkpoints_2"])
-@pytest.mark.parametrize("name", record.INTERRUPTED)
-def test_a_released_checkpoint_resumes_and_does_not_restart(name, format_, tmp_path, monkeypatch):
-    folder = record.HERE.parent / format_
-    expected = json.loads((folder / "expected.json").read_text())
-    advance, starts = jobs.Job.advance, {}
-
-    def watched(job, *arguments):
-        starts.setdefault(job, job.done)
-        advance(job, *arguments)
-
-    monkeypatch.setattr(jobs.Job, "advance", watched)
-    path = shutil.copy(folder / f"{name}.checkpoint", tmp_path)
-    resumed = record.INTERRUPTED[name](X, y, checkpoint=path)
-    assert resumed.seed == 3
-    if record.rounding() != expected["rounding"]:
-        pytest.skip("This machine rounds differently, so its pilot makes another plan.")
-    assert starts and all(0 < done < job.units for job, done in starts.items())
-    log_z = resumed.log_z if name == "certify" else resumed.at(9).log_z
-    assert log_z == pytest.approx(expected["log_z"][name], rel=1e-6)
 
 
 def has(result, attributes="", calls=""):

@@ -158,12 +158,3 @@ def test_advice_names_only_what_the_study_takes():
     assert "etropolis" not in f"{caught[0].message}{path}" and "method" not in str(path)
     with pytest.warns(gb.ConvergenceWarning, match="method='tempering'"):
         gb.sample(*line(60), beta=9, method="metropolis", draws=5, seed=0)
-
-
-def test_a_checkpoint_of_an_edited_loss_names_it(tmp_path):
-    X, y = line(60)
-    options = QUICK | {"checkpoint": tmp_path / "run"}
-    gb.certify(X, y, loss=HINGE, **options)
-    with pytest.warns(UserWarning, match=r"CustomLoss\(<lambda>\)"):
-        again = gb.certify(X, y, loss=STEP, **options)
-    assert again.log_z == gb.certify(X, y, loss=STEP, **QUICK).log_z

@@ -1,5 +1,6 @@
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -143,3 +144,12 @@ def test_the_two_criteria_path(moons):
         rate = (row["lambda_min"] + min(row["lambda_max"], 1)) / 2
         assert (table["empirical_risk"] + rate * table["features"]).idxmin() == index
     assert chosen.validated.error(X[700:], y[700:]) == path["validation_error"].min() < 0.08
+
+
+def test_options_that_a_class_cannot_honour(tmp_path):
+    with pytest.raises(ValueError, match="leave out checkpoint"):
+        gb.sweep(*line(40), gb.Rules(), checkpoint=tmp_path / "run")
+    with ThreadPoolExecutor(1) as pool, pytest.raises(ValueError, match="leave out executor"):
+        gb.srm(*line(40), gb.Rules(), executor=pool)
+    with pytest.raises(ValueError, match="budget counts"):
+        gb.srm(*line(40), [gb.Linear()], budget=5)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from exact import PLAIN, line, line_risk
 from scipy import stats
-from test_unbiasedness import prepared
+from starved import prepared
 
 import gibbsbound as gb
 from gibbsbound.bounds.particles import guarantees
@@ -180,3 +180,12 @@ def test_a_wide_table_costs_what_its_rows_can_see(used):
     made = gb.certify(wide, y, PLAIN, effort=0.05, seed=0)
     assert np.array_equal(made.sampler_risks, made.risks)
     assert stats.kstest(made.particles[:, 1::3].ravel(), "norm").pvalue > 1e-4
+
+
+QUICK = {"effort": 0.02, "seed": 0}
+
+
+def test_verify_compares_the_samplers_risks(wdbc):
+    made = gb.certify(*wdbc, **QUICK)
+    report = dataclasses.replace(made, sampler_risks=made.sampler_risks + 0.02).verify(*wdbc)
+    assert made.verify(*wdbc) and not report.checks["the sampler counted the same risks"]

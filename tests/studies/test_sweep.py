@@ -10,6 +10,7 @@ from exact import PLAIN, Planes, arcs, line, quadrature, z_score
 from scipy.special import logsumexp
 
 import gibbsbound as gb
+from gibbsbound.results.draws import split_r_hat
 from gibbsbound.samplers import pilot, schedules
 
 
@@ -246,3 +247,19 @@ def test_an_exact_path_takes_any_beta():
         (np.log(4), risk, 1 - risk)
     )
     assert path.at(1e5).kl == pytest.approx(point.kl) and path.posterior(np.inf).max() == 1
+
+
+def test_an_automatic_sweep_goes_on_until_the_bound_turns(wdbc):
+    model = gb.Linear(prior=gb.Learned())
+    automatic, long = (gb.sweep(*wdbc, model, beta_max=end, seed=2) for end in (None, 2000))
+    assert automatic.turned and automatic.beta_max > long.best.beta
+    short = gb.sweep(*wdbc, model, beta_max=41, seed=2)
+    assert not short.turned and "not clearly turned" in str(short)
+
+
+@pytest.mark.parametrize("draws", [8, 51])
+def test_split_r_hat_is_arvizs(draws):
+    from gibbsbound.results.diagnostics import _arviz
+
+    values = np.random.default_rng(0).normal(size=(4, draws)).cumsum(axis=1)
+    assert split_r_hat(values) == pytest.approx(float(_arviz().rhat(values, method="split")))

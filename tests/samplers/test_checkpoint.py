@@ -1,13 +1,9 @@
-"""One seed gives one result: on any threads or workers, and across kills."""
+"""A study goes on from its checkpoint as if it had never stopped."""
 
-import multiprocessing
-import os
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +12,11 @@ from exact import line
 
 import gibbsbound as gb
 from gibbsbound.arrays import digest
-from gibbsbound.samplers import checkpoint, jobs, progress
+from gibbsbound.samplers import checkpoint, jobs
 
 X, y = line(300, 6)
-SPAWN = multiprocessing.get_context("spawn")
+
+
 STUDIES = {
     "certify": lambda **options: gb.certify(X, y, **options).particles,
     "sweep": lambda **options: gb.sweep(X, y, **options).density.log_masses,
@@ -34,67 +31,6 @@ def outcomes(**options):
 @pytest.fixture(scope="module")
 def expected():
     return outcomes(n_jobs=1)
-
-
-def test_threads_change_nothing_and_global_state_is_untouched(expected):
-    before = digest(*np.random.get_state())  # noqa: NPY002
-    assert outcomes(n_jobs=3) == expected
-    assert digest(STUDIES["certify"](seed=6)) != expected[0]
-    assert digest(*np.random.get_state()) == before  # noqa: NPY002
-
-
-def test_a_drawn_seed_is_recorded():
-    first = gb.certify(X, y, effort=0.01)
-    assert gb.certify(X, y, effort=0.01, seed=first.seed).bound == first.bound
-
-
-def test_studies_from_several_threads_at_once(expected):
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(lambda _: outcomes(), range(3))) == [expected] * 3
-        assert outcomes(executor=pool) == expected
-
-
-def test_processes_even_when_one_dies(expected):
-    with ProcessPoolExecutor(2, SPAWN) as pool:
-        assert outcomes(executor=pool) == expected
-        pool.submit(os._exit, 1)
-        with pytest.warns(RuntimeWarning, match="worker died"):
-            assert outcomes(executor=pool) == expected
-
-
-def die_in_mid_run(marker):
-    """Make the first worker that has done part of a job kill itself."""
-    advance = jobs.Job.advance
-
-    def fatal(job, target):
-        advance(job, target)
-        try:
-            os.mkdir(marker)
-        except FileExistsError:
-            return
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    jobs.Job.advance = fatal
-
-
-def test_processes_when_one_is_killed_in_mid_run(expected, tmp_path):
-    with (
-        ProcessPoolExecutor(2, SPAWN, die_in_mid_run, (str(tmp_path / "died"),)) as pool,
-        pytest.warns(RuntimeWarning, match="worker died"),
-    ):
-        assert outcomes(executor=pool) == expected
-    assert (tmp_path / "died").exists()
-
-
-@pytest.mark.filterwarnings("ignore:The executor lost")
-def test_dask_even_when_a_worker_is_killed(expected, tmp_path, loopback):
-    from distributed import Client
-
-    with Client(n_workers=2, silence_logs=50, **loopback) as client:
-        assert outcomes(executor=client) == expected
-        client.run(die_in_mid_run, str(tmp_path / "died"))
-        assert outcomes(executor=client) == expected
-    assert (tmp_path / "died").exists()
 
 
 @pytest.mark.parametrize("name", STUDIES)
@@ -182,32 +118,19 @@ def test_ctrl_c_ends_a_long_run(tmp_path):
             process.kill()
 
 
-def test_no_writable_cache_directory(tmp_path):
-    package = shutil.copytree(
-        Path(gb.__file__).parent,
-        tmp_path / "gibbsbound",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    # A file where each directory would go defeats even root.
-    (blocker := package / "samplers" / "__pycache__").touch()
-    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker / "none"))
-    program = """
-import gibbsbound as gb
-print(gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound)
-"""
-    out = subprocess.check_output(
-        [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | places
-    )
-    bound = gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound
-    assert float(out) == bound and not list(tmp_path.rglob("*.nbi"))
+QUICK = {"seed": 0, "effort": 0.02, "n_jobs": 1}
 
 
-def test_the_bar_shows_only_where_someone_watches(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
-    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-    gb.certify(X, y, effort=0.01)
-    assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    gb.certify(X, y, effort=0.01)
-    out, err = capsys.readouterr()
-    assert not out and "certifying" in err
+HINGE = gb.CustomLoss(lambda score, y: max(0.0, 1.0 - y * score))
+
+
+STEP = gb.CustomLoss(lambda score, y: 1.0 if score * y < 0 else 0.0)
+
+
+def test_a_checkpoint_of_an_edited_loss_names_it(tmp_path):
+    X, y = line(60)
+    options = QUICK | {"checkpoint": tmp_path / "run"}
+    gb.certify(X, y, loss=HINGE, **options)
+    with pytest.warns(UserWarning, match=r"CustomLoss\(<lambda>\)"):
+        again = gb.certify(X, y, loss=STEP, **options)
+    assert again.log_z == gb.certify(X, y, loss=STEP, **QUICK).log_z

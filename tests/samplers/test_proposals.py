@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from broken import break_kernels
 from exact import PLAIN, arcs, line, z_score
-from test_unbiasedness import prepared
+from starved import prepared
 
 import gibbsbound as gb
 from gibbsbound.samplers import kernels, population, schedules

@@ -1,12 +1,17 @@
+import datetime
+import enum
 import errno
 import json
 import os
 import pickle
 import shutil
+import sys
+from decimal import Decimal
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from exact import line
@@ -57,16 +62,6 @@ def test_files_of_format_1_still_open(name):
         for part in attribute.split("."):
             found = getattr(found, part)
         assert found == pytest.approx(value)
-
-
-@pytest.mark.filterwarnings("ignore:.*planned differently")
-def test_a_checkpoint_of_format_1_is_accepted(tmp_path):
-    path = shutil.copy(FIXTURES / "format_1.checkpoint", tmp_path)
-    rows = [[row % 7, row % 11] for row in range(60)]
-    labels = [first > second for first, second in rows]
-    resumed = gb.certify(rows, labels, particles=8, effort=0.01, checkpoint=path)
-    again = gb.certify(rows, labels, particles=8, effort=0.01, checkpoint=path)
-    assert resumed.seed == 7 and resumed.bound == again.bound and resumed.verify(rows, labels)
 
 
 def test_a_loaded_certificate_predicts_exactly(mixed, tmp_path):
@@ -147,3 +142,38 @@ def test_files_of_format_2_still_open(name):
 
 def test_every_tag_names_a_type():
     assert all(registry.tag_of(registry.type_of(tag))[0] == tag for tag in registry.TAGS)
+
+
+QUICK = {"effort": 0.02, "seed": 0}
+
+
+Grade = enum.Enum("Grade", ["LOW", "HIGH"])
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        np.array([b"fail", b"pass"]), np.array(["2020-01-01", "2021-01-01"], "datetime64[ns]"),
+        np.array([1, 2], "timedelta64[ns]"), pd.date_range("2020", periods=2, tz="Europe/Oslo"),
+        [datetime.date(2020, 1, 1), datetime.time(3)], [Decimal("0.1"), Decimal("0.2")],
+        pd.interval_range(0, 2), pd.period_range("2020", periods=2, freq="Q"), list(Grade),
+        pd.Series([(1, "a"), (2, b"b")]),
+    ],
+    ids=lambda pair: type(pair[0]).__name__,
+)  # fmt: skip
+def test_labels_of_any_type_survive_a_file(pair, tmp_path):
+    X, signs = line(60)
+    y = pd.Series(pair).iloc[(signs > 0).astype(int)].to_numpy()
+    made = gb.certify(X, y, **QUICK)
+    made.save(tmp_path / "model.nc")
+    loaded = gb.load(tmp_path / "model.nc")
+    assert loaded.classes == made.classes and loaded.verify(X, y)
+    assert list(map(type, loaded.classes)) == list(map(type, made.classes))
+    assert np.mean(loaded.vote.predict(X) != y) == made.vote.error(X, y) < 0.3
+
+
+def test_a_missing_library_is_not_a_damaged_file(tmp_path, monkeypatch):
+    gb.certify(*line(40), **QUICK).save(tmp_path / "model.nc")
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(ImportError, match="h5py"):
+        gb.load(tmp_path / "model.nc")

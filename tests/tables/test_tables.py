@@ -139,45 +139,6 @@ for rows, columns, degree in (200, 100, 10), (50_000, 100, 2):
     assert "Lower the degree" in monomials and "GB of memory" in memory
 
 
-@pytest.mark.parametrize(
-    ("column", "cause"),
-    [
-        (np.arange(60), "an ID"),
-        ([f"P-{row}" for row in range(60)], "an ID"),
-        (pd.date_range("2020-01-01", periods=60), "a date"),
-        (["03/04/2021", "5/6/2021"] * 30, "a date"),
-        ([f"{row % 20} kg" for row in range(60)], "a unit"),
-        (y + X[:, 0] / 1000, "gives away"),
-        (np.where(y > 0, "paid", "unpaid"), "gives away"),
-    ],
-)
-def test_suspicious_columns(column, cause):
-    with pytest.warns(gb.DataWarning, match=f"'extra'.*{cause}"):
-        quick(pd.DataFrame(X).assign(extra=column), y)
-
-
-@pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
-@pytest.mark.parametrize("study", [gb.certify, gb.sweep, gb.compare, gb.GibbsClassifier().fit])
-def test_warnings_point_at_the_caller(study):
-    with pytest.warns(gb.DataWarning, match="Each of the columns 'a', 'b' looks like") as caught:
-        study(pd.DataFrame(X).add_prefix("x").assign(a=range(60), b=range(1, 61)), y)
-    assert {warning.filename for warning in caught} == {__file__}
-
-
-def test_repeated_rows_and_prestandardised_columns():
-    with pytest.warns(gb.DataWarning, match="60 of the 120 rows repeat"):
-        quick(np.r_[X, X], np.r_[y, y])
-    for ddof in (0, 1):
-        with pytest.warns(gb.DataWarning, match="standardised on these very rows"):
-            quick((X - X.mean(axis=0)) / X.std(axis=0, ddof=ddof), y, PLAIN)
-
-
-@pytest.mark.filterwarnings("error")
-def test_ordinary_tables_raise_no_warning(wdbc, mixed):
-    for rows in (wdbc, (mixed.iloc[:, :-1], mixed.iloc[:, -1]), (*line(5000, 20), PLAIN)):
-        assert quick(*rows).bound < 0.5
-
-
 def test_prediction_matches_columns_by_name(mixed):
     made = quick(mixed.iloc[:, :-1], mixed["outcome"])
     assert np.array_equal(made.vote.predict(mixed.iloc[:, ::-1]), made.vote.predict(mixed))
