@@ -36,12 +36,11 @@ lint: $(VENV)/.has-lint
 notebooks: $(VENV)/.has-notebooks
 	$(BIN)/python notebooks/run.py
 
-# Rewrites the figures in docs/performance.md. TABLES is a folder of the public tables, and
-# RELEASE a checkout of an earlier release to compare with.
+# Rewrites the figures in docs/performance.md. TABLES is a folder of the public tables.
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.efficiency
 	$(BIN)/python -m benchmarks.steps
-	$(BIN)/python -m benchmarks.scale $(TABLES) $(if $(RELEASE),--release $(RELEASE))
+	$(BIN)/python -m benchmarks.scale $(TABLES)
 	$(if $(TABLES),$(BIN)/python -m benchmarks.evidence $(TABLES)/sonar.csv)
 	$(if $(TABLES),$(BIN)/python -m benchmarks.convergence $(TABLES))
 

@@ -1,7 +1,6 @@
-"""Time and memory on long tables, on real ones and at start-up, beside an earlier release.
+"""Time and memory on long tables, on real ones and at start-up.
 
-Run as `python -m benchmarks.scale [FOLDER] [--release CHECKOUT]`. FOLDER has the public tables,
-and CHECKOUT is a copy of the release to compare with. Every figure is from a fresh process.
+Run as `python -m benchmarks.scale [FOLDER]`, where FOLDER has the public tables.
 """
 
 import argparse
@@ -41,88 +40,39 @@ for seed in range({seeds}):
 print(json.dumps([*np.mean(found, axis=0), resource.getrusage(0).ru_maxrss / 1e3]))
 """
 
-SWEEP = """
-import json, time, warnings
-import pandas as pd, gibbsbound as gb
-warnings.simplefilter("ignore")
-rows = pd.read_csv({path!r})
-X, y = rows.iloc[:, :-1], rows.iloc[:, -1]
-gb.sweep(X.iloc[:200, :1], y[:200], effort=0.01)
-start = time.perf_counter()
-path = gb.sweep(X, y, beta_max={betas}[-1], effort=0.5, seed=0, n_jobs=1)
-print(json.dumps([time.perf_counter() - start, *(path.at(b).log_z_se for b in {betas})]))
-"""
-SWEEP_BETAS = 1000, 3000, 10_000
 
-
-def python(folder, *arguments, **environment):
+def python(*arguments, **environment):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.check_output(
-        command, cwd=folder, env=os.environ | {"PYTHONPATH": str(folder)} | environment
-    )
+    return subprocess.check_output(command, cwd=ROOT, env=os.environ | environment)
 
 
-def certified(folder, rows, seeds=1, threads=1):
-    """Return the seconds, the bound and the peak megabytes of `certify` in one checkout."""
-    return json.loads(python(folder, "-c", PROGRAM.format(rows=rows, seeds=seeds, threads=threads)))
+def certified(rows, seeds=1, threads=1):
+    """Return the seconds, the bound and the peak megabytes of `certify` in a fresh process."""
+    return json.loads(python("-c", PROGRAM.format(rows=rows, seeds=seeds, threads=threads)))
 
 
-def beside(release, rows, seconds, bound, seeds=1):
-    if release is None:
-        return "", ""
-    old_seconds, old_bound, _ = certified(release, rows, seeds)
-    return f"{seconds / old_seconds:.2f}", f"{bound / old_bound:.3f}"
-
-
-def long_tables(release):
+def long_tables():
     table = []
     for size in (10**5, 10**6, 10**7):
-        seconds, bound, peak = certified(ROOT, rows := f"long({size})")
+        seconds, bound, peak = certified(f"long({size})")
         memory = f"{peak:.0f}", f"{2 * size * 160 / 1e6 + 500:.0f}"
-        ratios = beside(release if size < 10**7 else None, rows, seconds, bound)
-        table.append((f"{size:,}", f"{seconds:.1f}", f"{bound:.4f}", *ratios, *memory))
-    header = [
-        "rows",
-        "seconds",
-        "certificate",
-        "time ÷ release",
-        "bound ÷ release",
-        "peak MB",
-        "2·X + 500 MB",
-    ]
-    return markdown(header, table)
+        table.append((f"{size:,}", f"{seconds:.1f}", f"{bound:.4f}", *memory))
+    return markdown(["rows", "seconds", "certificate", "peak MB", "2·X + 500 MB"], table)
 
 
-def real_tables(folder, release):
+def real_tables(folder):
     table, paths = [], tables(folder)
     for name in ("wdbc", "spambase", "mnist_4v9", "adult"):
         (X, y), rows = load(paths[name]), f"table({str(paths[name].resolve())!r})"
-        seconds, bound, _ = certified(ROOT, rows, 3)
-        fit = partial(
-            LogisticRegression(max_iter=1000).fit,
-            standardised(X),
-            np.unique(y, return_inverse=True)[1],
-        )
-        ratios = (
-            f"{seconds / fastest(fit)[0]:.0f}",
-            f"{seconds / certified(ROOT, rows, 3, 2)[0]:.2f}",
-        )
-        shape = "{:,} × {}".format(*X.shape)
+        seconds, bound, _ = certified(rows, 3)
+        places = np.unique(y, return_inverse=True)[1]
+        fit = partial(LogisticRegression(max_iter=1000).fit, standardised(X), places)
+        ratios = f"{seconds / fastest(fit)[0]:.0f}", f"{seconds / certified(rows, 3, 2)[0]:.2f}"
         table.append(
-            (
-                name,
-                shape,
-                f"{seconds:.1f}",
-                f"{bound:.4f}",
-                *beside(release, rows, seconds, bound, 3),
-                *ratios,
-            )
+            (name, "{:,} × {}".format(*X.shape), f"{seconds:.1f}", f"{bound:.4f}", *ratios)
         )
-    header = [
-        "table", "shape", "seconds", "certificate", "time ÷ release", "bound ÷ release",
-        "× logistic regression", "two threads gain",
-    ]  # fmt: skip
-    return markdown(header, table)
+    header = ["seconds", "certificate", "× logistic regression", "two threads gain"]
+    return markdown(["table", "shape", *header], table)
 
 
 def other_problems(folder):
@@ -152,19 +102,7 @@ def other_problems(folder):
     return markdown(["problem", "shape", "classes", "seconds", "certificate"], table)
 
 
-def long_sweep(folder, release):
-    program = SWEEP.format(path=str(tables(folder)["adult"].resolve()), betas=SWEEP_BETAS)
-    now, old = (np.array(json.loads(python(own, "-c", program))) for own in (ROOT, release))
-    rows = [
-        (name, f"{found[0]:.0f}", *(f"{error:.3f}" for error in found[1:]))
-        for name, found in (("now", now), ("the release", old))
-    ]
-    ratios = now[0] / old[0] * (now[1:] / old[1:]) ** 2
-    rows.append(("time for the same error", "", *(f"{ratio:.2f}" for ratio in ratios)))
-    return markdown(["", "seconds", *(f"error at β = {beta:,}" for beta in SWEEP_BETAS)], rows)
-
-
-def start_up(release):
+def start_up():
     first = ("-m", "gibbsbound", "certify", "data/wdbc.csv")
     commands = {
         "`import numba`": ("-c", "import numba"),
@@ -172,15 +110,11 @@ def start_up(release):
         "`gibbsbound --help`": ("-m", "gibbsbound", "--help"),
         "`gibbsbound certify data/wdbc.csv`": first,
     }
-    calls = (partial(python, ROOT, *command) for command in commands.values())
+    calls = (partial(python, *command) for command in commands.values())
     times = dict(zip(commands, fastest(*calls, repeats=3), strict=True))
-
-    def cold(folder):
-        with tempfile.TemporaryDirectory() as empty:
-            return timed(partial(python, folder, *first, NUMBA_CACHE_DIR=empty))[1]
-
-    folders = {"the same, with a cold cache": ROOT, "the release, with a cold cache": release}
-    times |= {name: min(cold(own), cold(own)) for name, own in folders.items() if own}
+    with tempfile.TemporaryDirectory() as empty:
+        cold = timed(partial(python, *first, NUMBA_CACHE_DIR=empty))[1]
+    times["the same, with a cold cache"] = cold
     rows = [(name, f"{t:.2f}", f"{t / times['`import numba`']:.2f}") for name, t in times.items()]
     return markdown(["command", "seconds", "× `import numba`"], rows)
 
@@ -188,12 +122,9 @@ def start_up(release):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?")
-    parser.add_argument("--release")
-    options = parser.parse_args()
-    publish("performance.md", "start_up", start_up(options.release))
-    publish("performance.md", "long_tables", long_tables(options.release))
-    if options.folder:
-        publish("performance.md", "real_tables", real_tables(options.folder, options.release))
-        publish("performance.md", "other_problems", other_problems(options.folder))
-    if options.folder and options.release:
-        publish("performance.md", "long_sweep", long_sweep(options.folder, options.release))
+    folder = parser.parse_args().folder
+    publish("performance.md", "start_up", start_up())
+    publish("performance.md", "long_tables", long_tables())
+    if folder:
+        publish("performance.md", "real_tables", real_tables(folder))
+        publish("performance.md", "other_problems", other_problems(folder))

@@ -5,9 +5,10 @@ from numba import njit
 
 import gibbsbound as gb
 from benchmarks.common import fastest, markdown, publish, wdbc
-from gibbsbound.samplers import kernels, pilot, population
+from gibbsbound.samplers import explorers, kernels, pilot, population
+from gibbsbound.samplers.policy import Policy
 from gibbsbound.samplers.runner import Runner
-from gibbsbound.samplers.space import Sample, Space
+from gibbsbound.samplers.space import Space
 from gibbsbound.tables.outcomes import Categorical
 from tests.exact import line
 
@@ -28,10 +29,13 @@ def bare_passes(margins, columns, sweeps):
 def nanoseconds(signed):
     """Return the time of a tuned step at β = m, of a bare pass, and of a NumPy proposal."""
     (m, size), rng = signed.shape, np.random.Generator(np.random.SFC64(0))
-    sample = Sample(signed.__getitem__, np.ones(m), None, gb.ZeroOne(), Categorical(()), m)
-    space = Space(sample, gb.LatentPrior(np.zeros(size), np.ones(size), np.zeros(size)))
+    sample = explorers.Sample(
+        signed.__getitem__, np.ones(m), None, gb.ZeroOne(), Categorical(()), m
+    )
+    prior = gb.LatentPrior(np.zeros(size), np.ones(size), np.zeros(size))
     with Runner() as runner:
-        survey = pilot.explore(space, float(m), WALKERS, rng, runner, sketch=True)
+        space = Space(explorers.choose(sample, prior))
+        survey = pilot.Pilot(space, Policy(), WALKERS, rng, runner).explore(float(m))
     target, scratch = survey.energy.on(), survey.energy.scratch()
     steps = survey.tuning(survey.betas[-1:]).at(0)._replace(near_rows=np.int64(0))
     walkers = population.from_prior(WALKERS, survey.energy, rng)

@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import graphlib
 import re
 import shlex
 from pathlib import Path
@@ -52,6 +53,31 @@ def test_imports_point_one_way():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("gibbsbound"):
                 for part in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
                     assert rank(part) <= rank(own), f"{path} imports {part}"
+
+
+def test_no_import_cycle_even_inside_a_function():
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "gibbsbound").rglob("*.py")
+    }
+    graph = {name: set() for name in paths}
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                whole = (f"{node.module}.{alias.name}" for alias in node.names)
+                graph[name] |= {own if own in paths else node.module for own in whole}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index("gibbsbound.results.wording") < order.index("gibbsbound.results.certificate")
+
+
+def test_only_the_choice_of_explorer_asks_what_kind_of_loss_there_is():
+    askers = {
+        path.name
+        for path in (ROOT / "gibbsbound").rglob("*.py")
+        if path.parent.name != "losses"
+        and re.search(r"\.(counts|smooth)\b", path.read_text("utf-8"))
+    }
+    assert askers == {"explorers.py"}
 
 
 def public_objects():

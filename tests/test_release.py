@@ -12,9 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 import gibbsbound as gb
 from gibbsbound import baselines, bounds
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::gibbsbound.ConvergenceWarning", "ignore:.*planned differently"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
 
 EXPECTED = json.loads((record.HERE / "expected.json").read_text())
 ROWS = record.table()
@@ -45,18 +43,21 @@ def test_a_saved_mixture_predicts_as_it_did():
 
 
 def has(result, attributes="", calls=""):
-    """Read each attribute, and call each method without arguments."""
+    """Require a value of each attribute, and something drawn or listed from each method."""
     for name in attributes.split():
-        getattr(result, name)
+        value = getattr(result, name)
+        assert not callable(value) and (value is not None or name == "c"), name
+        assert not isinstance(value, float) or np.isfinite(value), name
     for name in calls.split():
-        assert getattr(result, name)() is not None, name
+        value = getattr(result, name)()
+        assert value.has_data() if name.startswith("plot") else len(value), name
         plt.close("all")
 
 
 def is_result(result, tmp_path):
     has(result, "m prior_rows prior_indices classes seed settings")
     result.save(tmp_path / "result.nc")
-    assert gb.load(tmp_path / "result.nc").m == result.m
+    assert str(gb.load(tmp_path / "result.nc")) == str(result)
 
 
 def test_certify_as_released(tmp_path):
@@ -84,7 +85,7 @@ def test_sweep_and_sample_as_released(tmp_path):
     model = gb.Mixture(classes, [0.5, 0.25])
     path = gb.sweep(X, y, model, delta=0.1, beta_max=40, bound="catoni", c=1, **SHARED)
     has(path, "beta_max converged problems swap_rates round_trips", "diagnostics plot_swaps")
-    assert path.class_masses([5]).shape == (1, 2) and path.reliable(5) in (True, False)
+    assert path.class_masses([5]).shape == (1, 2) and path.reliable(5) and not path.reliable(41)
     assert path.posterior(5).beta == 5 and path.to_arviz(5) and path.plot_class_masses()
     exact = gb.sweep(X, y, gb.Rules(terms=1, depth=2), seed=0)
     has(exact, "beta_max names risks log_priors")

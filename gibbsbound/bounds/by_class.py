@@ -69,7 +69,6 @@ class ByClass(Statement):
 
     @property
     def name(self) -> str:
-        """The inequality behind it."""
         return self.parts[0].name
 
     def bound(self, statistics: Array, kl: float) -> float:

@@ -101,11 +101,9 @@ class Rate(Statement):
 
     @property
     def name(self) -> str:
-        """The inequality behind it."""
         return "binomial" if self.held_out else "maurer" if self.c is None else "catoni"
 
     def bound(self, statistics: Array, kl: float) -> float:
-        """Return the bound for a predictor with these statistics and this KL."""
         risk = min(1.0, float(statistics[0]))
         if self.held_out:
             return classical.test_set(math.ceil(risk * self.m - 1e-6), self.m, self.delta)
@@ -135,7 +133,6 @@ class Betting(Statement):
         return cls(m, delta, (grid.etas[grid._bounds(expected, forecast.kl, 1).argmin()],))
 
     def bound(self, statistics: Array, kl: float) -> float:
-        """Return the bound for a predictor with these statistics and this KL."""
         return min(1.0, self.score(statistics, kl) * (1 + ROUNDING))
 
     def score(self, statistics: Array, kl: float) -> float:

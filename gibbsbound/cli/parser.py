@@ -106,11 +106,7 @@ def _study(commands: Any, name: str, summary: str) -> Any:
         ("--categorical", "take as categories, or as labels just as typed"),
     ):
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{purpose} (repeatable)")
-    add(
-        "--group",
-        metavar="COLUMN",
-        help="rows that share its value are one unit",
-    )
+    add("--group", metavar="COLUMN", help="rows that share its value are one unit")
     add("--test", metavar="FILE", help="also report the errors on these other rows")
     add("--loss", choices=LOSSES, help="the last two are for regression (default: zero-one)")
     add("--range", type=float, nargs=2, metavar=("LO", "HI"),

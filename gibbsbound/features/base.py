@@ -67,11 +67,9 @@ class SideBySide(FeatureMap):
 
     @property
     def size(self) -> int:
-        """The number of features."""
         return sum(part.size for part in self.parts)
 
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
-        """Return the features of some rows."""
         return np.hstack([part.apply(encoding, table, rows) for part in self.parts])
 
     def names(self, input_names: Sequence[str]) -> list[str]:

@@ -41,7 +41,6 @@ class Monomials(FeatureMap):
 
     @property
     def size(self) -> int:
-        """The number of features."""
         return math.comb(self.inputs + self.degree, self.degree) - (not self.intercept)
 
     @cached_property
@@ -64,7 +63,6 @@ class Monomials(FeatureMap):
         return np.sqrt(squares)
 
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
-        """Return the features of some rows."""
         inputs, largest = encoding.inputs(table, rows), LARGEST_FEATURE ** (1 / self.degree)
         if inputs.size and max(inputs.max(), -inputs.min()) > largest:
             row, index = np.argwhere(np.abs(inputs) > largest)[0]
@@ -84,7 +82,6 @@ class Monomials(FeatureMap):
         return features * self.weights if self.weighted else features
 
     def names(self, input_names: Sequence[str]) -> list[str]:
-        """Return a distinct name for each feature."""
         return monomial_names(self.monomials, input_names)
 
     def include(self, coefficients: Array, smaller: "Monomials") -> Array:

@@ -30,17 +30,14 @@ class Nystrom(FeatureMap):
 
     @property
     def size(self) -> int:
-        """The number of features."""
         return len(self.center) + self.intercept
 
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
-        """Return the features of some rows."""
         distances = _squared_distances(encoding.inputs(table, rows), self.landmarks)
         similarities = np.exp(distances / (-2 * self.width**2))
         return self.with_intercept(similarities @ self.projection - self.center)
 
     def names(self, input_names: Sequence[str]) -> list[str]:
-        """Return a distinct name for each feature."""
         return ["intercept"] * self.intercept + [f"rbf{n + 1}" for n in range(len(self.center))]
 
 

@@ -39,11 +39,9 @@ class Transformed(FeatureMap):
 
     @property
     def size(self) -> int:
-        """The number of features."""
         return len(self.centers) + self.intercept
 
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
-        """Return the features of some rows."""
         return self._scaled(output(self.transformer, encoding.raw(table, rows)))
 
     def names(self, input_names: Sequence[str]) -> list[str]:
@@ -78,7 +76,6 @@ class Transformed(FeatureMap):
         return replace(own, probe=(encoding, table.take(rows[:KEPT_ROWS])))
 
     def confirm(self, encoding: Encoding, table: Table, rows: Array, features: Array) -> None:
-        """Refuse `features` that the same rows would not have had in other batches."""
         outputs = features[:, int(self.intercept) :] * self.scales + self.centers
         self._confirm(encoding, table, rows, outputs)
 

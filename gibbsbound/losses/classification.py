@@ -31,7 +31,6 @@ class ZeroOne(Loss):
     many_classes = counts = True
 
     def values(self, scores: Array, targets: Array) -> Array:
-        """Return the losses, (row, predictor)."""
         return ~(margins(scores, targets) > 0)
 
     def likelihood(self, classes: int) -> likelihoods.Likelihood | None:
@@ -91,7 +90,6 @@ class Balanced(Loss):
         return costs / costs.sum()
 
     def aims(self, classes: labels.Classes) -> Array | None:
-        """Return the bound to aim for on each class's error."""
         return _by_place(self.miss_at_most, classes, "miss_at_most") if self.miss_at_most else None
 
     def statement(self, terms: Terms) -> ByClass:
@@ -121,7 +119,6 @@ class Logistic(Loss):
     many_classes = smooth = continuous = probabilities = True
 
     def values(self, scores: Array, targets: Array) -> Array:
-        """Return the losses, (row, predictor)."""
         if scores.ndim == 2:
             return np.logaddexp(0, -margins(scores, targets))
         return log_sum_exp(scores) - scores[np.arange(len(targets)), :, targets]
@@ -133,7 +130,6 @@ class Logistic(Loss):
         return (chances * (1 - chances)).mean(axis=1) + 0.01 / (1 + np.abs(scores).mean())
 
     def compiled(self, classes: int) -> Any:
-        """Return the pass over rows."""
         from gibbsbound.losses import compiled
 
         return compiled.built_in("logistic" if classes == 1 else "softmax")

@@ -74,7 +74,6 @@ class CustomLoss(Loss):
         return self  # it is immutable, and a copy would be compiled again
 
     def values(self, scores: Array, targets: Array) -> Array:
-        """Return the losses, (row, predictor)."""
         losses = np.empty(scores.shape)
         self._compiled[1](np.array(scores, float, order="C"), targets.astype(float), losses)
         if not np.isfinite(losses).all():
@@ -86,7 +85,6 @@ class CustomLoss(Loss):
         return losses
 
     def compiled(self, classes: int) -> Any:
-        """Return the pass over rows."""
         return self._compiled[0]
 
     def likelihood(self, classes: int) -> likelihoods.Likelihood:

@@ -24,11 +24,9 @@ class _Residual(Loss):
         return f"{type(self).__name__}({f'range={self.range}' if self.range else ''})"
 
     def values(self, scores: Array, targets: Array) -> Array:
-        """Return the losses, (row, predictor)."""
         return np.abs(scores - targets[:, None]) ** self.power
 
     def compiled(self, classes: int) -> Any:
-        """Return the pass over rows."""
         from gibbsbound.losses import compiled
 
         return compiled.built_in("squared" if self.power == 2 else "absolute")

@@ -1,4 +1,4 @@
-"""The first release's manual told authors of priors to import this name from here."""
+"""Authors of priors may import this name from here, as well as from the package itself."""
 
 from gibbsbound.samplers.latent import LatentPrior
 

@@ -50,7 +50,6 @@ class ExactPath(Curve):
 
     @cached_property
     def density(self) -> DensityOfStates:
-        """The prior's mass at each empirical risk."""
         return DensityOfStates.exact(self.risks, self.log_priors, self.coldest)
 
     def posterior(self, beta: float | None = None) -> "pd.Series":

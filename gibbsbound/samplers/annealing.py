@@ -44,7 +44,6 @@ class Annealing(Job):
         self.log_weights = np.zeros(particles)  # their mean, exponentiated, is Ẑ
 
     def arrays(self) -> dict[str, Array]:
-        """Return every array that the work changes."""
         return self.walkers._asdict() | {"log_weights": self.log_weights}
 
     def work(self, energy: Energy, stop: int, scratch: Array) -> int:

@@ -5,7 +5,7 @@ them work in place, release the GIL, and adapt nothing. The type of the target p
 when a loop is compiled, so a call compiles only what it uses.
 
 A walker is a position z, whose prior is N(0, I), and a heading of ±1 for each coordinate. Its
-scores are ``offsets + Σ_j shrink(z_j) · columns[j]``; with many classes z holds one such vector
+scores are ``offsets + Σ_j carry(z_j) · columns[j]``; with many classes z holds one such vector
 after another. Its *total* is the weighted sum of the rows' losses. Every `beta` in this file is a
 *row β*: β over the sum of the weights, so that a walker's energy is `beta` times its total.
 """
@@ -156,7 +156,7 @@ inner = register_jitable(**OPTIONS)  # compiled only as a part of its callers
 
 
 @inner
-def shrink(value: float, threshold: float) -> float:
+def carry(value: float, threshold: float) -> float:
     """Move a value towards 0 by the threshold, stopping there."""
     return value - (threshold if value > threshold else -threshold if value < -threshold else value)
 
@@ -176,10 +176,10 @@ def project(target: Any, position: Array, scores: Array) -> None:
         for a in range(0, size, 4):
             b, c, d = min(a + 1, size - 1), min(a + 2, size - 1), min(a + 3, size - 1)
             for k in range(len(offsets)):
-                first = np.float32(shrink(position[k * size + a], thresholds[a]))
-                second = np.float32(shrink(position[k * size + b], thresholds[b]) * (b - a))
-                third = np.float32(shrink(position[k * size + c], thresholds[c]) * (c - b))
-                fourth = np.float32(shrink(position[k * size + d], thresholds[d]) * (d - c))
+                first = np.float32(carry(position[k * size + a], thresholds[a]))
+                second = np.float32(carry(position[k * size + b], thresholds[b]) * (b - a))
+                third = np.float32(carry(position[k * size + c], thresholds[c]) * (c - b))
+                fourth = np.float32(carry(position[k * size + d], thresholds[d]) * (d - c))
                 for row in block:
                     pair = first * columns[a, row] + second * columns[b, row]
                     scores[k, row] += pair + third * columns[c, row] + fourth * columns[d, row]
@@ -324,7 +324,7 @@ def sweep_axes(
             axis = size - 1 - turn if backwards else turn
             place = start + axis
             old, new, allowance = position[place], moves[0, axis], moves[1, axis]
-            shift = np.float32(shrink(new, thresholds[axis]) - shrink(old, thresholds[axis]))
+            shift = np.float32(carry(new, thresholds[axis]) - carry(old, thresholds[axis]))
             if shift == 0:
                 proposed = errors
             elif owed == 0:
@@ -356,8 +356,8 @@ def measure_first_rows(target: Any, position: Array, margins: Array) -> int:
     # Two axes a pass halve the traffic to the margins.
     for axis in range(0, position.size, 2):
         other = min(axis + 1, position.size - 1)
-        first = np.float32(shrink(position[axis], thresholds[axis]))
-        second = np.float32(shrink(position[other], thresholds[other]) * (other - axis))
+        first = np.float32(carry(position[axis], thresholds[axis]))
+        second = np.float32(carry(position[other], thresholds[other]) * (other - axis))
         if first != 0 or second != 0:
             for row in range(margins.size):
                 margins[row] += first * columns[axis, row] + second * columns[other, row]
@@ -574,10 +574,10 @@ def walk_rough(
         for axis in range(size):
             place = moving * size + axis
             old, new, allowance = position[place], moves[0, axis], moves[1, axis]
-            shift = np.float32(shrink(new, thresholds[axis]) - shrink(old, thresholds[axis]))
+            shift = np.float32(carry(new, thresholds[axis]) - carry(old, thresholds[axis]))
             proposed = total
             if shift != 0:
-                if target.continuous or shrink(new, thresholds[axis]) != 0:
+                if target.continuous or carry(new, thresholds[axis]) != 0:
                     for row in range(rows):
                         scores[row] = settled[row] + shift * columns[axis, row]
                 else:

@@ -68,7 +68,6 @@ class Chain(Job):
         )
 
     def arrays(self) -> dict[str, Array]:
-        """Return every array that the work changes."""
         arrays = self.walkers._asdict() | self.record._asdict()
         return {name: array for name, array in arrays.items() if array.size}
 

@@ -93,7 +93,7 @@ def test_compare(command, table, tmp_path):
 )
 def test_bad_input_is_one_line_before_any_sampling(command, table, arguments, cause, monkeypatch):
     monkeypatch.chdir(table.parent)
-    monkeypatch.setattr(pilot, "explore", None)
+    monkeypatch.setattr(pilot.Pilot, "explore", None)
     before = table.read_bytes()
     status, out, err = command(*arguments.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and cause in err

@@ -22,7 +22,7 @@ import gibbsbound as gb
 from gibbsbound import output
 from gibbsbound.files import registry
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parent.parent / "fixtures"
 pytestmark = pytest.mark.filterwarnings(
     "ignore::gibbsbound.ConvergenceWarning", "ignore:.*repeat an earlier row"
 )
@@ -133,11 +133,14 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
         output.check_writable(path)
 
 
+@pytest.mark.parametrize("folder", ["format_2", "format_3"])
 @pytest.mark.parametrize("name", format_2.STUDIES)
-def test_files_of_format_2_still_open(name):
-    loaded = gb.load(format_2.HERE / f"{name}.nc")
-    expected = json.loads((format_2.HERE / "expected.json").read_text())[name]
-    assert format_2.figures(loaded) == pytest.approx(expected) and str(loaded)
+def test_files_of_later_formats_still_open(name, folder):
+    loaded = gb.load(FIXTURES / folder / f"{name}.nc")
+    expected = json.loads((FIXTURES / folder / "expected.json").read_text())[name]
+    assert format_2.figures(loaded) == pytest.approx(expected)
+    if name == "many_classes":
+        assert loaded.verify(format_2.X, format_2.ROWS["town"]) and "Brier" in str(loaded)
 
 
 def test_every_tag_names_a_type():

@@ -106,7 +106,7 @@ def test_scores_rank_well_and_agree_with_predict(loss):
 
 def apply_rule():
     """Return the function that the manual gives for applying an exported rule."""
-    page = (Path(__file__).parent.parent / "docs/deploying.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/deploying.md").read_text("utf-8")
     exec(re.search(r"```python\n(import json\n.*?)```", page, re.DOTALL)[1], namespace := {})
     return namespace["apply"]
 

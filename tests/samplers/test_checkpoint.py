@@ -12,7 +12,8 @@ from exact import line
 
 import gibbsbound as gb
 from gibbsbound.arrays import digest
-from gibbsbound.samplers import checkpoint, jobs
+from gibbsbound.samplers import checkpoint, jobs, pilot
+from gibbsbound.samplers.policy import Policy
 
 X, y = line(300, 6)
 
@@ -80,7 +81,7 @@ def test_a_checkpoint_of_another_run_is_refused(tmp_path):
 
 def launch(path, effort):
     program = f"""
-import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
+import sys; sys.path.insert(0, {str(Path(__file__).parent.parent)!r})
 from exact import line
 from gibbsbound.samplers import checkpoint
 import gibbsbound as gb
@@ -134,3 +135,46 @@ def test_a_checkpoint_of_an_edited_loss_names_it(tmp_path):
     with pytest.warns(UserWarning, match=r"CustomLoss\(<lambda>\)"):
         again = gb.certify(X, y, loss=STEP, **options)
     assert again.log_z == gb.certify(X, y, loss=STEP, **QUICK).log_z
+
+
+LONG = line(4000, 3)
+PLANNED = {
+    "near rows": lambda **o: gb.certify(*LONG, effort=0.05, **o),
+    "subsets": lambda **o: gb.certify(*line(30_000, 40), effort=0.05, **o),
+    "merged rows": lambda **o: gb.certify(np.sign(LONG[0]), LONG[1], effort=0.05, **o),
+    "learned": lambda **o: gb.certify(X, y, gb.Linear(prior=gb.Learned()), effort=0.05, **o),
+    "aimed": lambda **o: gb.certify(
+        X, y, loss=gb.Balanced(miss_at_most={1: 0.5}), effort=0.05, **o
+    ),
+    "mixture": lambda **o: gb.sweep(
+        X, y, gb.Mixture([gb.Linear(), gb.RBF(4)]), beta_max=30, effort=0.2, **o
+    ),
+    "compare": lambda **o: gb.compare(X, X[:, 0] + y, loss=gb.Squared(), effort=0.2, **o),
+}
+
+
+@pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
+@pytest.mark.parametrize("name", PLANNED)
+def test_a_finished_checkpoint_needs_no_pilot_no_sampling_and_no_policy(
+    name, tmp_path, monkeypatch
+):
+    plain = str(PLANNED[name](seed=1))
+    assert str(PLANNED[name](seed=1, checkpoint=tmp_path / "run")) == plain
+    monkeypatch.setattr(pilot.Pilot, "__init__", None)
+    monkeypatch.setattr(jobs.Job, "advance", None)
+    for constant in ("LARGE_CELLS", "MERGED_ROWS", "RUNG_SPACING", "PARTICLES", "OVERSHOOT"):
+        monkeypatch.setattr(Policy, constant, 1e3 * getattr(Policy, constant))
+    assert str(PLANNED[name](checkpoint=tmp_path / "run")) == plain
+
+
+def test_a_checkpoint_of_an_edited_prior_starts_afresh(tmp_path):
+    class Own:
+        def latent(self, features):
+            return gb.LatentPrior(np.zeros(7), widths, np.zeros(7))
+
+    widths = np.ones(7)
+    gb.certify(X, y, gb.Linear(prior=Own()), checkpoint=tmp_path / "run", **QUICK)
+    widths[1] = 1.01
+    with pytest.warns(UserWarning, match="never mixed"):
+        again = gb.certify(X, y, gb.Linear(prior=Own()), checkpoint=tmp_path / "run", **QUICK)
+    assert again.log_z == gb.certify(X, y, gb.Linear(prior=Own()), **QUICK).log_z

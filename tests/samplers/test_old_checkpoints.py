@@ -1,26 +1,44 @@
-"""Checkpoints of formats 1 and 2 resume, whatever the present policy is."""
+"""Every format of checkpoint resumes, whatever the present policy is."""
 
 import json
 import shutil
-from pathlib import Path
 
+import numpy as np
 import pytest
 from fixtures.release_1 import record
 
-import gibbsbound as gb
-from gibbsbound.samplers import jobs
+from gibbsbound.samplers import jobs, old_checkpoints
+from gibbsbound.samplers.policy import Pace, Policy
 
 ROWS = record.table()
-
-
 X, y = ROWS[record.NUMBERS], ROWS["state"]
 
 
-@pytest.mark.parametrize("format_", ["release_1", "checkpoints_2"])
+@pytest.fixture
+def another_policy(monkeypatch):
+    def changed(value):
+        if isinstance(value, tuple):
+            return (Pace._make if isinstance(value, Pace) else tuple)(map(changed, value))
+        return value + 1 if isinstance(value, int) else 1.2 * value
+
+    for name, value in vars(Policy).copy().items():
+        if name.isupper():
+            monkeypatch.setattr(Policy, name, changed(value))
+
+
+@pytest.mark.parametrize("folder", ["release_1", "checkpoints_2", "format_3"])
 @pytest.mark.parametrize("name", record.INTERRUPTED)
-def test_a_released_checkpoint_resumes_and_does_not_restart(name, format_, tmp_path, monkeypatch):
-    folder = record.HERE.parent / format_
+def test_an_interrupted_run_ends_as_it_would_have(
+    name, folder, another_policy, tmp_path, monkeypatch
+):
+    folder = record.HERE.parent / folder
     expected = json.loads((folder / "expected.json").read_text())
+    path = shutil.copy(folder / f"{name}.checkpoint", tmp_path)
+    if record.rounding() != expected["rounding"]:
+        # This machine's plan differs in its last bits, so it has another digest.
+        with np.load(path) as file:
+            [stored] = [key.split(".")[0] for key in file if key.endswith(".0.words")]
+        monkeypatch.setattr(old_checkpoints.Replayed, "_name", lambda *_: stored)
     advance, starts = jobs.Job.advance, {}
 
     def watched(job, *arguments):
@@ -28,24 +46,23 @@ def test_a_released_checkpoint_resumes_and_does_not_restart(name, format_, tmp_p
         advance(job, *arguments)
 
     monkeypatch.setattr(jobs.Job, "advance", watched)
-    path = shutil.copy(folder / f"{name}.checkpoint", tmp_path)
     resumed = record.INTERRUPTED[name](X, y, checkpoint=path)
-    assert resumed.seed == 3
-    if record.rounding() != expected["rounding"]:
-        pytest.skip("This machine rounds differently, so its pilot makes another plan.")
-    assert starts and all(0 < done < job.units for job, done in starts.items())
+    assert (
+        resumed.seed == 3 and starts and all(0 < done < job.units for job, done in starts.items())
+    )
     log_z = resumed.log_z if name == "certify" else resumed.at(9).log_z
     assert log_z == pytest.approx(expected["log_z"][name], rel=1e-6)
 
 
-FIXTURES = Path(__file__).parent / "fixtures"
+def test_the_changed_policy_would_have_shown(another_policy):
+    expected = json.loads((record.HERE / "expected.json").read_text())["log_z"]["certify"]
+    assert record.INTERRUPTED["certify"](X, y, seed=3).log_z != pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:.*planned differently")
-def test_a_checkpoint_of_format_1_is_accepted(tmp_path):
-    path = shutil.copy(FIXTURES / "format_1.checkpoint", tmp_path)
-    rows = [[row % 7, row % 11] for row in range(60)]
-    labels = [first > second for first, second in rows]
-    resumed = gb.certify(rows, labels, particles=8, effort=0.01, checkpoint=path)
-    again = gb.certify(rows, labels, particles=8, effort=0.01, checkpoint=path)
-    assert resumed.seed == 7 and resumed.bound == again.bound and resumed.verify(rows, labels)
+def test_an_old_file_of_another_plan_starts_afresh(tmp_path, monkeypatch):
+    path = shutil.copy(record.HERE.parent / "checkpoints_2/certify.checkpoint", tmp_path)
+    monkeypatch.setitem(old_checkpoints.POLICIES, 2, {"ACCEPTANCE": 0.3})
+    with pytest.warns(UserWarning, match="planned differently"):
+        resumed = record.INTERRUPTED["certify"](X, y, checkpoint=path)
+    monkeypatch.setattr(Policy, "ACCEPTANCE", 0.3)
+    assert resumed.log_z == record.INTERRUPTED["certify"](X, y, seed=3).log_z

@@ -7,7 +7,7 @@ from exact import PLAIN, arcs, line, z_score
 from starved import prepared
 
 import gibbsbound as gb
-from gibbsbound.samplers import kernels, population, schedules
+from gibbsbound.samplers import kernels, ladders, population
 
 LONG = line(3000)
 
@@ -49,7 +49,7 @@ def test_it_must_be_reversible(fault, monkeypatch):
 
 def test_cold_stages_read_few_rows_and_get_the_most_sweeps():
     survey = prepared(PLAIN, LONG, beta=3000.0)[1]
-    ladder = schedules.sweep_ladder(survey, 3000.0, 1.0, 4)
+    ladder = ladders.for_sweep(survey, 3000.0, 1.0, 4)
     assert ladder.tuning.near_rows[0] == 0 and 0 < ladder.tuning.near_rows[-1] < 1000
     assert ladder.sweeps[-1] > ladder.sweeps[1]
     margins = survey.positions @ survey.energy.target.columns[:, :3000]
@@ -77,10 +77,10 @@ def test_a_screened_sweep_finds_the_exact_path():
 
 def test_an_extension_mends_and_favours_the_rungs_that_have_not_mixed():
     survey = prepared(PLAIN, LONG, beta=3000.0)[1]
-    ladder = schedules.sweep_ladder(survey, 3000.0, 1.0, 4)
+    ladder = ladders.for_sweep(survey, 3000.0, 1.0, 4)
     straight = survey.steps_at(ladder.betas)
     unmixed = np.arange(len(straight)) == 4
-    longer = schedules.extension(survey, ladder, unmixed, np.full(straight.shape, 0.02))
+    longer = ladders.extension(survey, ladder, unmixed, np.full(straight.shape, 0.02))
     assert longer.rounds == 3 * ladder.rounds
     assert 0 <= longer.sweeps.sum() - ladder.sweeps.sum() < 3
     assert np.flatnonzero(longer.sweeps > ladder.sweeps).tolist() == [2, 3, 4]

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from starved import BETA, X, circle, functions, prepared, starved_runs, truth, y
 
 import gibbsbound as gb
-from gibbsbound.samplers import space
+from gibbsbound.samplers import explorers
 from gibbsbound.samplers.tuning import Tuning
 
 
@@ -44,7 +44,7 @@ def test_any_proposals_are_unbiased(survey, retune):
 
 
 def test_sweeps_on_badly_chosen_near_rows(monkeypatch):
-    monkeypatch.setattr(space, "SCREENED_ROWS", 0)
+    monkeypatch.setattr(explorers, "SCREENED_ROWS", 0)
     rows = line(200)
     rows[1][:40] = 1
     survey, exact = prepared(PLAIN, rows)[1], circle(*rows)
@@ -150,7 +150,7 @@ def test_each_loss_and_kind_of_move(name, monkeypatch):
 
     # Long steps make a trajectory's error large enough to show, were it not corrected.
     def longer(tuning):
-        return replace(tuning, steps=tuning.steps * (2.5 if survey.energy.smooth else 1.0))
+        return replace(tuning, steps=tuning.steps * (2.5 if survey.energy.has_gradient else 1.0))
 
     values = starved_runs(survey, (4,), retune=longer)
     assert z_score(values, exact(weights)).max() < 4

@@ -10,7 +10,7 @@ from starved import prepared
 
 import gibbsbound as gb
 from gibbsbound.bounds.particles import guarantees
-from gibbsbound.samplers import annealing, schedules
+from gibbsbound.samplers import annealing, plans
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.study import start
@@ -67,7 +67,7 @@ def test_only_equal_coefficients_merge():
 def test_a_plan_cannot_change_and_an_unfinished_run_certifies_nothing():
     with start(*line(30), PLAIN, Options(0, 1.0, "auto", 1, None, False), 0, study="") as study:
         survey = study.survey(0, 10.0)
-    plan = schedules.plan(survey, 10.0, 1.0, None)
+    plan = plans.plan(survey, 10.0, 1.0, None)
     with pytest.raises(dataclasses.FrozenInstanceError):
         plan.sweeps = 1
     with pytest.raises(ValueError, match="read-only"):

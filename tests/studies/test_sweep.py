@@ -11,7 +11,8 @@ from scipy.special import logsumexp
 
 import gibbsbound as gb
 from gibbsbound.results.draws import split_r_hat
-from gibbsbound.samplers import pilot, schedules
+from gibbsbound.samplers import pilot
+from gibbsbound.samplers.policy import Policy
 
 
 def agrees(point, states):
@@ -187,9 +188,13 @@ for study in (gb.sweep, gb.certify):
 @pytest.mark.filterwarnings("ignore:.*repeat an earlier row")
 def test_repeated_rows_are_merged_and_counted_exactly(monkeypatch):
     X, y = line(60)
-    copies, explore, sizes = np.random.default_rng(0).geometric(0.05, 3000) % 60, pilot.explore, []
+    copies, explore, sizes = (
+        np.random.default_rng(0).geometric(0.05, 3000) % 60,
+        pilot.Pilot.explore,
+        [],
+    )
     monkeypatch.setattr(
-        pilot, "explore", lambda s, *a, **k: sizes.append(s.m) or explore(s, *a, **k)
+        pilot.Pilot, "explore", lambda own, goal: sizes.append(own.space.m) or explore(own, goal)
     )
     point = gb.sweep(X[copies], y[copies], PLAIN, beta_max=80, seed=0).at(60)
     assert agrees(point, arcs(X[copies], y[copies])) and not agrees(point, arcs(X, y))
@@ -199,10 +204,10 @@ def test_repeated_rows_are_merged_and_counted_exactly(monkeypatch):
 
 def test_chains_go_on_until_they_mix_or_name_their_budget(wdbc, monkeypatch):
     for name in ("USUAL_ROUNDS", "FEWEST_ROUNDS", "MOST_ROUNDS", "ROUNDS_PER_RUNG"):
-        monkeypatch.setattr(schedules, name, 3 if name == "ROUNDS_PER_RUNG" else 60)
+        monkeypatch.setattr(Policy, name, 3 if name == "ROUNDS_PER_RUNG" else 60)
     first, second = (gb.sweep(*wdbc, beta_max=2000, seed=0, n_jobs=n) for n in (1, 2))
     assert first.converged and first.at(2000) == second.at(2000)
-    monkeypatch.setattr(schedules, "LONGEST_EXTENSION", 1)
+    monkeypatch.setattr(Policy, "LONGEST_EXTENSION", 1)
     with pytest.warns(gb.ConvergenceWarning, match="stopped by their budget"):
         gb.sweep(*wdbc, beta_max=2000, seed=0)
 

@@ -100,7 +100,7 @@ def test_spellings_are_one_class():
     ],
 )  # fmt: skip
 def test_bad_input_is_refused_before_sampling(study, arguments, options, cause, monkeypatch):
-    monkeypatch.setattr(pilot, "explore", None)
+    monkeypatch.setattr(pilot.Pilot, "explore", None)
     with pytest.raises(ValueError, match=cause):
         study(*arguments, **options)
 
