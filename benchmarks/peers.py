@@ -3,8 +3,11 @@
 import numpy as np
 
 
-def blackjax_log_z(signed, beta, particles, steps, scale):
-    """Return a function from a seed to log Z, by BlackJAX's adaptive tempered SMC in float32."""
+def blackjax_log_z(signed, beta, particles, steps, scale, waste_free=False):
+    """Return a function from a seed to log Z, by BlackJAX's adaptive tempered SMC in float32.
+
+    If `waste_free`, every step of each of the particles' chains becomes a particle.
+    """
     import blackjax
     import jax
     import jax.numpy as jnp
@@ -30,12 +33,47 @@ def blackjax_log_z(signed, beta, particles, steps, scale):
             extend_params({"factor": factor}),
             resampling.systematic,
             target_ess=0.5,
-            num_mcmc_steps=steps,
+            **_updates(particles, steps, waste_free),
         )
         state, info = sampler.step(key, state)
         return state, info.log_likelihood_increment
 
-    return _tempered(stage, particles, size)
+    return _tempered(stage, particles * (steps if waste_free else 1), size)
+
+
+def _updates(chains, steps, waste_free):
+    from blackjax.smc.waste_free import waste_free_smc
+
+    if not waste_free:
+        return {"num_mcmc_steps": steps}
+    return {"num_mcmc_steps": None, "update_strategy": waste_free_smc(chains * steps, steps)}
+
+
+def nested_log_z(likelihood, size, live, steps):
+    """Return a function from a seed to log Z, by BlackJAX's nested slice sampling."""
+    import blackjax
+    import jax
+
+    sampler = blackjax.nss(lambda w: -0.5 * w @ w, likelihood, steps, num_delete=live // 2)
+    step, start = jax.jit(sampler.step), jax.jit(sampler.init)
+
+    def run(seed):
+        key, first = jax.random.split(jax.random.key(seed))
+        state = start(jax.random.normal(first, (live, size)))
+        while not state.integrator.logZ_live < state.integrator.logZ - 3:
+            key, own = jax.random.split(key)
+            state = step(own, state)[0]
+        return float(np.logaddexp(state.integrator.logZ, state.integrator.logZ_live))
+
+    return run
+
+
+def counting(signed, beta):
+    """Return the 0-1 log likelihood. Nested sampling needs ties broken, by under 0.01 nats."""
+    import jax.numpy as jnp
+
+    rows = jnp.asarray(signed, jnp.float32)
+    return lambda w: -beta * jnp.mean(rows @ w <= 0) + 0.01 * jnp.sin(1e3 * w.sum())
 
 
 def _tempered(stage, particles, size):
@@ -75,7 +113,8 @@ def emcee_draws(signed, beta, seed, walkers=128, steps=8000):
     return sampler.get_chain(discard=steps // 40).swapaxes(0, 1)
 
 
-def _logistic(signed):
+def logistic(signed):
+    """Return logistic regression's log likelihood."""
     import jax
     import jax.numpy as jnp
 
@@ -83,14 +122,16 @@ def _logistic(signed):
     return lambda w: jax.nn.log_sigmoid(rows @ w).sum()
 
 
-def blackjax_evidence(signed, particles, moves, leapfrogs, step, target_ess):
-    """Return a function from a seed to logistic regression's log evidence, by SMC with HMC."""
+def blackjax_evidence(
+    likelihood, size, particles, moves, leapfrogs, step, target_ess, waste_free=False
+):
+    """Return a function from a seed to a log evidence, by SMC with HMC."""
     import blackjax
     import jax
     import jax.numpy as jnp
     from blackjax.smc import extend_params, resampling
 
-    size, likelihood, kernel = signed.shape[1], _logistic(signed), blackjax.hmc.build_kernel()
+    kernel = blackjax.hmc.build_kernel()
 
     def move(key, state, log_density, covariance):
         return kernel(key, state, log_density, step, covariance, leapfrogs)
@@ -101,12 +142,53 @@ def blackjax_evidence(signed, particles, moves, leapfrogs, step, target_ess):
         sampler = blackjax.adaptive_tempered_smc(
             lambda w: -0.5 * w @ w, likelihood, move, blackjax.hmc.init,
             extend_params({"covariance": covariance}), resampling.systematic,
-            target_ess=target_ess, num_mcmc_steps=moves,
+            target_ess=target_ess, **_updates(particles, moves, waste_free),
         )  # fmt: skip
         state, info = sampler.step(key, state)
         return state, info.log_likelihood_increment
 
-    return _tempered(stage, particles, size)
+    return _tempered(stage, particles * (moves if waste_free else 1), size)
+
+
+def nutpie_draws(signed, chains=4, draws=1000):
+    """Return a function from a seed to (chain, draw, feature), by nutpie on a compiled density."""
+    import numba
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    @numba.njit(fastmath=True)
+    def density(w):
+        margins = signed @ w
+        small = np.exp(-np.abs(margins))
+        wrong = np.where(margins > 0, small, 1.0) / (1 + small)
+        value = np.sum(np.minimum(margins, 0) - np.log1p(small)) - w @ w / 2
+        return value, wrong @ signed - w
+
+    size = signed.shape[1]
+    model = from_pyfunc(
+        size, lambda: density, lambda *_: lambda w: {"w": w}, [np.dtype(float)], [(size,)], ["w"]
+    )
+    options = {"chains": chains, "draws": draws, "tune": 300, "cores": 1, "progress_bar": False}
+    return lambda seed: nutpie.sample(model, seed=seed + 1, **options).posterior["w"].values
+
+
+def importance_evidence(signed, sample, proposals):
+    """Return a function from a seed to the log evidence, by a Student fitted to some draws."""
+    from scipy.special import logsumexp
+    from scipy.stats import multivariate_t
+
+    rows, size = np.ascontiguousarray(signed.T, np.float32), signed.shape[1]
+
+    def run(seed):
+        draws = sample(seed).reshape(-1, size)
+        proposal = multivariate_t(draws.mean(axis=0), np.cov(draws.T), df=100, seed=seed)
+        w = proposal.rvs(proposals)
+        margins = w.astype(np.float32) @ rows
+        likelihoods = np.sum(np.minimum(margins, 0) - np.log1p(np.exp(-np.abs(margins))), axis=1)
+        priors = -np.sum(w**2, axis=1) / 2 - size / 2 * np.log(2 * np.pi)
+        return logsumexp(likelihoods + priors - proposal.logpdf(w)) - np.log(proposals)
+
+    return run
 
 
 def numpyro_draws(signed, chains=4, draws=1000):
@@ -114,7 +196,7 @@ def numpyro_draws(signed, chains=4, draws=1000):
     import jax
     from numpyro.infer.hmc import hmc
 
-    size, likelihood = signed.shape[1], _logistic(signed)
+    size, likelihood = signed.shape[1], logistic(signed)
     start, step = hmc(lambda w: 0.5 * w @ w - likelihood(w), algo="NUTS")
 
     # One compiled loop, so that no call pays for tracing it again.

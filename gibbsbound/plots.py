@@ -1,6 +1,7 @@
 """Every plot, in one style: arrays in, matplotlib axes out."""
 
 from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, Context
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def trade_off(
     best: Spot,
     reliable: Any,
     measure: str,
+    proven: bool,
     canvas: Canvas,
 ) -> "Axes":
     """Plot a bound and errors along β, each with its standard error, and mark the best β."""
@@ -42,11 +44,19 @@ def trade_off(
             "linestyle": DASHES[place * bool(label or style)],
         }
         text = name if label is None else f"{literal(label)}: {name.partition(' (')[0]}"
-        line = _line(ax, betas, values, reliable, own | {"label": text}, style)
+        thick = {"linewidth": 2.5} if proven and not place else {}
+        line = _line(ax, betas, values, reliable, own | thick | {"label": text}, style)
+        if thick:
+            hatching: dict[str, Any] = {"facecolor": "none", "hatch": "////", "linewidth": 0}
+            top = values + 0.07 * values.max()
+            ax.fill_between(betas, values, top, edgecolor=line.get_color(), alpha=0.5, **hatching)
+        errors = np.nan_to_num(errors, posinf=0.0)
         low, high = values - 2 * errors, values + 2 * errors
         ax.fill_between(betas, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
     if best[0] > 0 and label is None:
-        ax.plot(*best, "ko", label=f"least: {best[1]:.3g} at β = {best[0]:.4g}")
+        # What is proven must be rounded up.
+        least = float(Context(3, ROUND_CEILING).create_decimal(best[1])) if proven else best[1]
+        ax.plot(*best, "ko", label=f"least: {least:.3g} at β = {best[0]:.4g}")
     elif best[0] > 0:
         ax.plot(*best, "o", color=line.get_color())
     return _legend(_from_zero(ax))

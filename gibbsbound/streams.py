@@ -22,6 +22,9 @@ class Purpose(IntEnum):
     SUBSETS = 11
     SINGLE = 12
     ONE_FROM_EACH = 13
+    CERTIFIED_PATH = 14
+    ANCHOR = 15
+    PREDICTIVE = 16
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:

@@ -116,7 +116,8 @@ def mix(parts: Sequence[DensityOfStates], log_weights: Sequence[float]) -> Densi
     """Return the density under the prior that gives each part its weight."""
     masses = [part.log_masses + weight for part, weight in zip(parts, log_weights, strict=True)]
     risks = np.concatenate([part.risks for part in parts])
-    return DensityOfStates(risks, np.hstack(masses), min(part.beta_max for part in parts))
+    faults = tuple(fault for part in parts for fault in part.faults)
+    return DensityOfStates(risks, np.hstack(masses), min(part.beta_max for part in parts), faults)
 
 
 def estimate(

@@ -12,10 +12,9 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 import gibbsbound as gb
 from gibbsbound import arguments, notices, output, plots
@@ -27,10 +26,14 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
 from gibbsbound.results.base import Result
 from gibbsbound.results.certificate import Certificate
+from gibbsbound.results.certified_path import CertifiedPath
 from gibbsbound.results.display import Summary, printable
 from gibbsbound.results.exporting import NOT_POLYNOMIAL
 from gibbsbound.results.predictors import Predictor
 from gibbsbound.tables import cells
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
@@ -48,9 +51,13 @@ def sweep(options: Namespace) -> None:
     data = inputs.training(options)
     test = inputs.test_set(options, data)
     table, picture = _outputs(options, "sweep.csv", "sweep.png")
-    path = gb.sweep(
-        data.X, data.y, model, beta_max=options.beta_max, test=test, groups=data.groups, **shared
-    )
+    if options.save:
+        _check_output(options, Path(options.save))
+    shared |= {"method": options.method, "beta_max": options.beta_max}
+    path = gb.sweep(data.X, data.y, model, test=test, groups=data.groups, **shared)
+    if options.save:
+        path.save(options.save)
+        _wrote(options.save)
     _write(table, path.table)
     _draw(picture, path.plot)
     facts = asdict(path.best) | {"converged": path.converged, "turned": path.turned}
@@ -125,6 +132,8 @@ def compare(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     """Print a prediction for each row of a file."""
+    import pandas as pd
+
     made = _certificate(options.model)
     name = options.predictor or made.default_name
     try:
@@ -153,7 +162,7 @@ def predict(options: Namespace) -> None:
 
 def verify(options: Namespace) -> int:
     """Check a certificate against its training file, and return the exit status."""
-    made = _certificate(options.model)
+    made = _proven(options.model)
     X, y, groups = inputs.training_again(options, made)
     try:
         report = made.verify(X, y, groups=groups)
@@ -165,10 +174,15 @@ def verify(options: Namespace) -> int:
     return 0 if report else FAILED_CHECK
 
 
-def _certificate(path: str) -> Certificate:
-    if not isinstance(made := gb.load(path), Certificate):
+def _proven(path: str) -> Certificate | CertifiedPath:
+    if not isinstance(made := gb.load(path), Certificate | CertifiedPath):
         raise ValueError(f"{path} holds a {type(made).__name__}. Make a model with certify --save.")
     return made
+
+
+def _certificate(path: str) -> Certificate:
+    made = _proven(path)
+    return made if isinstance(made, Certificate) else made.certificate()
 
 
 def _columns(title: str, values: np.ndarray, classes: Iterable[str]) -> list[tuple[str, Any]]:
@@ -273,7 +287,7 @@ def _check_output(options: Namespace, path: Path) -> Path:
     return path
 
 
-def _write(path: Path | None, table: Callable[[], pd.DataFrame]) -> None:
+def _write(path: Path | None, table: Callable[[], "pd.DataFrame"]) -> None:
     if path is not None:
         output.write(path, as_csv(table()).encode())
         _wrote(path)

@@ -14,7 +14,7 @@ from gibbsbound.cli.parser import REGRESSION_LOSSES
 from gibbsbound.files import reading, stray_rows
 from gibbsbound.files.reading import Sheet
 from gibbsbound.files.schema import Schema, schema_of
-from gibbsbound.results.certificate import Certificate
+from gibbsbound.results.base import Result
 from gibbsbound.results.display import printable
 from gibbsbound.tables import audit, cells, labels
 from gibbsbound.tables.encoding import Encoding
@@ -108,7 +108,7 @@ def test_set(options: Namespace, like: Dataset) -> Labelled | None:
         raise ValueError(f"--test: {error}") from error
 
 
-def training_again(options: Namespace, made: Certificate) -> Labelled:
+def training_again(options: Namespace, made: Result) -> Labelled:
     """Read a certificate's training file, as it was read then."""
     encoding, known = made.encoding, schema_of(made.encoding.conventions)
     sheet = reading.read(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
@@ -25,7 +24,7 @@ def for_training(
 
     Spellings of one value are one class, unless they are `declared`.
     """
-    codes, spellings = pd.factorize(spelt)
+    codes, spellings = cells.factorize(spelt)
     values = _values(list(spellings), declared)
     typed: dict[Any, str] = {}
     for code in np.argsort(-np.bincount(codes), kind="stable") if not declared else ():
@@ -35,7 +34,7 @@ def for_training(
                 f"The label {spellings[code]!r} is taken as the class {usual!r}. To keep the "
                 f"labels as they are typed, pass --categorical {known.label!r}."
             )
-            values[code] = values[spellings.tolist().index(usual)]
+            values[code] = values[spellings.index(usual)]
     y: Any = np.array(values, object)[codes]
     if positive is not None:
         seen = tuple(dict.fromkeys(map(cells.text, values)))
@@ -49,14 +48,18 @@ def for_training(
         merged = f" To tell its spellings apart, pass --categorical {known.label!r}."
         cure = merged if len(values) > 1 else gaps or " Name another column with --label."
         raise ValueError(f"The label {known.label!r} has only one class, {y[0]!r}.{cure}")
-    y, own = pd.Categorical(y) if declared else y, dict(zip(values, spellings, strict=True))
+    if declared:
+        import pandas as pd
+
+        y = pd.Categorical(y)
+    own = dict(zip(values, spellings, strict=True))
     classes = labels.fit(y, len(y))[0]  # refuses numbers, and too many classes
     return y, replace(known, labels=tuple(str(typed.get(cells.key(c), own[c])) for c in classes))
 
 
 def like_training(spelt: Array, known: Schema, classes: labels.Classes) -> Array:
     """Return the labels of another file, in a form that the model's classes can be found by."""
-    codes, spellings = pd.factorize(spelt)
+    codes, spellings = cells.factorize(spelt)
     names = set(map(cells.text, known.labels if known.positive else classes))
     y = np.array([cell if cell in names else pointed(cell) for cell in spellings], object)[codes]
     return y if known.positive is None else _against_the_rest(y, known)
@@ -98,7 +101,7 @@ def _values(spellings: list[str], declared: bool) -> list[Any]:
 
 def _against_the_rest(y: Array, known: Schema) -> Array:
     """Apply --positive, to labels that training had."""
-    codes, values = pd.factorize(y)
+    codes, values = cells.factorize(y)
     places = labels.find(values, known.labels)
     if unknown := [value for value, place in zip(values, places, strict=True) if place is None]:
         raise ValueError(

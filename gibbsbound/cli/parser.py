@@ -46,7 +46,10 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"gibbsbound {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    sweep = _study(commands, "sweep", "estimate the trade-off between risk and KL along beta")
+    sweep = _study(commands, "sweep", "trace the trade-off between risk and KL along beta")
+    sweep("--method", choices=("tempering", "annealing"), default="tempering",
+          help="annealing proves the bound at every beta (default: tempering)")  # fmt: skip
+    sweep("--save", metavar="MODEL", help="save the path; a proven one serves predict and verify")
     sweep("--beta-max", type=float, metavar="B", help="the coldest beta (default: past the best)")
     sweep("--out", metavar="DIR", help="write sweep.csv and sweep.png here")
 

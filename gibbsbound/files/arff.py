@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.files.formats import Columns, check_cells
@@ -74,6 +73,8 @@ def _row(line: str, number: int, absent: list[str | None]) -> list[str | None]:
 
 
 def _column(name: str, kind: str, values: list[Any], lines: Any) -> Any:
+    import pandas as pd
+
     word, _, layout = " ".join(kind.split(maxsplit=1)).partition(" ")
     if kind.startswith("{"):
         return pd.Series(list(_nominal(name, kind, values, lines)), dtype="category")

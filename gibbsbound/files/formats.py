@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
@@ -36,6 +35,8 @@ def parquet(content: bytes, path: str) -> Columns:
 
 def json_lines(text: str, path: str) -> Columns:
     """Read one JSON object a line."""
+    import pandas as pd
+
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     records: list[dict[str, Any]] = []
     for number, line in lines.items():

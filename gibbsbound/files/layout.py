@@ -1,16 +1,16 @@
 """From a file's text to a grid of cells, without title rows and with the header made whole."""
 
-import io
 import re
 from array import array
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from gibbsbound import limits, notices
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, blocks
 from gibbsbound.files import dialect, header
 from gibbsbound.tables import cells
 
@@ -42,7 +42,7 @@ def read_grid(
     separator = separator or dialect.find_separator(text, quote, expected)
     if separator == " ":
         text = dialect.spaces_only(text)
-    # pandas pads a short row silently and does not number lines, so the rows are measured first.
+    # The rows are measured first, so that a table past the limits is never allocated.
     lines, widths, filled, lasts = _measure(text, separator, quote)
     if not filled.any():
         raise ValueError("The file has separators, but nothing between them.")
@@ -118,25 +118,16 @@ def _is_numeric(cell: str) -> bool:
 
 
 def _cells(text: str, separator: str, quote: str, rows: int, width: int) -> Array:
-    import pandas as pd
-
     limits.check_shape(rows, width)
     limits.check_memory(16.0 * rows * width, "This file", "Use fewer rows or columns.")
-    try:
-        # Pieces let Ctrl-C through, and only one at a time is held as Python's own strings.
-        chunks = pd.read_csv(
-            io.BytesIO(text.encode()), sep=separator, quotechar=quote, header=None,
-            names=range(width), dtype=object, na_filter=False, skip_blank_lines=False,
-            skipinitialspace=True, chunksize=max(100, 10**6 // width),
-        )  # fmt: skip
-        grid, done = np.empty((rows, width), np.dtypes.StringDType()), 0
-        for chunk in chunks:
-            grid[done : done + len(chunk)] = chunk.to_numpy()
-            done += len(chunk)
-    except ValueError as error:
-        raise ValueError(f"The file cannot be split into cells: {error}") from error
-    if done != rows:
-        raise ValueError("The file's quotes do not pair up. Save it again as CSV.")
+    grid = np.empty((rows, width), np.dtypes.StringDType())
+    reader = dialect.reader(text, separator, quote)
+    # Only one block at a time is held as Python's own strings.
+    for block in blocks(rows, 8 * width):
+        part = islice(reader, block.stop - block.start)
+        grid[block] = [
+            row if len(row) == width else row + [""] * (width - len(row)) for row in part
+        ]
     return grid
 
 
@@ -156,6 +147,10 @@ def _measure(text: str, separator: str, quote: str) -> Array:
             _check_quotes(lines[line - 1 : reader.line_num], line, width, separator, quote)
         measures.extend((line, width, width - row.count(""), last))
         line = reader.line_num + 1
+    # The csv module closes, without a word, a quote that is still open at the end of the text.
+    last_line = text.rstrip("\n").rpartition("\n")[2]
+    if measures[-4] == reader.line_num and last_line.count(quote) % 2:
+        _check_quotes([last_line], reader.line_num, 0, separator, quote)
     return np.array(measures).reshape(-1, 4).T
 
 

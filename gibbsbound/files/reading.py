@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
@@ -95,6 +94,8 @@ class Sheet:
 
     def text(self, name: str) -> list[str]:
         """Return a column as it is written."""
+        import pandas as pd
+
         values = pd.Series(self.columns[name].astype(object), dtype=object)
         return [
             v if isinstance(v, str) else cells.text(v) for v in values.where(values.notna(), "")

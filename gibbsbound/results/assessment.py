@@ -20,6 +20,7 @@ class Assessment:
     class_errors: Array | None
     row_errors: Array | None  # the same with every row alike, if the rows come in groups
     unclipped_error: float | None  # of the mean prediction, from the targets as they are
+    unclipped_errors: Array | None  # of each particle
 
 
 def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
@@ -36,8 +37,9 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
 
     def unclipped_tally(scores: Array, block: slice) -> Array:
         assert isinstance(outcome, Continuous)
-        mean = outcome.decide(scores) @ ensemble.weights
-        return weights[block] @ outcome.unclipped(mean, rows.targets[block]) / rows.units
+        each = outcome.decide(scores)
+        both = np.column_stack([each @ ensemble.weights, each])
+        return weights[block] @ outcome.unclipped(both, rows.targets[block, None]) / rows.units
 
     tallies = {"error": error_tally(outcome, rows, statement)}
     if not classes:
@@ -51,7 +53,8 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
         statement.means(sums["error"], rows.weights(statement.by_class), rows.places),
         sums.get("classes"),
         sums.get("rows"),
-        None if classes else float(sums["unclipped"]),
+        None if classes else float(sums["unclipped"][0]),
+        None if classes else sums["unclipped"][1:],
     )
 
 

@@ -50,15 +50,22 @@ class Brier(Claim):
     """An upper bound on the Brier score of the members' mean probability."""
 
     def prove(self, evidence: Evidence, delta: float) -> float:
-        ensemble, rows = evidence.ensemble, evidence.rows
-        statement, weights = Betting.tuned(rows.units, delta, None), rows.weights()
+        mean = evidence.ensemble.weights @ self.statistics(evidence.ensemble, evidence.rows)
+        return self.bound(mean, evidence.kl, evidence.rows.units, delta)
+
+    def bound(self, statistics: Array, kl: float, m: int, delta: float) -> float:
+        """Return the figure, from the weighted mean of the members' statistics."""
+        return Betting.tuned(m, delta, None).bound(statistics, kl)
+
+    def statistics(self, ensemble: Ensemble, rows: Rows) -> Array:
+        """Return each member's statistics, which do not depend on δ."""
+        statement, weights = Betting.tuned(rows.units, 1.0, None), rows.weights()
 
         def tally(scores: Array, block: slice) -> Array:
             losses = brier(probabilities(scores), rows.places[block])
             return statement.sums(losses, weights[block], rows.places[block])
 
-        statistics = statement.means(ensemble.sums(rows, tally)[0], weights, rows.places)
-        return statement.bound(ensemble.weights @ statistics, evidence.kl)
+        return statement.means(ensemble.sums(rows, tally)[0], weights, rows.places)
 
     def words(self, figure: float) -> str:
         return f"the Brier score of the mean probability is at most {upward(figure)}"

@@ -40,6 +40,8 @@ class Point(Estimate):
         any, on the test rows. Under the 0-1 loss the first is the empirical risk.
     bound_estimate : float
         Right only if the chains mixed: it is not a certificate.
+    bound : float or None
+        The proven bound on the randomised predictor's error, if the sweep was by annealing.
 
     Examples
     --------
@@ -54,6 +56,7 @@ class Point(Estimate):
     empirical_error: float
     empirical_error_se: float
     test_error: float | None
+    bound: float | None = field(default=None, kw_only=True)
 
 
 def bound_function(
@@ -115,17 +118,16 @@ class Curve(Result):
 
     def at(self, beta: float) -> Point:
         """Return the point at any β from 0 to `beta_max`."""
-        log_z, risks, kls = self.density.replicates(beta)
-        statistics, scale = self._statistics(beta, risks), self.outcome.scale
-        estimates = (*jackknife(log_z), *jackknife(risks), *jackknife(kls))
-        errors = jackknife(statistics[:, 0] * scale)
+        proven, own = self._proven(beta), self.density.at(beta)
+        _, risks, kls = self.density.replicates(beta)
+        statistics = self._statistics(beta, risks)
+        bound, error = self._bound(beta, statistics, kls)
         return Point(
-            float(beta),
-            *estimates,
-            *self._bound(beta, statistics, kls),
-            *errors,
-            self._test_error(beta),
-        )
+            **vars(own), bound_estimate=bound, bound=proven, test_error=self._test_error(beta),
+            bound_estimate_se=math.inf if own.kl_se == math.inf else error,
+            empirical_error=(errors := jackknife(statistics[:, 0] * self.outcome.scale))[0],
+            empirical_error_se=errors[1],
+        )  # fmt: skip
 
     @cached_property
     def best(self) -> Point:
@@ -178,12 +180,14 @@ class Curve(Result):
             own = {name: self._bound(beta, statistics, kls, b)[0] for name, b in extra.items()}
             rows.append(asdict(self.at(beta)) | own | {"reliable": self.reliable(beta)})
         table = pd.DataFrame(rows, columns=[*Point.__dataclass_fields__, *extra, "reliable"])
-        return table.drop(columns="test_error") if self._test_error(0.0) is None else table
+        unknown = [name for name in ("test_error", "bound") if getattr(self.at(0.0), name) is None]
+        return table.drop(columns=unknown)
 
     def plot(self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
-        """Plot the estimated bound along β, with the empirical and any held-out error.
+        """Plot the bound along β, with the empirical and any held-out error.
 
-        Bands are two standard errors wide, and crosses mark the β that cannot be trusted.
+        A proven bound is a thick line under a hatched region, which it rules out. Estimates have
+        bands two standard errors wide, and crosses where they cannot be trusted.
 
         Parameters
         ----------
@@ -196,15 +200,18 @@ class Curve(Result):
             Matplotlib's keywords for a line, such as `color` and `linewidth`.
         """
         table = self._plotted()
+        proven = "bound" in table
         names = {"bound_estimate": f"estimated bound ({self.estimated})"}
+        names = {"bound": "proven bound"} if proven else names
         tested = "test_error" in table
         if label is None or not tested:
             names["empirical_error"] = "empirical risk" if self.loss.is_error else "empirical error"
         names |= {"test_error": "held-out error"} if tested else {}
         curves = {text: (table[name], table.get(f"{name}_se", 0.0)) for name, text in names.items()}
-        best = (self.best.beta, self.best.bound_estimate)
+        best = (self.best.beta, self.best.bound or self.best.bound_estimate)
+        trusted, measure = table["reliable"] | proven, self.outcome.measure
         return plots.trade_off(
-            table["beta"], curves, best, table["reliable"], self.outcome.measure, (ax, label, style)
+            table["beta"], curves, best, trusted, measure, proven, (ax, label, style)
         )
 
     def plot_risk_against_kl(
@@ -225,6 +232,9 @@ class Curve(Result):
     def _statistics(self, beta: float, risks: Array) -> Array:
         """Return the statement's statistics, for the same replicates as the `risks`."""
         return np.minimum(risks, 1.0)[:, None]
+
+    def _proven(self, beta: float) -> float | None:
+        return None
 
     def _test_error(self, beta: float) -> float | None:
         return None

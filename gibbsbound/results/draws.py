@@ -19,8 +19,8 @@ ENOUGH_TRIPS = 50
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Draws:
-    """Independent chains on one ladder, for one class."""
+class Rungs:
+    """What independent chains or runs kept of one class, at each of some β."""
 
     name: str
     log_weight: float
@@ -28,12 +28,6 @@ class Draws:
     betas: Array
     risks: Array  # (chain, draw, rung)
     coefficients: Array  # (chain, draw, one of the coldest rungs[, class], feature)
-    direction_r_hats: Array  # the worst on each of those rungs
-    acceptance: Array  # on each rung
-    swap_rates: Array  # between each rung and the next
-    round_trips: int
-    risk_ceilings: Array | None = None  # on each rung, what the true mean risk cannot exceed
-    budget: int | None = None  # the rounds at which chains that had not mixed were stopped
     # The errors are measured on one draw in every `stride`. Both are (chain, draw, rung, quantity).
     stride: int = 1
     statistics: Array | None = None
@@ -41,6 +35,38 @@ class Draws:
 
     def __post_init__(self) -> None:
         freeze(self)
+
+    def faults(self) -> list[tuple[float, str]]:
+        """Return each reason for distrust, with the hottest β that it shows at."""
+        raise NotImplementedError
+
+    def log_mixture(self, density: DensityOfStates) -> Array:
+        """Return each draw's log density under all the rungs together, relative to the prior."""
+        raise NotImplementedError
+
+    def means(self, values: Array, log_weights: Array, replicates: int) -> Array:
+        """Return the weighted mean of measured draws' values, and then without each batch."""
+        weights = np.exp(log_weights - log_weights.max())
+        sums = np.einsum("cdr,cdrq->cdq", weights, values)
+        sums = np.concatenate([sums, weights.sum(axis=2, keepdims=True)], axis=2)
+        total = sums.sum(axis=(0, 1))
+        parts = (
+            np.array_split(sums.reshape(-1, len(total)), replicates - 1) if replicates > 1 else []
+        )
+        rows = np.array([total, *(total - (1 - 1e-9) * part.sum(axis=0) for part in parts)])
+        return rows[:, :-1] / rows[:, -1:]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Draws(Rungs):
+    """Tempering chains on one ladder."""
+
+    direction_r_hats: Array  # the worst on each rung whose coefficients are kept
+    acceptance: Array  # on each rung
+    swap_rates: Array  # between each rung and the next
+    round_trips: int
+    risk_ceilings: Array | None = None  # on each rung, what the true mean risk cannot exceed
+    budget: int | None = None  # the rounds at which chains that had not mixed were stopped
 
     def unmixed(self) -> Array:
         """Return whether the chains disagree on each rung, which longer ones may cure."""
@@ -51,7 +77,6 @@ class Draws:
         return unmixed
 
     def faults(self) -> list[tuple[float, str]]:
-        """Return each reason for distrust, with the hottest β that it shows at."""
         if self.risks.shape[1] < FEWEST_DRAWS:
             return [(0.0, f"{self.risks.shape[1]} draws a chain are too few to judge")]
         swaps, acceptance = self.swap_rates, self.acceptance
@@ -92,25 +117,12 @@ class Draws:
         ]
 
     def log_mixture(self, density: DensityOfStates) -> Array:
-        """Return each draw's log density under all the rungs together, relative to the prior."""
         log_z = np.array([density.replicates(rung, rows=1)[0][0] for rung in self.betas])
         risks, places = np.unique(self.risks, return_inverse=True)
         parts = (
             -np.outer(risks[block], self.betas) - log_z for block in blocks(len(risks), len(log_z))
         )
         return np.concatenate(list(map(log_sum_exp, parts)))[places].reshape(self.risks.shape)
-
-    def means(self, values: Array, log_weights: Array, replicates: int) -> Array:
-        """Return the weighted mean of measured draws' values, and then without each batch."""
-        weights = np.exp(log_weights - log_weights.max())
-        sums = np.einsum("cdr,cdrq->cdq", weights, values)
-        sums = np.concatenate([sums, weights.sum(axis=2, keepdims=True)], axis=2)
-        total = sums.sum(axis=(0, 1))
-        parts = (
-            np.array_split(sums.reshape(-1, len(total)), replicates - 1) if replicates > 1 else []
-        )
-        rows = np.array([total, *(total - (1 - 1e-9) * part.sum(axis=0) for part in parts)])
-        return rows[:, :-1] / rows[:, -1:]
 
 
 def split_r_hat(values: Array) -> Array:
@@ -128,7 +140,7 @@ def split_r_hat(values: Array) -> Array:
     return np.sqrt((half - 1) / half + between / (within + 1e-20))
 
 
-def common_features(parts: Sequence[Draws]) -> Any:
+def common_features(parts: Sequence[Rungs]) -> Any:
     """Return a map in which the draws of all the classes can be written."""
     maps = [part.features for part in parts]
     polynomials = [own for own in maps if isinstance(own, Monomials)]
@@ -139,7 +151,7 @@ def common_features(parts: Sequence[Draws]) -> Any:
 
 
 def resample(
-    parts: Sequence[Draws],
+    parts: Sequence[Rungs],
     log_weights: Sequence[Array],
     features: Any,
     size: int,

@@ -14,7 +14,7 @@ from gibbsbound.features.base import FeatureMap
 from gibbsbound.results import diagnostics
 from gibbsbound.results.curve import Curve
 from gibbsbound.results.display import Summary
-from gibbsbound.results.draws import Draws, common_features, resample, split_r_hat
+from gibbsbound.results.draws import Draws, Rungs, common_features, resample, split_r_hat
 from gibbsbound.results.posterior import Posterior, verdict
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables.rows import Rows
@@ -39,8 +39,9 @@ class Path(Curve):
     >>> ax = path.plot()
     """
 
-    parts: tuple[Draws, ...]
+    parts: tuple[Rungs, ...]
     densities: tuple[DensityOfStates, ...]
+    needed_beta: float | None = None  # up to which it was meant to be reliable, if not all the way
     rows: Rows | None = field(default=None, metadata={"saved": False})
 
     @cached_property
@@ -51,27 +52,35 @@ class Path(Curve):
     @property
     def problems(self) -> tuple[str, ...]:
         """Why the estimates cannot be trusted, if they cannot."""
-        return tuple(fault for _, fault in self._faults)
+        return self._faults_up_to(self.beta_max if self.needed_beta is None else self.needed_beta)
 
     @property
     def converged(self) -> bool:
-        """Whether every check passed on every rung. That is evidence of mixing, not proof."""
-        return not self._faults
+        """Whether every check passed, which is evidence of mixing and not proof.
+
+        That is up to the `beta_max` that was given, or else to a little past the best β.
+        """
+        return not self.problems
 
     @property
     def swap_rates(self) -> Array:
         """The swap rate between each rung and the next, class after class."""
-        return np.concatenate([part.swap_rates for part in self.parts])
+        return np.concatenate([np.zeros(0), *(part.swap_rates for part in self._chains)])
 
     @property
     def round_trips(self) -> int:
         """Journeys from the prior to the coldest rung and back, in the class with fewest."""
-        return min(part.round_trips for part in self.parts)
+        return min((part.round_trips for part in self._chains), default=0)
+
+    def certificate(self, beta: float | None = None) -> Any:
+        """Return a `Certificate` at `beta`, if the sweep was by annealing."""
+        raise ValueError(
+            "Tempering gives estimates, not certificates. Use sweep(..., method='annealing')."
+        )
 
     def reliable(self, beta: float) -> bool:
         """Whether `beta` was reached, and all the rungs needed for it passed every check."""
-        needed = max(part.betas[part.betas >= min(beta, self.beta_max)][0] for part in self.parts)
-        return beta <= self.beta_max and all(needed < failed for failed, _ in self._faults)
+        return beta <= self.beta_max and not self._faults_up_to(beta)
 
     def class_masses(self, betas: ArrayLike | None = None) -> "pd.DataFrame":
         """Return the posterior mass of each class of a mixture, with a row for each β."""
@@ -101,7 +110,7 @@ class Path(Curve):
         coefficients, risks = resample(self.parts, log_weights, features, size, rng)
         return Posterior(
             **self._shared(), beta=float(beta), features=features,
-            problems=() if self.reliable(min(beta, self.beta_max)) else self.problems,
+            problems=self._faults_up_to(beta),
             coefficient_draws=coefficients, risk_draws=risks, swap_rates=self.swap_rates,
             round_trips=self.round_trips, resampled=True, rows=self.rows,
         )  # fmt: skip
@@ -114,7 +123,7 @@ class Path(Curve):
         """
         import pandas as pd
 
-        return pd.concat([pd.DataFrame(_rung_table(p)) for p in self.parts], ignore_index=True)
+        return pd.concat([pd.DataFrame(_rung_table(p)) for p in self._chains], ignore_index=True)
 
     def to_arviz(self, beta: float | None = None) -> Any:
         """Return `posterior(beta)` in the form that the installed ArviZ takes."""
@@ -125,7 +134,9 @@ class Path(Curve):
     ) -> "Axes":
         """Plot the swap rates along each ladder, with its round trips. See `plot` for the rest."""
         prefix = "" if label is None else f"{label}, "
-        ladders = {prefix + p.name: (p.betas[1:], p.swap_rates, p.round_trips) for p in self.parts}
+        if not (chains := self._chains):
+            raise ValueError("Annealing makes no swaps. See diagnostics() instead.")
+        ladders = {prefix + p.name: (p.betas[1:], p.swap_rates, p.round_trips) for p in chains}
         return plots.swap_rates(ladders, ax, style)
 
     def plot_class_masses(self, *, ax: "Axes | None" = None, **style: Any) -> "Axes":
@@ -133,12 +144,20 @@ class Path(Curve):
         masses = self.class_masses(self._plotted()["beta"])
         return plots.class_masses(masses.index, list(masses), masses.to_numpy().T, ax, style)
 
+    def _faults_up_to(self, beta: float) -> tuple[str, ...]:
+        rung = max(part.betas[part.betas >= min(beta, self.beta_max)][0] for part in self.parts)
+        return tuple(fault for failed, fault in self._faults if failed <= rung)
+
+    @property
+    def _chains(self) -> list[Draws]:
+        return [part for part in self.parts if isinstance(part, Draws)]
+
     @cached_property
     def _faults(self) -> list[tuple[float, str]]:
         return [
             (beta, f"in {part.name}, {fault}" if len(self.parts) > 1 else fault)
             for part, density in zip(self.parts, self.densities, strict=True)
-            for beta, fault in (*part.faults(), *density.faults)
+            for beta, fault in dict.fromkeys((*part.faults(), *density.faults))
         ]
 
     @cached_property
@@ -176,6 +195,12 @@ class Path(Curve):
         notes = self._edge_note() + self._clipping()
         if not self.classes and not self.prior_rows and self.loss.range is None:
             notes.append("The range that errors are clipped to is that of these same rows.")
+        if self.converged and self._faults:
+            last = max(b for part in self.parts for b in part.betas if self.reliable(b))
+            notes.append(
+                f"Beyond beta = {last:.4g}, past the best, the estimates are NOT reliable. "
+                "To have them so, give beta_max (--beta-max)."
+            )
         if len(self.parts) > 1:
             masses = normalized(self._class_log_z(self.best.beta))
             name = self.parts[masses.argmax()].name
@@ -188,7 +213,8 @@ class Path(Curve):
             [
                 *notes,
                 verdict(self.problems, self.settings),
-                "These are estimates, right only if the chains mixed. For a proof, use certify.",
+                "These are estimates, right only if the chains mixed. To prove the whole curve, "
+                "use method='annealing' (--method annealing).",
             ],
         )
 

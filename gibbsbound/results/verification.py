@@ -9,6 +9,7 @@ import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.bounds.particles import arithmetic_fault, guarantees
+from gibbsbound.results import recounting
 from gibbsbound.results.assessment import Assessment, assess
 from gibbsbound.results.certified import Certified
 from gibbsbound.results.claims import Evidence
@@ -24,10 +25,7 @@ UNCHECKED = (
     "that the columns, the features and the prior were chosen without seeing the bound's rows",
     "that this is not the best of several seeds or settings",
 )
-FLOAT32_SHARE = 1e-3  # of a real-valued mean loss or of the KL, by which the sampler's may differ
-FLOAT32_NATS = 0.1  # by which the KL may differ besides
-AMPLIFYING = 1000  # times the rows: a β from which even the rounding of the rows' weights shows
-PRECISE = "rounding has not eaten the KL"
+COUNTED, PRECISE = "the sampler counted the same risks", "rounding has not eaten the KL"
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,8 +81,8 @@ class Verification(Summarised):
         )
 
 
-def verify(made: Certified, ensemble: Ensemble, X: Any, y: Any, groups: Any) -> Verification:
-    """Recompute all that does not need the run."""
+def read(made: Certified, X: Any, y: Any, groups: Any) -> tuple[Rows, Rows]:
+    """Return all of a certificate's training rows, and the bound's."""
     if made.grouped != (groups is not None):
         raise ValueError(
             f"The certificate was made {'with' if made.grouped else 'without'} groups=."
@@ -99,7 +97,12 @@ def verify(made: Certified, ensemble: Ensemble, X: Any, y: Any, groups: Any) -> 
             f"The certificate was made from {wanted}, not {size} rows. Pass all of them, in their "
             "original order."
         )
-    rows = whole.part(split.others(size, made.prior_indices))
+    return whole, whole.part(split.others(size, made.prior_indices))
+
+
+def verify(made: Certified, ensemble: Ensemble, X: Any, y: Any, groups: Any) -> Verification:
+    """Recompute all that does not need the run."""
+    whole, rows = read(made, X, y, groups)
     # A file of format 1 or 2 kept no caveats, so the rows are looked at again.
     with notices.keeping_caveats(made.caveats, quiet=True) as caveats:
         audit.audit(whole.table, whole.targets, made.encoding, made.grouped)
@@ -146,7 +149,7 @@ def recompute(
         )
     else:
         counted = _counted_rightly(made, ensemble, rows)
-        checks["the sampler counted the same risks"], checks[PRECISE] = counted
+        checks[COUNTED], checks[PRECISE] = counted
     passed = {name: bool(value) for name, value in checks.items()}
     return Verification(passed, again.gibbs * made.outcome.scale, unchecked)
 
@@ -178,20 +181,10 @@ def _counted_rightly(made: Certified, ensemble: Ensemble, rows: Rows) -> tuple[b
     if not made.beta:
         return True, True  # they carry no weight
     weights = rows.loss_weights(made.energy_costs)
-    # The run rounds each weight to 2^−30 of their sum.
-    rounding: Any = 1e-12 if weights is None else len(rows) * 2.0**-30
-    weights = np.ones(len(rows)) if weights is None else weights
     if made.energy_rows is not None:
         read = split.subset_order(len(rows), made.seed)[: made.energy_rows]
-        rows, weights = rows.part(read), weights[read]
-    risks = ensemble.mean(rows, made.loss.values, weights)
-    gaps, nats = made.sampler_risks - risks, 0.0
-    if not made.loss.is_error:
-        rounding = FLOAT32_SHARE * np.abs(risks) + 1e-6 * made.outcome.scale
-        nats = abs(made.beta * float(made.weights @ gaps))
-    elif made.beta > AMPLIFYING * len(rows):
-        nats = abs(made.beta * float(made.weights @ (gaps * (np.abs(gaps) <= rounding))))
-    excess = np.abs(gaps) - rounding
-    if not np.all(excess <= 0):
-        excess -= ensemble.doubts(rows, made.loss.values, weights)
-    return bool(np.all(excess <= 0)), nats <= FLOAT32_NATS + FLOAT32_SHARE * made.kl
+        rows, weights = rows.part(read), None if weights is None else weights[read]
+    same, nats = recounting.recount(
+        ensemble, rows, made.loss, weights, made.sampler_risks, made.beta
+    )
+    return same, recounting.is_negligible(nats, made.kl)

@@ -36,7 +36,7 @@ def certificate(made: Certified, rows: str, clipping: list[str], statistics: Arr
             *clipping,
             *_readings(made),
             _method(made, rows),
-            _assumptions(made),
+            assumptions(made),
             *_advice(made, statistics),
         ],
         [per_class] if per_class else [],
@@ -133,7 +133,8 @@ def _method(made: Certified, rows: str) -> str:
     )
 
 
-def _assumptions(made: Certified) -> str:
+def assumptions(made: Certified) -> str:
+    """Say what a certificate rests on."""
     units = "groups" if made.grouped else "rows"
     source = f"the source of the new {units}"
     within = " (the classes' shares may differ)" * bool(made.class_bounds and not made.grouped)

@@ -39,6 +39,11 @@ class Energy:
         return isinstance(self.target, kernels.Smooth)
 
     @property
+    def has_one_mode(self) -> bool:
+        """Whether every posterior is log-concave."""
+        return type(self.target) is kernels.Smooth
+
+    @property
     def has_histogram(self) -> bool:
         """Whether the totals are integers, and few enough to tally one by one."""
         return self.dtype is np.int64 and self.total() <= min(LARGEST_HISTOGRAM, 100 * self.rows)

@@ -707,6 +707,13 @@ def _walk(
 
 
 @compiled
+def evaluate(target: Target, positions: Array, scratch: Array, totals: Array) -> None:
+    """Compute the total at each position."""
+    for index in range(len(positions)):
+        totals[index] = measure(target, positions[index], scratch)
+
+
+@compiled
 def differentiate(target: Smooth, positions: Array, scratch: Array, gradients: Array) -> None:
     """Compute the gradient of the total at each position."""
     for index in range(len(positions)):
@@ -753,6 +760,7 @@ def temper(
     first_visit: int,
     last_visit: int,
     thinning: int,
+    hot_period: int,
     rng: Generator,
     scratch: Array,
     record: Record,
@@ -769,7 +777,9 @@ def temper(
         trace[0] = walkers.errors[index]
         if visit == 0:
             record.accepted[:], record.swaps[:], record.trips[:] = 0, 0, 0
-        if beta > 0:
+        if rung < rungs - 1 and round_number % hot_period:
+            trace = buffer[:1]
+        elif beta > 0:
             proposals = Proposals(
                 ladder.steps[rung],
                 ladder.centres[rung],

@@ -13,8 +13,10 @@ from gibbsbound.samplers.tempering import Ladder
 from gibbsbound.samplers.tuning import Tuning
 
 
-def for_sweep(survey: Survey, beta: float, effort: float, chains: int) -> Ladder:
-    """Fix chains that give estimates at every β."""
+def for_sweep(
+    survey: Survey, beta: float, effort: float, chains: int, focus: float | None = None
+) -> Ladder:
+    """Fix chains that give estimates at every β. Long ones are cut if only a `focus` matters."""
     betas, energy, policy, pace = _rungs(survey, beta), survey.energy, survey.policy, survey.pace
     work = energy.sweep_work() * len(betas) * pace.visit * policy.RUNS  # in a round
     cheap = min(policy.CHEAP_CHAINS / work, policy.MOST_ROUNDS)
@@ -22,11 +24,19 @@ def for_sweep(survey: Survey, beta: float, effort: float, chains: int) -> Ladder
     wanted = max(wanted, min(policy.EVIDENCE_CHAINS / work, pace.most_rounds * wanted))
     affordable = max(policy.HEAVY_CHAINS / work, policy.FEWEST_ROUNDS)
     rounds = max(BATCHES, round(effort * min(affordable, wanted)))
+    sweeps = np.rint(pace.visit * _visit_shares(survey, betas)).astype(np.int64)
+    enough = max(policy.FOCUSED_ROUNDS, effort * policy.FOCUSED_CHAINS / work)
+    if focus is not None and enough < rounds:
+        rounds = round(enough)
+        if energy.has_histogram:
+            last = min(int(np.searchsorted(betas, policy.TRUSTED * focus)), len(betas) - 1)
+            sweeps[last + 1 :] = math.ceil(policy.SPARE_SHARE * sweeps[last])
+            sweeps[max(0, last - 1) : last + 1] *= policy.LAST_VISITS
+            sweeps[: int(policy.PRIOR_SHARE * last)] = 1
     room = policy.KEPT_NUMBERS / (chains * len(betas) * survey.frame.prior.mean.size)
     # With control variates the estimates rest on the kept draws, so effort must add to those.
     most = pace.kept_draws * (max(1, effort) if energy.has_gradient else 1)
     thinning = math.ceil(rounds / int(np.clip(room, FEWEST_DRAWS, most)))
-    sweeps = np.rint(pace.visit * _visit_shares(survey, betas)).astype(np.int64)
     ladder = _ladder(survey, betas, sweeps, rounds // thinning, thinning, chains)
     history = max(BATCHES, policy.KEPT_TOTALS // int(sweeps.sum()))
     return replace(ladder, recorded=len(betas), history=None if energy.has_histogram else history)
@@ -46,6 +56,7 @@ def for_sample(
     if thinning < 1:
         sweeps = np.ceil(sweeps * thinning).astype(np.int64)
     ladder = _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains)
+    ladder = replace(ladder, hot_period=min(pace.hot_period, max(1, draws // FEWEST_DRAWS * 2)))
     if not pace.straight_steps:
         return ladder
     # Steps along quantiles suit the loss. The coefficients mix sooner with long straight ones.
@@ -56,7 +67,7 @@ def for_sample(
 def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array) -> Ladder:
     """Return the ladder on which chains go on, from how they fared on each rung (and axis)."""
     policy = survey.policy
-    longer = replace(ladder, thinning=policy.EXTENSION * ladder.thinning)
+    longer = replace(ladder, thinning=policy.EXTENSION * ladder.thinning, hot_period=1)
     if survey.sketch is None:
         return longer
     # The chains may have found a mode that the pilot missed, which its sketch would not suit. So

@@ -28,6 +28,7 @@ class Pilot:
     """A population that cools by one unit of thermodynamic length a stage, and its record."""
 
     coarse = False
+    goes_past = False  # whether the best β must be passed, even if it can be foretold
 
     def __init__(
         self,

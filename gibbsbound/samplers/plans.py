@@ -5,12 +5,13 @@ where sweeps are cheap, and fewer on a large table, where a nat moves the bound 
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.samplers import subsets
-from gibbsbound.samplers.annealing import Plan
+from gibbsbound.samplers.annealing import Keeping, Plan
 from gibbsbound.samplers.survey import Survey
 
 
@@ -38,6 +39,29 @@ def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> P
         particles=tuple((particles + run) // runs for run in range(runs)),
         rows=None if whole else np.array(rows),
     )
+
+
+def for_path(survey: Survey, beta: float, effort: float) -> Plan:
+    """Fix a run that keeps particles all the way to `beta`."""
+    policy, made = survey.policy, plan(survey, beta, effort * survey.policy.PATH_EFFORT, None)
+    total = sum(made.particles)
+    runs = min(policy.PATH_RUNS * len(made.particles), total, policy.MOST_RUNS)
+    rows = [None] * len(made.row_betas) if made.rows is None else made.rows.tolist()
+    totals = {size: survey.energy.total(size) for size in set(rows)}
+    betas = made.row_betas * [totals[size] for size in rows]
+    lengths = np.interp(betas, survey.betas, survey.lengths)
+    number = min(math.ceil(lengths[-1] / policy.KEPT_SPACING), policy.MOST_KEPT_STAGES)
+    even = np.interp(np.linspace(0, lengths[-1], number + 1), lengths, np.arange(len(betas)))
+    stages = np.union1d(np.rint(even).astype(int), [0, len(betas) - 1])
+    keeping = Keeping(
+        stages=stages,
+        betas=betas[stages],
+        log_c=-np.interp(betas[stages], survey.betas, survey.log_z),
+        particles=int(np.clip(policy.KEPT_PARTICLES // runs, 1, total // runs)),
+        even_share=0.0 if made.rows is None else policy.EVEN_SHARE,
+    )
+    particles = tuple((total + run) // runs for run in range(runs))
+    return replace(made, particles=particles, keeping=keeping)
 
 
 def expected_shortfall(survey: Survey, plan: Plan, beta: float) -> float:

@@ -18,13 +18,14 @@ class Pace(NamedTuple):
     most_rounds: int  # times the usual, where an evidence is wanted to a fraction of a nat
     kept_draws: int  # for each rung and chain
     straight_steps: float  # times the pilot's, on the kept rung; or 0 to leave them alone
+    hot_period: int = 1  # in `sample`, until its chains disagree: see `Ladder`
 
 
 class Policy:
     """The constants. A checkpoint stores the decisions that follow, so any of them may change."""
 
-    STEPS = Pace(10, 4, 4, 0.7, 8, 1, 500, 1.6)
-    TRAJECTORIES = Pace(2, 2, 3, 0.0, 1, 4, 800, 0.0)
+    STEPS = Pace(10, 4, 4, 0.45, 8, 1, 500, 1.6, 5)
+    TRAJECTORIES = Pace(2, 2, 2, 0.0, 1, 2, 800, 0.0, 25)  # a convex loss has only one mode
 
     # The pilot
     PILOT_WORK = 3e7  # in a sweep of all its walkers
@@ -72,6 +73,15 @@ class Policy:
     LIFETIME = 30  # times Λ, in sweeps: a particle needs time to forget its ancestors
     COLD_CROWDING = 0.8  # the power that spaces the stages, since cold ones mix more slowly
 
+    # Certified paths
+    PATH_RUNS = 2  # times `RUNS`, since their scatter gives the standard errors
+    PATH_EFFORT = 1.3  # a path goes on past the best β, and must not be the poorer there
+    KEPT_SPACING = 0.5  # in thermodynamic length, between the stages whose particles are kept
+    KEPT_PARTICLES = 48  # at each of those: a certificate then has some hundreds
+    MOST_KEPT_STAGES = 200
+    PATH_OVERSHOOT = 1.5  # how far past the best β a pilot on subsets goes
+    EVEN_SHARE = 0.5  # on subsets, where the pilot's log Z is poor: see `Keeping`
+
     # Certified runs on subsets
     LARGE_CELLS = 1e6  # rows × coefficients, from which subsets are used
     ROWS_PER_BETA = 8  # a subset of this many rows for each unit of β adds a few % to the KL
@@ -96,9 +106,17 @@ class Policy:
     DESCENT_SHARE, BURN_IN_SHARE = 0.05, 1 / 16  # of a chain: annealing down, and then settling
     KEPT_NUMBERS = 1.2e7  # in a sweep's draws, about 100 MB
     KEPT_TOTALS = 10**6  # in a chain's history; reweighting more takes longer than it is worth
-    THINNED_WORK = 1e9  # what `sample` may spend on thinning a cheap chain
+    THINNED_WORK = 8e8  # what `sample` may spend on thinning a cheap chain
     EXTENSION = 3  # how many times longer chains go on when they have not mixed
     LONGEST_EXTENSION = 27  # times the first run
     EXTENSION_WORK = 2e12  # the most in one extension
     CROSSING_RUNGS = 2  # hotter than an unmixed one, on which a rare mode is entered and left
     MIXED_SWEEPS = 2  # what an extension leaves to the other rungs, to keep walkers travelling
+
+    # The default sweep, which need be reliable only up to a little past the best β
+    TRUSTED = 1.05  # times the best β; the next rung after that must mix too
+    FOCUSED_CHAINS = 3.5e10  # the most work in its first run, which is extended only if need be
+    FOCUSED_ROUNDS = 64  # the fewest
+    PRIOR_SHARE = 0.4  # of its rungs, which are so near the prior that one sweep will do
+    SPARE_SHARE = 0.5  # of the last needed rung's sweeps, for each colder one
+    LAST_VISITS = 2  # times the usual, on the last two needed rungs, which get no help from those

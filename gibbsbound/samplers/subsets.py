@@ -101,7 +101,9 @@ class CoarsePilot(Pilot):
         base = score(statistics, kl)
         per_risk = (score(statistics * 1.001, kl) - base) / (0.001 * statistics[-1])
         per_nat = score(statistics, kl + 1) - base
-        return per_risk / per_nat / math.sqrt(self.policy.GROWTH) if per_nat > 0 else math.inf
+        beyond = self.policy.PATH_OVERSHOOT if self.goes_past else 1.0
+        best = per_risk / per_nat if per_nat > 0 else math.inf
+        return beyond * best / math.sqrt(self.policy.GROWTH)
 
 
 def lives(survey: Survey, beta: float, needed: float, effort: float) -> tuple[int, float]:

@@ -26,6 +26,7 @@ class Ladder:
     batches: int  # of rounds, each with a histogram of its own
     recorded: int  # how many of the coldest rungs keep their draws
     history: int | None = None  # the most rounds whose totals are kept, if not as histograms
+    hot_period: int = 1  # all rungs but the last move once in so many rounds, and swap in each
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -91,7 +92,7 @@ class Chain(Job):
         kernels.temper(
             target, self.walkers, ladder.rungs / ladder.total,
             ladder.tuning.at(slice(-rungs, None)), ladder.sweeps.copy(), self.done - origin,
-            stop - origin, ladder.thinning, self.rng, scratch, self.record,
+            stop - origin, ladder.thinning, ladder.hot_period, self.rng, scratch, self.record,
         )  # fmt: skip
         return stop
 

@@ -1,7 +1,7 @@
 """`certify`: a predictor with a bound that does not depend on mixing."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -225,10 +225,14 @@ def _certificate(
         guarantees=proven,
         digits=printing.digits_needed(ensemble.member(proven.single_index), problem.whole.table),
     )
-    report = verification.recompute(made, ensemble, problem.whole, problem.rows, found)
-    if failed := [name for name, passed in report.checks.items() if not passed]:
+    refuse(verification.recompute(made, ensemble, problem.whole, problem.rows, found).checks)
+    return made
+
+
+def refuse(checks: Mapping[str, bool]) -> None:
+    """Raise if a run has failed any check."""
+    if failed := [name for name, passed in checks.items() if not passed]:
         raise ValueError(
             f"Nothing is certified, since the run failed its own check that {failed[0]}. The "
             f"samplers work in float32, which is too coarse for this problem. {SMALLER}"
         )
-    return made

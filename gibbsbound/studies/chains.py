@@ -1,6 +1,7 @@
 """Running tempering chains until their checks pass, and gathering what they recorded."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,14 +16,23 @@ from gibbsbound.samplers.kernels import Record
 from gibbsbound.samplers.survey import Survey
 from gibbsbound.samplers.tempering import Chain, Ladder
 from gibbsbound.streams import Purpose, stream
+from gibbsbound.studies.anchoring import anchored
 from gibbsbound.studies.ceiling import risk_ceilings
 from gibbsbound.studies.study import Study
 
 
 def run(
-    study: Study, index: int, survey: Survey, ladder: Ladder, number: int
+    study: Study,
+    index: int,
+    survey: Survey,
+    ladder: Ladder,
+    number: int,
+    needed: Callable[[Draws, Ladder, list[Record]], float] = lambda *_: math.inf,
 ) -> tuple[Draws, Ladder, list[Record]]:
-    """Run independent chains on one class. Unless effort was cut, go on while they disagree."""
+    """Run independent chains on one class.
+
+    Unless effort was cut, they go on while they disagree on a rung up to the β that is `needed`.
+    """
     seed, energy, name = study.problem.seed, survey.energy, study.candidates[index].name
     chains = [Chain(ladder, energy, stream(seed, Purpose.CHAIN, index, n)) for n in range(number)]
     first = ladder
@@ -36,6 +46,9 @@ def run(
         records = [chain.record for chain in chains]
         draws = _draws(study, index, survey, ladder, records)
         if study.effort < 1 or not (unmixed := draws.unmixed()).any():
+            return draws, ladder, records
+        unmixed &= np.append(0, ladder.rungs[:-1]) < needed(draws, ladder, records)
+        if not unmixed.any():
             return draws, ladder, records
         if (longer := study.decide("extension", extension)) is None:
             return replace(draws, budget=ladder.rounds), ladder, records
@@ -53,7 +66,10 @@ def density(
         if energy.has_gradient and ladder.draws * len(records) >= enough:
             found.append(study.runner.call(lambda: _controlled(energy, ladder, records), cells))
         # Controls gain most in many dimensions. In few, the far longer history can win.
-        return min(found, key=lambda density: density.at(density.beta_max).log_z_se)
+        best = min(found, key=lambda density: density.at(density.beta_max).log_z_se)
+        if len(found) == 1 or not energy.has_one_mode or len(ladder.rungs) < 3:
+            return best
+        return study.runner.call(lambda: _anchored(study, best, energy, ladder, records), cells)
     histograms = np.vstack([record.histograms for record in records])
     rounds = np.concatenate([record.visits for record in records]) / len(ladder.rungs)
     totals = np.outer(rounds, ladder.sweeps * energy.size)
@@ -61,6 +77,19 @@ def density(
     return study.runner.call(
         lambda: reweight(histograms, totals, ladder.rungs, risks), histograms.size
     )
+
+
+def _anchored(
+    study: Study, found: DensityOfStates, energy: Energy, ladder: Ladder, records: Sequence[Record]
+) -> DensityOfStates:
+    """Anchor the rung whose evidence is likeliest to be wanted: Bayes's, or else the coldest."""
+    likelihood = study.problem.loss.likelihood(2)
+    wanted = math.inf if likelihood is None or likelihood.noise_name else study.problem.m
+    rung = int(np.clip(np.searchsorted(ladder.rungs, wanted), 2, len(ladder.rungs) - 1))
+    draws = np.vstack([record.kept_positions[:, rung] for record in records])
+    proposals = ladder.rounds * len(ladder.rungs) * len(records)
+    rng = stream(study.problem.seed, Purpose.ANCHOR)
+    return anchored(found, energy, ladder.rungs[: rung + 1], draws, proposals, rng)
 
 
 def _batches(chains: Sequence[Array], ladder: Ladder) -> list[Array]:
@@ -90,7 +119,9 @@ def _controlled(energy: Energy, ladder: Ladder, records: Sequence[Record]) -> De
 def _acceptance(ladder: Ladder, records: Sequence[Record]) -> Array:
     """Return the share of steps that were accepted, (rung, axis)."""
     accepted = np.mean([record.accepted for record in records], axis=0)
-    return accepted / (ladder.rounds * ladder.sweeps[:, None])
+    visits = np.full(len(accepted), math.ceil(ladder.rounds / ladder.hot_period))
+    visits[-1] = ladder.rounds
+    return accepted / (visits * ladder.sweeps)[:, None]
 
 
 def _draws(

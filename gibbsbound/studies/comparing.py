@@ -120,7 +120,9 @@ def compare(
         doubts[f"The {name} {best_noise:.3g}"] = peaked and comparison.is_reliable(
             path, path.at(favourite)
         )
-    stopped = "The chains were stopped by their budget. " * any(own.budget for own in path.parts)
+    stopped = "The chains were stopped by their budget. " * any(
+        getattr(own, "budget", None) for own in path.parts
+    )
     problems = tuple(
         f"{subject} needs a beta too cold to sample well, so its figures are not to be trusted. "
         f"{stopped}Try more effort."

@@ -102,9 +102,9 @@ class Study:
         self.checkpoint.forget("pilot")
         return self.decide("pilot", choose)
 
-    def survey(self, index: int, beta: float) -> Survey:
-        """Run the pilot on one class, down to `beta`."""
-        return self.choose(lambda: self._explore(index, beta)).survey
+    def survey(self, index: int, beta: float, costs: Array | None = None) -> Survey:
+        """Run the pilot on one class down to `beta`, perhaps with other `costs` for the classes."""
+        return self.choose(lambda: self._explore(index, beta, costs=costs)).survey
 
     def scout(self, score: Score, beta: float | None = None, **options: Any) -> Choice:
         """Return the class, and the β unless it is given, with the least score."""
@@ -132,6 +132,7 @@ class Study:
         statement: Statement | None = None,
         costs: Array | None = None,
         caution: float = 0.0,
+        goes_past: bool = False,
     ) -> Choice:
         """Run one pilot, which records the statistics of a `statement`."""
         problem, policy = self.problem, self.policy
@@ -144,7 +145,9 @@ class Study:
         kind = Pilot if space.is_whole else subsets.CoarsePilot
         rng = stream(problem.seed, Purpose.PILOT if self.proves else Purpose.WARM_UP, index)
         walkers = kind.population_size(space, policy, self.effort)
-        survey = kind(space, policy, walkers, rng, self.runner, assess).explore(goal)
+        pilot = kind(space, policy, walkers, rng, self.runner, assess)
+        pilot.goes_past = goes_past
+        survey = pilot.explore(goal)
         signature = space.signature() if self.checkpoint else None
         return Choice(index, float(survey.betas[-1]), survey, name, costs, signature)
 

@@ -1,4 +1,4 @@
-"""`sweep`: the whole trade-off curve from one tempering run."""
+"""`sweep`: the whole trade-off curve from one run."""
 
 import os
 from typing import Any
@@ -12,10 +12,12 @@ from gibbsbound.results.curve import OwnBound, bound_function, bound_name
 from gibbsbound.results.exact import ExactPath
 from gibbsbound.results.path import Path
 from gibbsbound.results.posterior import verdict
-from gibbsbound.studies import enumeration
+from gibbsbound.studies import enumeration, proving
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import start
 from gibbsbound.studies.tracing import Tracer
+
+KEPT = 1000  # about the particles of a certified path that is large enough for them to matter
 
 
 @documented
@@ -24,6 +26,7 @@ def sweep(
     y: Any,
     model: Model | CountableClass | None = None,
     *,
+    method: str = "tempering",
     beta_max: float | None = None,
     delta: float = 0.05,
     bound: str | OwnBound = "maurer",
@@ -46,9 +49,13 @@ def sweep(
     {data}
     model : Linear, Polynomial, RBF, Features, Stack, Mixture, Countable or Rules, optional
         The default is ``Linear()``. A finite `Countable` or `Rules` is enumerated exactly.
+    method : {"tempering", "annealing"}
+        Tempering gives estimates. Annealing also proves a `bound` at every β, all at one `delta`
+        and whether or not it mixed, on the assumptions of `certify`.
     beta_max : float, optional
-        The coldest β. By default the sweep goes on until the bound has clearly turned, and the
-        result's `turned` is false if it never does.
+        The coldest β. By default the sweep goes well past the least bound, and the result's
+        `turned` is false if the bound has not risen again by then. Tempering then works only on
+        being reliable up to a little past the least bound: give a value to have all of it so.
     delta : float
         The probability with which the bound may fail.
     bound : str or callable
@@ -64,12 +71,12 @@ def sweep(
     -------
     Path
         Estimates with standard errors, which are right only if the chains mixed. For a finite
-        class it is an `ExactPath`.
+        class it is an `ExactPath`. After annealing it also has `certificate` and `verify`.
 
     Warns
     -----
     ConvergenceWarning
-        If the run cannot be trusted. The result's `converged` is then false.
+        If tempering cannot be trusted. The result's `converged` is then false.
 
     Examples
     --------
@@ -77,7 +84,9 @@ def sweep(
     >>> path = gb.sweep(X, y, test=(X_test, y_test), seed=0)
     >>> path.converged, path.best.test_error < path.best.bound_estimate
     (True, True)
-    >>> table = path.table(bounds=["seeger", "relaxed"])
+    >>> proven = gb.sweep(X, y, method="annealing", seed=0)
+    >>> proven.certificate().gibbs.error(X_test, y_test) < proven.best.bound
+    True
     """
     options = Options(
         seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups
@@ -88,13 +97,19 @@ def sweep(
     bound_function(bound, Rate(1, delta), delta, c)
     settings: dict[str, Any] = {"study": "sweep", "beta_max": beta_max, "delta": delta}
     settings |= {"bound": bound_name(bound), "c": c}
+    proves = arguments.choice("method", method, ("tempering", "annealing")) == "annealing"
+    settings |= {"method": method} if proves else {}
     if isinstance(model, CountableClass):
+        if proves:
+            raise ValueError(f"{model!r} is enumerated, not sampled, so leave out method=.")
         options.refuse_unless_sampled(model)
         return enumeration.exact_sweep(X, y, model, options, bound, test, **settings)
 
-    with start(X, y, model, options, 0, **settings) as study:
+    with start(X, y, model, options, KEPT * proves, proves=proves, **settings) as study:
         tracer = Tracer(study, delta, bound, study.problem.other_rows(test, "test"), c=c)
         bound_function(bound, tracer.statement, delta, c)
+        if proves:
+            return proving.certified_path(tracer, beta_max)
         path = tracer.past_the_least() if beta_max is None else tracer.to(beta_max)
     if not path.converged:
         notices.warn(verdict(path.problems, settings), notices.ConvergenceWarning)

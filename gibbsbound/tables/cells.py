@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Number, Real
+from typing import Any
 
 import numpy as np
 
@@ -65,21 +66,29 @@ def is_missing(cell: str) -> bool:
 
 def distinct(values: object, missing: Iterable[str] = MISSING) -> Spelt:
     """Return each value's code, and the text of each code. A missing value's text is empty."""
-    import pandas as pd
-
-    if isinstance(values, np.ndarray) and values.dtype.kind == "T":
-        values = values.astype(object)
-    column = values if isinstance(values, pd.Series) else pd.Series(values, dtype=object)
-    codes, uniques = column.factorize()
+    codes, uniques = factorize(values)
     words, numbers = {word.upper() for word in missing}, numeric_codes(missing)
     spellings = [
-        Typed(text(value)) if isinstance(value, Number) else text(value)
-        for value in (uniques.values if uniques.dtype == "f4" else uniques)
+        Typed(text(value)) if isinstance(value, Number) else text(value) for value in uniques
     ]
     return codes, [
         "" if cell.upper() in words or (numbers and _number(cell) in numbers) else cell
         for cell in spellings
     ] + [""]
+
+
+def factorize(values: object) -> tuple[Array, list[Any]]:
+    """Return each value's place among the distinct ones, in order of appearance; −1 for a gap."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "OT":
+        listed = values.tolist()
+        if set(map(type, listed)) == {str}:  # as from a file, which then need not wait for pandas
+            places = {cell: place for place, cell in enumerate(dict.fromkeys(listed))}
+            return np.fromiter(map(places.__getitem__, listed), np.intp), list(places)
+    import pandas as pd
+
+    column = values if isinstance(values, pd.Series) else pd.Series(values, dtype=object)
+    codes, uniques = column.factorize()
+    return codes, list(uniques.values if uniques.dtype == "f4" else uniques)
 
 
 def numeric_codes(missing: Iterable[str]) -> list[float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
-from gibbsbound.tables.cells import key, text
+from gibbsbound.tables.cells import factorize, key, text
 
 Classes = tuple[Any, ...]
 PLAIN = (bool, int, float, str, bytes)
@@ -172,12 +172,10 @@ def _distinct(y: Any, rows: int, name: str = "y") -> tuple[Array, list[Any]]:
     array = _column(y, rows, name)
     if array.dtype.kind in "biufmM":
         _refuse_gaps(~np.isfinite(array), name)
-        uniques = np.unique(array)
+        uniques: Any = np.unique(array)
         codes = np.searchsorted(uniques, array)
     else:
-        import pandas as pd
-
-        codes, uniques = pd.factorize(array.astype(object))
+        codes, uniques = factorize(array.astype(object))
         _refuse_gaps(codes < 0, name)
     return codes, [_plain(value) for value in uniques]
 

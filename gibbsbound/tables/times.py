@@ -36,13 +36,13 @@ def from_text(spellings: list[str], known_unit: str) -> tuple[Array, str] | None
 
     03/04/2021 is read only if another date, or else the model, shows which is the day.
     """
+    filled = [cell for cell in spellings if cell]
+    if not (filled and (ANY_DATE.fullmatch(filled[0]) or DURATION.fullmatch(filled[0]))):
+        return None
     import pandas as pd
 
-    filled = [cell for cell in spellings if cell]
-    series = pd.Series([cell or None for cell in spellings], dtype=object)
-    if not filled:
-        return None
     if all(map(DURATION.fullmatch, filled)):
+        series = pd.Series([cell or None for cell in spellings], dtype=object)
         return pd.to_timedelta(series).dt.total_seconds().to_numpy(float, na_value=np.nan), SPAN
     if all(map(PLAIN_DATE.fullmatch, filled)):
         unit = DATE

@@ -233,7 +233,7 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
     code = """
 from gibbsbound.losses import compiled
 from gibbsbound.samplers import kernels
-assert compiled.built_in("absolute").address and kernels.compiled(kernels.shrink)(3.0, 1.0) == 2
+assert compiled.built_in("absolute").address and kernels.compiled(kernels.is_wrong)(-1.0) == 1
 """
     done = limited(50, code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
     assert done.returncode == 0, done.stderr

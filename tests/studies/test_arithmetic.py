@@ -155,6 +155,6 @@ def test_the_export_warns_away_from_the_bayesians_beta():
 def test_advice_names_only_what_the_study_takes():
     with pytest.warns(gb.ConvergenceWarning, match="smaller beta_max") as caught:
         path = gb.sweep(*line(60), effort=0.003, seed=0)
-    assert "etropolis" not in f"{caught[0].message}{path}" and "method" not in str(path)
+    assert "etropolis" not in f"{caught[0].message}{path}" and "'tempering'" not in str(path)
     with pytest.warns(gb.ConvergenceWarning, match="method='tempering'"):
         gb.sample(*line(60), beta=9, method="metropolis", draws=5, seed=0)
