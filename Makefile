@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test test-lowest test-upgrade lint notebooks bench
 
 demo: $(VENV)/.has-core
-	$(BIN)/gibbsbound sweep data/wdbc.csv --seed 0 --out out
+	$(BIN)/gibbsbound sweep data/wdbc.csv --method annealing --seed 0 --out out
 	@echo
 	$(BIN)/gibbsbound certify data/wdbc.csv --seed 0 --save out/wdbc.nc
 

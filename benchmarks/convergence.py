@@ -1,4 +1,4 @@
-"""Whether `sweep` and `sample` converge by themselves, on a folder of tables.
+"""Whether `sweep` and `sample` converge by themselves, and the certified sweep beside `certify`.
 
 Run as `python -m benchmarks.convergence FOLDER`. Each CSV file has a header, and its label last.
 """
@@ -11,6 +11,7 @@ from functools import partial
 
 import gibbsbound as gb
 from benchmarks.common import load, markdown, publish, tables, timed
+from gibbsbound.limits import cores
 
 
 def verdict(study, path):
@@ -27,16 +28,28 @@ def verdict(study, path):
     return f"{outcome}, {seconds:.0f} s"
 
 
+def certified(path):
+    """Return the certified sweep's least bound and seconds, each also over `certify`'s."""
+    (X, y), options = load(path), {"seed": 0, "n_jobs": 1}
+    gb.certify(X, y, beta=1, effort=1e-3)  # loads the kernels
+    one, base = timed(lambda: gb.certify(X, y, **options).bound, time.process_time)
+    sweep = partial(gb.sweep, X, y, method="annealing", **options)
+    least, seconds = timed(lambda: sweep().best.bound, time.process_time)
+    return f"{least:.4f} ({least / one:.3f}), {seconds:.1f} s ({seconds / base:.1f})"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(cores()) as pool:
         futures = {
             name: [pool.submit(verdict, study, path) for study in ("sweep", "sample")]
+            + [pool.submit(certified, path)]
             for name, path in tables(parser.parse_args().folder).items()
         }
         rows = [(name, *(future.result() for future in own)) for name, own in futures.items()]
-    publish("performance.md", "convergence", markdown(["table", "`sweep`", "`sample`"], rows))
+    header = ["table", "`sweep`", "`sample`", "certified sweep (÷ `certify`)"]
+    publish("performance.md", "convergence", markdown(header, rows))
 
 
 if __name__ == "__main__":

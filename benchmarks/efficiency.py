@@ -15,7 +15,9 @@ from gibbsbound.results.diagnostics import statistics
 from tests.exact import PLAIN, Planes
 
 SEEDS = 100
-BLACKJAX = 512, 200, 0.8  # particles, steps in a stage and step scale: the best that we found
+FEW_SEEDS = 6  # for the peers that are far behind the best
+# Particles, steps in a stage and step scale; and live points and slices. The best that we found.
+BLACKJAX, WASTE_FREE, NESTED = (512, 200, 0.8), (32, 1500, 0.8), (200, 60)
 
 
 def measure(samplers, seeds, summarise=float):
@@ -47,7 +49,7 @@ def efficiency_table(measured, exact):
 
 
 def draw_table(samplers, seeds):
-    """Return a table of effective draws a second beside the last sampler's, and the rates."""
+    """Return a table of effective draws a second beside the best peer's, and the rates."""
 
     def summarise(draws):
         return draws.mean(axis=(0, 1)), draws.var(axis=(0, 1)), statistics(draws)["ess"]
@@ -57,7 +59,7 @@ def draw_table(samplers, seeds):
         means, variances, claimed = runs.swapaxes(0, 1)
         seen = 1 / np.mean(means.var(axis=0, ddof=1) / variances.mean(axis=0))
         rows.append((name, seconds, claimed.mean() / seconds, seen / seconds))
-    peer_claimed, peer_seen = rows[-1][2:]
+    peer_claimed, peer_seen = np.max([row[2:] for row in rows if "`" not in row[0]], axis=0)
     table = [
         (name, *map(rounded, (seconds, claimed, claimed / peer_claimed, seen, seen / peer_seen)))
         for name, seconds, claimed, seen in rows
@@ -74,10 +76,19 @@ def log_z_table(X, y, exact, beta=1500.0, seeds=SEEDS):
             X * y[:, None], beta, *BLACKJAX
         ),
     }
-    return efficiency_table(measure(samplers, seeds), exact)
+    signed = X * y[:, None]
+    others = {
+        "waste-free {} × {} at {}/√d".format(*WASTE_FREE): peers.blackjax_log_z(
+            signed, beta, *WASTE_FREE, waste_free=True
+        ),
+        "nested, {} × {}".format(*NESTED): peers.nested_log_z(
+            peers.counting(signed, beta), X.shape[1], *NESTED
+        ),
+    }
+    return efficiency_table(measure(samplers, seeds) | measure(others, FEW_SEEDS), exact)
 
 
-def wdbc_table(seeds=16):
+def wdbc_table(seeds=12):
     X, y = wdbc()
     beta = 1.5 * len(y)
 

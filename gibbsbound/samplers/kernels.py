@@ -150,6 +150,7 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 integer: Any = np.int64  # a literal 0 or an int32 would have Numba compile its callee twice
 inner = register_jitable(**OPTIONS)  # compiled only as a part of its callers
+leaf = register_jitable(forceinline=True, **OPTIONS)  # the same, where a call would slow each step
 
 
 # Scores
@@ -161,7 +162,7 @@ def carry(value: float, threshold: float) -> float:
     return value - (threshold if value > threshold else -threshold if value < -threshold else value)
 
 
-@inner
+@leaf
 def project(target: Any, position: Array, scores: Array) -> None:
     """Compute every class's scores afresh, reading the columns once."""
     columns, offsets, thresholds = target.columns, target.offsets, target.thresholds
@@ -210,7 +211,19 @@ def redraw_common_part(target: Any, position: Array, rng: Generator) -> None:
                 position[k * size + axis] += change
 
 
-@inner
+@leaf
+def logarithm(value: float) -> float:
+    """Return log(value) to 1e-12. Numba's own does not vectorise."""
+    bits = np.float64(value).view(np.int64)
+    doublings = (bits - 0x3FE6A09E667F3BCD) >> 52  # from √½
+    rest = np.int64(bits - (doublings << 52)).view(np.float64)
+    ratio, series = (rest - 1) / (rest + 1), 0.0
+    for odd in range(13, 0, -2):
+        series = series * (ratio * ratio) + 2 / odd
+    return doublings * np.log(2) + ratio * series
+
+
+@leaf
 def propose(
     proposals: Any, position: Array, heading: Array, start: int, rng: Generator, moves: Array
 ) -> None:
@@ -242,8 +255,10 @@ def propose(
         moves[1, axis] = new_squared / squared
     for axis in range(axes):
         old, new = position[first + axis], moves[0, axis]
-        log_jacobian = 1.5 * np.log(moves[1, axis])
-        moves[1, axis] = rng.standard_exponential() + log_jacobian - 0.5 * (new * new - old * old)
+        log_jacobian = 1.5 * logarithm(moves[1, axis])
+        moves[1, axis] = 0.5 * (old * old - new * new) + log_jacobian
+    for axis in range(axes):
+        moves[1, axis] += rng.standard_exponential()
 
 
 # The 0-1 loss
@@ -255,7 +270,7 @@ def is_wrong(margin: np.float32) -> np.int32:
     return np.int32(np.float32(margin).view(np.int32) <= 0)
 
 
-@inner
+@leaf
 def count_errors(
     margins: Array, columns: Array, axis: int, shift: np.float32, signs: Any, weights: Any
 ) -> np.int32:
@@ -271,7 +286,7 @@ def count_errors(
     return errors
 
 
-@inner
+@leaf
 def settle_and_count(
     margins: Array,
     columns: Array,
@@ -347,7 +362,7 @@ def sweep_axes(
         settle_and_count(margins, columns, owed_axis, owed, owed_axis, owed, signs, weights)
 
 
-@inner
+@leaf
 def measure_first_rows(target: Any, position: Array, margins: Array) -> int:
     """Compute afresh as many of a position's margins as there is room for, and count errors."""
     columns, thresholds = target.columns, target.thresholds
