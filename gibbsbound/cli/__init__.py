@@ -1,5 +1,6 @@
 """The `gibbsbound` command."""
 
+import gc
 import io
 import os
 import sys
@@ -55,7 +56,10 @@ def run() -> None:
             stream.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] == ["predict"] and hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Most objects are the imported libraries', and collecting among them finds nothing.
+    gc.set_threshold(500_000)
     status = main()
+    gc.freeze()
     if status == INTERRUPTED:
         os._exit(status)  # a normal exit would wait for threads that are still computing
     sys.exit(status)
