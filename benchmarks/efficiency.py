@@ -17,7 +17,7 @@ from tests.exact import PLAIN, Planes
 SEEDS = 100
 FEW_SEEDS = 6  # for the peers that are far behind the best
 # Particles, steps in a stage and step scale; and live points and slices. The best that we found.
-BLACKJAX, WASTE_FREE, NESTED = (512, 200, 0.8), (32, 1500, 0.8), (200, 60)
+BLACKJAX, WASTE_FREE, NESTED = (512, 200, 0.8), (32, 600, 0.8), (100, 20)
 
 
 def measure(samplers, seeds, summarise=float):

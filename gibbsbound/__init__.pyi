@@ -2,9 +2,14 @@ from . import baselines as baselines, bounds as bounds
 from .estimator import GibbsClassifier as GibbsClassifier, GibbsRegressor as GibbsRegressor
 from .files.loading import load as load
 from .losses.base import Loss as Loss
-from .losses.classification import Balanced as Balanced, Logistic as Logistic, ZeroOne as ZeroOne
+from .losses.classification import (
+    Balanced as Balanced,
+    Logistic as Logistic,
+    Probit as Probit,
+    ZeroOne as ZeroOne,
+)
 from .losses.custom import CustomLoss as CustomLoss
-from .losses.regression import Absolute as Absolute, Squared as Squared
+from .losses.regression import Absolute as Absolute, Poisson as Poisson, Squared as Squared
 from .models.classes import (
     RBF as RBF,
     Features as Features,
@@ -18,6 +23,7 @@ from .models.rules import Rules as Rules
 from .notices import ConvergenceWarning as ConvergenceWarning, DataWarning as DataWarning
 from .priors.base import Prior as Prior
 from .priors.fixed import Gaussian as Gaussian, Sparse as Sparse
+from .priors.independent import Horseshoe as Horseshoe, Independent as Independent
 from .priors.learned import Learned as Learned
 from .results.certificate import Certificate as Certificate
 from .results.comparison import Comparison as Comparison

@@ -31,7 +31,7 @@ PARAMETERS = """
 
     Parameters
     ----------
-    model : Linear, Polynomial, RBF, Features, Stack or Mixture, optional
+    model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
         The default is ``Linear()``.
     loss : Loss, optional
         The default is ``ZeroOne()`` for a classifier, and ``Squared()`` for a regressor.
@@ -220,7 +220,7 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
 
     @available_if(lambda self: getattr(self.loss, "probabilities", False))
     def predict_proba(self, X: Any) -> Array:
-        """Return the mean probability of each class, under `Logistic`.
+        """Return the mean probability of each class, under `Logistic` or `Probit`.
 
         Its Brier score is what ``certificate_.mean.bound`` bounds. `predict` follows the vote,
         which very near the boundary may not be the likeliest class.

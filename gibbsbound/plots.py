@@ -50,9 +50,7 @@ def trade_off(
             hatching: dict[str, Any] = {"facecolor": "none", "hatch": "////", "linewidth": 0}
             top = values + 0.07 * values.max()
             ax.fill_between(betas, values, top, edgecolor=line.get_color(), alpha=0.5, **hatching)
-        errors = np.nan_to_num(errors, posinf=0.0)
-        low, high = values - 2 * errors, values + 2 * errors
-        ax.fill_between(betas, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
+        _band(ax, line, errors)
     if best[0] > 0 and label is None:
         # What is proven must be rounded up.
         least = float(Context(3, ROUND_CEILING).create_decimal(best[1])) if proven else best[1]
@@ -75,6 +73,45 @@ def risk_against_kl(kls: Any, risks: Any, reliable: Any, best: Spot, canvas: Can
         label=None if label else "least bound",
     )
     return _legend(_from_zero(ax))
+
+
+def heat_capacity(betas: Any, values: Any, errors: Any, reliable: Any, canvas: Canvas) -> "Axes":
+    """Plot the heat capacity along β."""
+    ax, label, style = canvas
+    ax = _axes(ax, BETA, "heat capacity β²·Var(empirical risk)", xscale="log")
+    own = {"color": _next_color(ax), "label": literal(label or "heat capacity")}
+    _band(ax, _line(ax, betas, values, reliable, own, style), errors)
+    return _legend(_from_zero(ax))
+
+
+def predictive(
+    table: Any, bound: tuple[str, Any], marks: Mapping[str, float], measure: str, ax: "Axes | None"
+) -> "Axes":
+    """Plot a predictive table's errors under a bound, its log losses, and some choices of β."""
+    ax = _axes(ax, BETA, "error rate" if measure == "error" else measure, xscale="log")
+    betas, reliable, right = table["beta"], table["reliable"], None
+    _line(ax, betas, bound[1], True, {"color": COLORS[0], "label": bound[0]}, {})
+    together = "the vote" if measure.split()[0] != "mean" else "the mean"
+    names = {"error": "one draw", "vote_error": together, "log_loss": "log loss (right axis)"}
+    for color, (column, name) in zip(COLORS[1:], names.items(), strict=False):
+        for prefix, rows, dashes in (("loo", "left out", "-"), ("test", "test", "--")):
+            if f"{prefix}_{column}" not in table:
+                continue
+            if column == "log_loss":
+                right = right or ax.twinx()
+                right.set_ylabel("log loss in nats a row")
+                right.spines["top"].set_visible(False)
+            own = {"color": color, "linestyle": dashes, "label": f"{name}, {rows}"}
+            _line(right or ax, betas, table[f"{prefix}_{column}"], reliable, own, {})
+    for dashes, (name, beta) in zip(("-.", ":", "--"), marks.items(), strict=False):
+        text = f"{name}: β = {beta:,.4g}" + " or more" * bool(np.isclose(beta, betas.max(), 0.01))
+        ax.axvline(beta, color="0.25", linestyle=dashes, linewidth=1, label=text)
+    entries = {str(line.get_label()): line for own in (ax, right) if own for line in own.lines}
+    _from_zero(ax).legend(
+        entries.values(), entries, frameon=False, fontsize="x-small", ncols=3,
+        loc="lower center", bbox_to_anchor=(0.5, 1),
+    )  # fmt: skip
+    return ax
 
 
 def density_of_states(risks: Array, log_masses: Array, canvas: Canvas) -> "Axes":
@@ -257,6 +294,13 @@ def _line(ax: "Axes", across: Any, up: Any, reliable: Any, own: Style, style: St
     if not np.all(reliable):
         ax.plot(across[~reliable], up[~reliable], "x", color="0.3", markersize=4, label=UNTRUSTED)
     return line
+
+
+def _band(ax: "Axes", line: Any, errors: Any) -> None:
+    """Shade two standard errors on each side of a line."""
+    across, up = line.get_xydata().T
+    reach = 2 * np.nan_to_num(errors, posinf=0.0)
+    ax.fill_between(across, up - reach, up + reach, color=line.get_color(), alpha=0.25, linewidth=0)
 
 
 def _next_color(ax: "Axes") -> str:

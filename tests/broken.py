@@ -13,7 +13,8 @@ EDITS = {
     "swaps always accepted": (kernels, "if rng.random() < chance:", "if True:"),
     "no Hamiltonian accept step": (kernels, "if beta * (proposed - total) < surplus:", "if True:"),
     "no accept step under a real loss": (kernels, "if gain + allowance", "if 9 + allowance"),
-    "rounding left at a spike": (kernels, "if target.continuous or", "if True or"),
+    "rounding left at a spike": (kernels, "if (target.continuous or", "if (True or"),
+    "a fresh total unweighted": (kernels, "-= first_beta * (trace[0] -", "-= 0 * (trace[0] -"),
     "no Jacobian": (kernels, "+ log_jacobian", ""),
     "far rows unchecked": (kernels, "if first_beta * far_change >", "if 0 >"),
     "axes in one order": (kernels, "rng.random() < 0.5", "False"),
@@ -55,7 +56,8 @@ def _edited(fault):
     exec(source.replace(old, new), vars(copy))
     if module is kernels:
         # The samplers go on making targets of the real types.
-        copy.MOVES.update({getattr(kernels, k.__name__): v for k, v in copy.MOVES.items()})
+        for table in (copy.MOVES, copy.CARRIES):
+            table.update({getattr(kernels, k.__name__): v for k, v in table.items() if k})
     return module, copy
 
 

@@ -48,6 +48,12 @@ def sobol(dimension):
     return norm.ppf(qmc.Sobol(dimension, seed=0).random_base2(18))
 
 
+def horseshoe(dimension, scale):
+    """The same for the horseshoe: normal draws, each times the size of a Cauchy draw."""
+    normal, others = np.split(sobol(2 * dimension), 2, axis=1)
+    return scale * normal * np.tan(np.pi / 2 * norm.cdf(others))
+
+
 def quadrature(features, y, transform=lambda z: z):
     """Quasi-Monte Carlo over coefficients transform(z), z ~ N(0, I): for few features, small β."""
     coefficients = transform(sobol(features.shape[1]))
@@ -95,4 +101,5 @@ class Planes:
 def z_score(values, truth):
     """How many standard errors the mean of independent values is from the truth."""
     values = np.asarray(values, float)
-    return np.abs(values.mean(axis=0) - truth) / (values.std(axis=0, ddof=1) / len(values) ** 0.5)
+    error = values.std(axis=0, ddof=1) / len(values) ** 0.5
+    return np.abs(values.mean(axis=0) - truth) / (error + 1e-100)

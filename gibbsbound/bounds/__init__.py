@@ -1,6 +1,7 @@
 """Generalisation bounds as pure functions, and estimates of their terms from draws.
 
-Logarithms are natural. Every bound holds with probability at least 1 − δ and is capped at 1.
+Logarithms are natural. Every bound holds with probability at least 1 − δ, and all but `sub_gamma`
+are capped at 1.
 Each takes arrays wherever it takes numbers.
 """
 
@@ -15,7 +16,7 @@ from gibbsbound.bounds.classical import (
     vc,
 )
 from gibbsbound.bounds.divergence import kl_discrete, kl_gaussian, kl_lower, kl_upper
-from gibbsbound.bounds.pac_bayes import catoni, maurer, mcallester, relaxed, seeger, xi
+from gibbsbound.bounds.pac_bayes import catoni, maurer, mcallester, relaxed, seeger, sub_gamma, xi
 from gibbsbound.bounds.reweighting import estimate
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "sample_complexity",
     "seeger",
     "srm_guarantee",
+    "sub_gamma",
     "test_set",
     "vc",
     "xi",

@@ -153,6 +153,40 @@ def _budget(risk: float, kl: float, m: int, delta: float) -> float:
     return (kl + math.log(2 * m) - math.log(delta)) / (m - 1) if m > 1 else math.inf
 
 
+@elementwise
+def sub_gamma(
+    risk: float, kl: float, m: int, delta: float = 0.05, *, variance: float, scale: float
+) -> float:
+    """Return risk + (KL + log(1/δ))/m + variance / 2(1 − scale), for a loss with no upper limit.
+
+    It is an estimate, and never a certificate. It assumes that, for every predictor, the true risk
+    minus one row's loss is sub-gamma with this variance and scale, and no data can confirm that.
+    It follows Germain, Bach, Lacoste and Lacoste-Julien (2016).
+
+    Parameters
+    ----------
+    risk, kl : float or array_like
+        The randomised predictor's mean loss on the rows, and KL(Q‖P) in nats.
+    m : int
+        The number of rows.
+    delta : float
+        The probability that it fails although the assumption holds.
+    variance, scale : float
+        The assumed s² and c, with c < 1. A scale of 0 is the sub-Gaussian case.
+
+    Examples
+    --------
+    >>> from gibbsbound import bounds
+    >>> round(bounds.sub_gamma(1.2, 5, 1000, variance=0.5, scale=0.2), 4)
+    1.5205
+    """
+    _check(0.0, kl, m, delta)
+    if arguments.number("scale", scale, 0) >= 1:
+        raise ValueError(f"scale must be below 1, but it is {scale:g}. Divide the loss by more.")
+    tail = arguments.number("variance", variance, 0) / (2 * (1 - scale))
+    return arguments.number("risk", risk) + (kl - math.log(delta)) / m + tail
+
+
 def _check(risk: float, kl: float, m: int, delta: float) -> None:
     arguments.number("risk", risk, 0, 1)
     if kl != math.inf:

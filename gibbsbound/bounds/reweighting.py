@@ -104,6 +104,16 @@ class DensityOfStates:
         kl = np.maximum(0.0, -log_z - beta * excess)
         return log_z - beta * least, np.minimum(self.risks.max(), least + excess), kl
 
+    def heat_capacity(self, beta: float) -> tuple[float, float]:
+        """Return β²·Var(L_S), which is dKL/d(log β), and its standard error."""
+        if beta == math.inf:
+            return 0.0, 0.0
+        energies = beta * (self.risks - self.risks.min())
+        weights = normalized(self.log_masses - energies)
+        deviations = np.where(weights > 0, energies - (weights @ energies)[:, None], 0.0)
+        value, error = jackknife((weights * deviations**2).sum(axis=1))
+        return value, math.inf if any(beta > hottest for hottest, _ in self.faults) else error
+
 
 def jackknife(replicates: Array) -> tuple[float, float]:
     """Return the first value, and its standard error from the leave-one-out values after it."""

@@ -39,9 +39,13 @@ CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
     "baseline", "predictor", "range", "reached", "unclipped_error",
 )  # fmt: skip
-COMPARED = ("noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se")
+COMPARED = (
+    "noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se", "wbic",
+    "wbic_se", "learning_coefficient", "learning_coefficient_se",
+)  # fmt: skip
 PREDICTORS = ("gibbs", "single", "vote", "mean")
 SHARED = ("m", "prior_rows", "classes", "seed", "caveats", "clipped_share")
+PREDICTIVE = ("predictive.csv", "predictive.png")
 FAILED_CHECK = 1
 
 
@@ -50,7 +54,7 @@ def sweep(options: Namespace) -> None:
     model, shared = _model(options), _shared(options)
     data = inputs.training(options)
     test = inputs.test_set(options, data)
-    table, picture = _outputs(options, "sweep.csv", "sweep.png")
+    table, picture, *scores = _outputs(options, "sweep.csv", "sweep.png", *PREDICTIVE)
     if options.save:
         _check_output(options, Path(options.save))
     shared |= {"method": options.method, "beta_max": options.beta_max}
@@ -60,6 +64,7 @@ def sweep(options: Namespace) -> None:
         _wrote(options.save)
     _write(table, path.table)
     _draw(picture, path.plot)
+    _write_predictive(scores, path, data, test, None)
     facts = asdict(path.best) | {"converged": path.converged, "turned": path.turned}
     tested = {"gibbs": _tested(path.posterior().gibbs, test)} if test and path.classes else {}
     _show(options, data, path, tested.get("gibbs", {}) | facts, tested)
@@ -112,7 +117,9 @@ def compare(options: Namespace) -> None:
     model, shared = _model(options), _shared(options)
     data = inputs.training(options)
     test = inputs.test_set(options, data)
-    files = _outputs(options, "compare.csv", "evidence.csv", "compare.png", "evidence.png")
+    files = _outputs(
+        options, "compare.csv", "evidence.csv", "compare.png", "evidence.png", *PREDICTIVE
+    )
     result = gb.compare(
         data.X, data.y, model, noise=options.noise, test=test, groups=data.groups, **shared
     )
@@ -120,6 +127,7 @@ def compare(options: Namespace) -> None:
     _write(files[1], result.evidence)
     _draw(files[2], result.plot)
     _draw(None if result.noise is None else files[3], result.plot_evidence)
+    _write_predictive(files[4:], result.path, data, test, result.noise)
     sides = {"bayes": result.bayes, "pac_bayes": result.pac_bayes}
     tested = {
         name: _tested(result.path.posterior(side.beta).gibbs, test)
@@ -302,6 +310,15 @@ def _draw(path: Path | None, plot: Callable[..., object]) -> None:
         figure.savefig(buffer, format="png", dpi=130)
         output.write(path, buffer.getvalue())
         _wrote(path)
+
+
+def _write_predictive(
+    files: list[Path | None], path: Any, data: inputs.Dataset, test: Any, noise: float | None
+) -> None:
+    if files[0] is not None:
+        table = path.predictive(data.X, data.y, None, noise, test)
+        _write(files[0], lambda: table)
+        _draw(files[1], lambda ax: path._plot_scores(table, noise, ax))
 
 
 def _wrote(path: object) -> None:

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 from gibbsbound import limits
 from gibbsbound.version import __version__
 
-LOSSES = ("zero-one", "balanced", "logistic", "squared", "absolute")
-REGRESSION_LOSSES = LOSSES[-2:]
+REGRESSION_LOSSES = ("squared", "absolute", "poisson")
+LOSSES = ("zero-one", "balanced", "logistic", "probit", *REGRESSION_LOSSES)
 
 
 class Parser(argparse.ArgumentParser):
@@ -51,7 +51,7 @@ def build_parser() -> Parser:
           help="annealing proves the bound at every beta (default: tempering)")  # fmt: skip
     sweep("--save", metavar="MODEL", help="save the path; a proven one serves predict and verify")
     sweep("--beta-max", type=float, metavar="B", help="the coldest beta (default: past the best)")
-    sweep("--out", metavar="DIR", help="write sweep.csv and sweep.png here")
+    sweep("--out", metavar="DIR", help="write the curve and the predictive scores here")
 
     certify = _study(commands, "certify", "fit a predictor with a proven bound on its error")
     certify("--predictor", choices=("ensemble", "single"), default="ensemble",
@@ -111,13 +111,13 @@ def _study(commands: Any, name: str, summary: str) -> Any:
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{purpose} (repeatable)")
     add("--group", metavar="COLUMN", help="rows that share its value are one unit")
     add("--test", metavar="FILE", help="also report the errors on these other rows")
-    add("--loss", choices=LOSSES, help="the last two are for regression (default: zero-one)")
+    add("--loss", choices=LOSSES, help="the last three are for regression (default: zero-one)")
     add("--range", type=float, nargs=2, metavar=("LO", "HI"),
         help="what a regression is clipped to (default: the prior rows' range)")  # fmt: skip
     add("--model", choices=("linear", "rbf", "stack"), default="linear",
         help="stack usually gives the best guarantee (default: linear)")  # fmt: skip
     add("--degree", type=degrees, metavar="R", help="3, or 1..6 for a mixture (default: linear)")
-    add("--prior", choices=("gaussian", "sparse", "learned"),
+    add("--prior", choices=("gaussian", "sparse", "horseshoe", "learned"),
         help="the prior on the coefficients (default: gaussian; for stack, learned)")  # fmt: skip
     add("--delta", type=float, default=0.05, metavar="D", help="chance of failure (default: 0.05)")
     add("--effort", type=float, default=1.0, metavar="E", help="multiplies the work (default: 1)")

@@ -15,6 +15,8 @@ class Scorer(ABC):
     Coefficients have the members on their first axis, and scores are (row, member[, class]).
     """
 
+    is_linear = False  # in the coefficients
+
     @abstractmethod
     def scores(self, features: Array, coefficients: Array) -> Array:
         """Return every member's scores on some rows."""
@@ -39,6 +41,8 @@ class Scorer(ABC):
 @dataclass(frozen=True)
 class InnerProduct(Scorer):
     """The scorer of a linear class: a vector of coefficients for each score."""
+
+    is_linear = True
 
     def scores(self, features: Array, coefficients: Array) -> Array:
         flat = features @ coefficients.reshape(-1, features.shape[1]).T

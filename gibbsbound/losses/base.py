@@ -47,7 +47,7 @@ class Loss(ABC):
     continuous : bool
         Whether it is known to have no jump, at which rounding in a score could change it much.
     probabilities : bool
-        Whether its scores are log odds, so that their Brier score is certified too.
+        Whether its scores stand for probabilities, so that their Brier score is certified too.
 
     Examples
     --------
@@ -60,6 +60,7 @@ class Loss(ABC):
     many_classes = counts = smooth = continuous = probabilities = False
     range: tuple[float, float] | None = None
     power = 1  # of the clipped error that a regression certifies
+    log_odds = 1.0  # that a unit of a classifier's score stands for, roughly
 
     @abstractmethod
     def values(self, scores: Array, targets: Array) -> Array:
@@ -91,6 +92,14 @@ class Loss(ABC):
     def compiled(self, classes: int) -> Any:
         """Return the pass over rows that the kernels call, unless the loss `counts`."""
         raise NotImplementedError
+
+    def row_data(self, targets: Array) -> Array:
+        """Return what that pass reads of the rows."""
+        return targets
+
+    def check(self, targets: Array) -> None:
+        """Refuse targets that this loss cannot take."""
+        return
 
     def likelihood(self, classes: int) -> Likelihood | None:
         """Return the Bayesian's model under which Q_β is a posterior, if there is one."""

@@ -12,7 +12,8 @@ from gibbsbound.bounds.by_class import ByClass
 from gibbsbound.losses import likelihoods
 from gibbsbound.losses.base import Loss, Terms
 from gibbsbound.tables import labels
-from gibbsbound.tables.outcomes import margins
+from gibbsbound.tables.outcomes import Outcome, ProbitClasses, margins, probabilities
+from gibbsbound.tables.rows import PriorRows
 
 
 @dataclass(frozen=True)
@@ -120,12 +121,13 @@ class Logistic(Loss):
 
     def values(self, scores: Array, targets: Array) -> Array:
         if scores.ndim == 2:
-            return np.logaddexp(0, -margins(scores, targets))
+            own = margins(scores, targets)
+            return np.log1p(np.exp(-np.abs(own))) - np.minimum(own, 0)  # faster than logaddexp
         return log_sum_exp(scores) - scores[np.arange(len(targets)), :, targets]
 
     def curvature(self, scores: Array, targets: Array) -> Array:
         """Return the second derivative, (row, class), averaged over the predictors."""
-        chances = likelihoods.probabilities(scores)[..., int(scores.ndim == 2) :]
+        chances = probabilities(scores)[..., int(scores.ndim == 2) :]
         # Where the scores are huge, no walker is near the bend that each of them feels.
         return (chances * (1 - chances)).mean(axis=1) + 0.01 / (1 + np.abs(scores).mean())
 
@@ -136,7 +138,52 @@ class Logistic(Loss):
 
     def likelihood(self, classes: int) -> likelihoods.Likelihood:
         """Return logistic regression's model."""
-        return likelihoods.LogOdds()
+        return likelihoods.Chances(probabilities)
+
+
+@dataclass(frozen=True)
+class Probit(Loss):
+    """−log Φ(y·score), for two classes. Q_m is Bayes's posterior for probit regression.
+
+    A certificate bounds the error rate, and as `mean` the Brier score of the mean probability.
+    Each has half of δ. The prior's width matters under this loss.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> certificate = gb.certify(X, y, loss=gb.Probit(), seed=0)
+    >>> certificate.mean.error(X_test, y_test) < certificate.mean.bound
+    True
+    """
+
+    smooth = continuous = probabilities = True
+    log_odds = 1.7
+
+    def values(self, scores: Array, targets: Array) -> Array:
+        from scipy.special import log_ndtr
+
+        return -log_ndtr(margins(scores, targets))
+
+    def curvature(self, scores: Array, targets: Array) -> Array:
+        """Return the second derivative, (row, 1), averaged over the predictors."""
+        from scipy.special import erfcx
+
+        own = np.clip(margins(scores, targets), -1e3, 30)
+        slopes = np.sqrt(2 / np.pi) / erfcx(-own / np.sqrt(2))
+        bends = (slopes * (own + slopes)).mean(axis=1, keepdims=True)
+        return bends + 0.01 / (1 + np.abs(scores).mean())
+
+    def compiled(self, classes: int) -> Any:
+        from gibbsbound.losses import compiled
+
+        return compiled.built_in("probit")
+
+    def likelihood(self, classes: int) -> likelihoods.Likelihood:
+        """Return probit regression's model."""
+        return likelihoods.Chances(ProbitClasses(()).response)
+
+    def outcome(self, rows: PriorRows, standardize: bool) -> Outcome:
+        return ProbitClasses(rows.classes)
 
 
 def brier(chances: Array, places: Array) -> Array:

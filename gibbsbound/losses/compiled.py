@@ -5,6 +5,7 @@ It returns the weighted sum of the first `rows` losses. A smooth loss also write
 slope in the rows that follow, and may use two more as work space.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -20,6 +21,17 @@ SIGNATURE = types.float64(
 # Sums may be reordered, so that they vectorise. NaN keeps its meaning.
 OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
 single = np.float32
+STEEPEST = 40.0  # the score beyond which Poisson's exponential goes straight on, not to overflow
+
+
+def _fit_mills_ratio() -> tuple[Any, ...]:
+    """Return a polynomial in t = 1/(1 + x/3) for Φ(−x)·exp(x²/2)/t, highest power first."""
+    x = 3 / np.linspace(0.08, 1, 200) - 3
+    ratios = [math.erfc(each / math.sqrt(2)) / 2 * math.exp(each**2 / 2) for each in x]
+    return tuple(np.polyfit(1 / (1 + x / 3), ratios * (1 + x / 3), 10).astype(single))
+
+
+MILLS_RATIO = _fit_mills_ratio()
 
 
 @cache
@@ -86,6 +98,25 @@ def log1p(x: np.float32) -> np.float32:
     return ratio * (single(2) + square * (single(2 / 3) + square * (single(2 / 5) + square * tail)))
 
 
+@register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True)
+def log(x: np.float32) -> np.float32:
+    """Return the logarithm of a positive x."""
+    bits = single(x).view(np.int32)
+    rest = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
+    return single(np.int32((bits >> 23) - 127)) * single(np.log(2)) + log1p(rest - single(1))
+
+
+@register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True)
+def growth(x: float) -> float:
+    """Return exp(x) for x up to `STEEPEST`, to twelve digits, which a large count needs."""
+    x = x if x > -700.0 else -700.0
+    doublings = np.floor(x * (1 / np.log(2)) + 0.5)
+    rest, series = x - doublings * np.log(2), 1.0
+    for order in range(11, 0, -1):
+        series = 1 + series * rest * (1 / order)
+    return series * np.int64((np.int64(np.int32(doublings)) + 1023) << 52).view(np.float64)
+
+
 def logistic(
     data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
     spread: float,
@@ -99,6 +130,27 @@ def logistic(
         result += weights[row] * (log1p(small) - (single(0) if right else margin))
         wrong = (small if right else single(1)) / (single(1) + small)
         scratch[1, row] = -single(weights[row]) * sign * wrong
+    return result
+
+
+def probit(
+    data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
+    spread: float,
+) -> float:  # fmt: skip
+    """−log Φ(y·score)."""
+    scratch, result = carray(data, (2, stride)), 0.0
+    for row in range(rows):
+        sign = single(targets[row])
+        margin = sign * scratch[0, row]
+        t, ratio = single(1) / (single(1) + abs(margin) * single(1 / 3)), single(0)
+        for coefficient in MILLS_RATIO:
+            ratio = ratio * t + coefficient
+        energy, right = single(0.5) * margin * margin, margin > 0
+        # On the wrong side exp(−energy) is factored out, since it may underflow.
+        bell = decay(energy) if right else single(1)
+        chance = single(1) - t * ratio * bell if right else t * ratio
+        result += weights[row] * ((single(0) if right else energy) - log(chance))
+        scratch[1, row] = -single(weights[row]) * sign * single((2 * np.pi) ** -0.5) * bell / chance
     return result
 
 
@@ -152,4 +204,21 @@ def absolute(
     result = 0.0
     for row in range(rows):
         result += weights[row] * abs(spread * data[row] - (targets[row] - center))
+    return result
+
+
+def poisson(
+    data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
+    spread: float,
+) -> float:  # fmt: skip
+    """exp(score) − y·score + log y!, where `targets` has each row's y and then its log y!."""
+    scratch, result = carray(data, (2, stride)), 0.0
+    for row in range(rows):
+        score, count = center + spread * scratch[0, row], targets[2 * row]
+        capped = score if score < STEEPEST else STEEPEST
+        rate = growth(capped)
+        result += weights[row] * (
+            rate * (1 + (score - capped)) - count * score + targets[2 * row + 1]
+        )
+        scratch[1, row] = spread * weights[row] * (rate - count)
     return result

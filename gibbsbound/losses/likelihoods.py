@@ -2,18 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from gibbsbound import arguments
-from gibbsbound.arrays import Array, normalized
+from gibbsbound.arrays import Array
 
 
 class Likelihood(ABC):
     """A family of noise models, one for each row β, or a single one if `noise_name` is empty."""
 
     noise_name = ""
+    most_noise = math.inf
 
     @abstractmethod
     def row_beta(self, noise: float | None) -> float:
@@ -35,6 +37,17 @@ class Likelihood(ABC):
         """Return the error that a Bayesian expects on each row: the truth is one more draw."""
         return None
 
+    def draw(self, scores: Array, row_betas: Array, rng: np.random.Generator) -> Array | None:
+        """Return a number, or a class's place, for each row and predictor, each with its row β."""
+        return None
+
+    def normal_mixture(self, residuals: Array, variances: Array, row_beta: float) -> Array | None:
+        """Return the log density of rows whose scores are normal, if that has a closed form.
+
+        After it come its slopes in the scores' mean and in their variance.
+        """
+        return None
+
 
 @dataclass(frozen=True)
 class FlippedLabels(Likelihood):
@@ -43,8 +56,13 @@ class FlippedLabels(Likelihood):
     classes: int
     noise_name = "noise rate"
 
+    @property
+    def most_noise(self) -> float:  # type: ignore[override]
+        """The rate at which a label says nothing."""
+        return 1 - 1 / self.classes
+
     def row_beta(self, noise: float | None) -> float:
-        rate = arguments.fraction("The noise rate", noise, 1 - 1 / self.classes)
+        rate = arguments.fraction("The noise rate", noise, self.most_noise)
         return math.log(self.classes - 1) + math.log1p(-rate) - math.log(rate)
 
     def noise(self, row_beta: float) -> float:
@@ -60,6 +78,11 @@ class FlippedLabels(Likelihood):
     def forecast(self, scores: Array, row_beta: float) -> Array:
         agreement, rate = (_votes(scores) ** 2).sum(axis=1), self.noise(row_beta)
         return 1 - (1 - rate) * agreement - rate * (1 - agreement) / (self.classes - 1)
+
+    def draw(self, scores: Array, row_betas: Array, rng: np.random.Generator) -> Array:
+        chosen = _by_class(scores).argmax(axis=-1)
+        flipped = rng.random(chosen.shape) < list(map(self.noise, row_betas))
+        return (chosen + flipped * rng.integers(1, self.classes, chosen.shape)) % self.classes
 
 
 class Exact(Likelihood):
@@ -77,11 +100,25 @@ class Exact(Likelihood):
         return 0.0
 
 
-class LogOdds(Exact):
-    """Logistic regression."""
+@dataclass(frozen=True)
+class Chances(Exact):
+    """Logistic or probit regression, whose `response` gives each class's probability."""
+
+    response: Callable[[Array], Array]
 
     def forecast(self, scores: Array, row_beta: float) -> Array:
-        return 1 - (_votes(scores) * probabilities(scores).mean(axis=1)).sum(axis=1)
+        return 1 - (_votes(scores) * self.response(scores).mean(axis=1)).sum(axis=1)
+
+    def draw(self, scores: Array, row_betas: Array, rng: np.random.Generator) -> Array:
+        below = self.response(scores).cumsum(axis=-1)[..., :-1]
+        return (below < rng.random((*scores.shape[:2], 1))).sum(axis=-1)
+
+
+class PoissonCounts(Exact):
+    """Poisson regression."""
+
+    def draw(self, scores: Array, row_betas: Array, rng: np.random.Generator) -> Array:
+        return rng.poisson(np.exp(np.minimum(scores, 40.0)))  # NumPy's limit is near exp(43)
 
 
 class GaussianNoise(Likelihood):
@@ -103,6 +140,15 @@ class GaussianNoise(Likelihood):
 
     def forecast(self, scores: Array, row_beta: float) -> Array:
         return 0.5 / row_beta + 2 * scores.var(axis=1)
+
+    def draw(self, scores: Array, row_betas: Array, rng: np.random.Generator) -> Array:
+        return rng.normal(scores, list(map(self.noise, row_betas)))
+
+    def normal_mixture(self, residuals: Array, variances: Array, row_beta: float) -> Array:
+        variances = variances + self.noise(row_beta) ** 2
+        slopes = residuals / variances
+        logs = -(residuals * slopes + np.log(2 * math.pi * variances)) / 2
+        return np.array([logs, slopes, (slopes**2 - 1 / variances) / 2])
 
 
 class LaplaceNoise(Likelihood):
@@ -127,13 +173,15 @@ class LaplaceNoise(Likelihood):
         gaps = np.abs(scores - np.roll(scores, scores.shape[1] // 2, axis=1))
         return (gaps + np.exp(-row_beta * gaps) / row_beta).mean(axis=1)
 
+    def draw(self, scores: Array, row_betas: Array, rng: np.random.Generator) -> Array:
+        return rng.laplace(scores, list(map(self.noise, row_betas)))
 
-def probabilities(scores: Array) -> Array:
-    """Return each class's probability, (row, predictor, class), from log odds."""
-    return normalized(scores if scores.ndim == 3 else np.stack([0 * scores, scores], axis=-1))
+
+def _by_class(scores: Array) -> Array:
+    return scores if scores.ndim == 3 else np.stack([0 * scores, scores], axis=-1)
 
 
 def _votes(scores: Array) -> Array:
     """Return the share of the predictors that choose each class, (row, class)."""
-    scores = scores if scores.ndim == 3 else np.stack([0 * scores, scores], axis=-1)
+    scores = _by_class(scores)
     return (scores.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])).mean(axis=1)

@@ -9,6 +9,8 @@ from gibbsbound import arguments
 from gibbsbound.arrays import Array
 from gibbsbound.losses import likelihoods
 from gibbsbound.losses.base import Loss
+from gibbsbound.tables.outcomes import Continuous, Counts, as_counts
+from gibbsbound.tables.rows import PriorRows
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,3 +82,69 @@ class Absolute(_Residual):
     def likelihood(self, classes: int) -> likelihoods.Likelihood:
         """Return the model with Laplace noise."""
         return likelihoods.LaplaceNoise()
+
+
+class Poisson(_Residual):
+    """Minus the log probability of a count whose mean is exp(score). Q_m is Bayes's posterior.
+
+    It predicts that mean. Standardising adds the logarithm of the prior rows' mean to the score.
+
+    Parameters
+    ----------
+    range : (low, high), optional
+        A certificate bounds the mean absolute error after both prediction and y are clipped to
+        this. The default is the range of the prior rows. A wide one loosens the bound.
+
+    Examples
+    --------
+    >>> import numpy as np, gibbsbound as gb
+    >>> counts = np.random.default_rng(0).poisson(np.exp(2 + 0.6 * X[:, 0]))
+    >>> certificate = gb.certify(X, counts, loss=gb.Poisson(), seed=0)
+    >>> certificate.mean.error(X, counts) < certificate.mean.bound
+    True
+    """
+
+    smooth = True
+
+    def values(self, scores: Array, targets: Array) -> Array:
+        from gibbsbound.losses.compiled import STEEPEST
+
+        capped, (counts, constants) = np.minimum(scores, STEEPEST), self._pairs(targets)[..., None]
+        return np.exp(capped) * (1 + (scores - capped)) - counts * scores + constants
+
+    def unit(self, targets: Array) -> float:
+        scores = np.log(targets.mean() + 0.5) + np.array([[-1.0, 0.0, 1.0]])
+        return float(self.values(scores.repeat(len(targets), 0), targets).std())
+
+    def curvature(self, scores: Array, targets: Array) -> Array:
+        """Return the second derivative, (row, 1), averaged over the predictors."""
+        from gibbsbound.losses.compiled import STEEPEST
+
+        return np.exp(np.minimum(scores, STEEPEST)).mean(axis=1, keepdims=True) + 1e-100
+
+    def compiled(self, classes: int) -> Any:
+        from gibbsbound.losses import compiled
+
+        return compiled.built_in("poisson")
+
+    def row_data(self, targets: Array) -> Array:
+        return self._pairs(targets).T.ravel()
+
+    def check(self, targets: Array) -> None:
+        as_counts(targets)
+
+    def likelihood(self, classes: int) -> likelihoods.Likelihood:
+        """Return Poisson regression's model."""
+        return likelihoods.PoissonCounts()
+
+    def outcome(self, rows: PriorRows, standardize: bool) -> Counts:
+        plain, center = super().outcome(rows, False), 0.0
+        assert isinstance(plain, Continuous)
+        if standardize and len(rows):
+            center = float(np.log((rows.targets.sum() + 0.5) / len(rows)))
+        return Counts(plain.low, plain.high, self.power, center, 1.0)
+
+    def _pairs(self, targets: Array) -> Array:
+        from scipy.special import gammaln
+
+        return np.array([targets, gammaln(targets + 1)])

@@ -36,8 +36,8 @@ class HypothesisClass(ABC):
     def __post_init__(self) -> None:
         if not priors.is_prior(self.prior):
             raise ValueError(
-                "prior must be Gaussian(), Sparse(), Learned() or an object with a fit method, "
-                f"not {self.prior!r}."
+                "prior must be Gaussian(), Sparse(), Horseshoe(), Learned(), a SciPy distribution "
+                f"in Independent(), or an object with a fit method, not {self.prior!r}."
             )
         for name in ("intercept", "standardize"):
             if getattr(self, name) not in (True, False):
@@ -72,7 +72,7 @@ class Linear(HypothesisClass):
     standardize : bool
         Whether to centre, scale, impute and encode the columns, and scale a regression's y, from
         a few *prior rows* that then do not count towards m. If false, all is taken as given.
-    prior : Gaussian, Sparse, Learned or a Prior of your own
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
         The prior on the coefficients of the standardised columns.
 
     Examples
@@ -102,7 +102,7 @@ class Polynomial(HypothesisClass):
         Whether there is a constant term.
     standardize : bool
         Whether to centre, scale, impute and encode the columns from the prior rows.
-    prior : Gaussian, Sparse, Learned or a Prior of your own
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
         The prior on the coefficients of the weighted monomials.
 
     Examples
@@ -146,7 +146,7 @@ class RBF(HypothesisClass):
         Whether there is a constant term.
     standardize : bool
         Whether to centre, scale, impute and encode the columns from the prior rows.
-    prior : Gaussian, Sparse, Learned or a Prior of your own
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
         The prior on the coefficients. The default is close to the kernel's Gaussian process.
 
     Examples
@@ -203,7 +203,7 @@ class Features(HypothesisClass):
     standardize : bool
         Whether to centre and scale its output. If false, a transformer that learns nothing may
         have ``prior_rows=0``.
-    prior : Gaussian, Sparse, Learned or a Prior of your own
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
         The prior on the coefficients.
 
     Examples

@@ -18,7 +18,7 @@ class Mixture:
 
     Parameters
     ----------
-    classes : iterable of Linear, Polynomial, RBF, Features or Stack
+    classes : iterable of classes, such as Polynomial or Network
         They share one split of the rows, so must agree on `standardize`, and on whether the
         prior is `Learned`. If it is, the prior rows choose among them, at no cost.
     weights : iterable of float, optional

@@ -34,7 +34,8 @@ class Prior(Protocol):
 
 def is_prior(prior: object) -> bool:
     """Whether an object follows the protocol."""
-    return not isinstance(prior, type) and (hasattr(prior, "fit") or hasattr(prior, "latent"))
+    fits = hasattr(prior, "fit") and not hasattr(prior, "cdf")  # SciPy's families have one too
+    return not isinstance(prior, type) and (fits or hasattr(prior, "latent"))
 
 
 def rows_needed(prior: Any, rows: int, columns: int) -> int:

@@ -48,11 +48,15 @@ class Learned:
         if loss.regression:
             outcome = loss.outcome(rows, rows.encoding.standardizes)
             assert isinstance(outcome, Continuous)
-            fit = ridge.regression(matrix, (rows.targets - outcome.center) / outcome.spread, rows)
+            if outcome.link == "log":
+                fit = ridge.counts(matrix, outcome.center, rows)
+            else:
+                targets = (rows.targets - outcome.center) / outcome.spread
+                fit = ridge.regression(matrix, targets, rows)
             errors = outcome.errors(outcome.in_units(fit.left_out[:, None]), rows.targets)
             return _around(fit, _forecast(errors[:, 0] / outcome.scale, fit, rows, False))
 
-        two_class_counts = loss.is_error and len(rows.classes) == 2
+        matrix, two_class_counts = matrix * loss.log_odds, loss.is_error and len(rows.classes) == 2
         if two_class_counts:
             matrix = consensus.with_even_rows(matrix)
         fit, aims = ridge.classification(matrix, rows, costs), loss.aims(rows.classes)

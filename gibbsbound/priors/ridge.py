@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -53,9 +54,19 @@ def classification(matrix: Array, rows: PriorRows, costs: Array | None) -> Fit:
     return Fit(fit.coefficients, left_out, fit.freedom, matrix, fit.curvatures, fit.widths[0], fit)
 
 
-def regression(matrix: Array, targets: Array, rows: PriorRows) -> Fit:
+def counts(matrix: Array, center: float, rows: PriorRows) -> Fit:
+    """Fit a Poisson regression, by reweighted least squares."""
+    scores = np.log((rows.targets + rows.targets.mean()) / 2 + 0.1)
+    for _ in range(5):
+        rates = np.exp(scores)
+        fit = regression(matrix, scores - center + rows.targets / rates - 1, rows, rates)
+        scores = np.clip(center + matrix @ fit.coefficients, scores - 2, scores + 2)
+    return fit
+
+
+def regression(matrix: Array, targets: Array, rows: PriorRows, precisions: Any = 1.0) -> Fit:
     """Fit by least squares, where leaving out a row has a closed form."""
-    weights = rows.weights()
+    weights = rows.weights() * precisions
     left, values, right = np.linalg.svd(matrix * np.sqrt(weights)[:, None], full_matrices=False)
     projected, trials = left.T @ (targets * np.sqrt(weights)), []
     for penalty in (values[0] or 1.0) ** 2 * np.geomspace(1e-9, 1, 28):
@@ -64,7 +75,13 @@ def regression(matrix: Array, targets: Array, rows: PriorRows) -> Fit:
         leverage = np.minimum(left**2 @ kept / weights, 0.999)
         residuals = (targets - matrix @ coefficients) / (1 - leverage)
         trials.append(
-            (np.average(residuals**2, weights=weights), penalty, coefficients, residuals, kept)
+            (
+                np.average(precisions * residuals**2, weights=rows.weights()),
+                penalty,
+                coefficients,
+                residuals,
+                kept,
+            )
         )
     variance, penalty, coefficients, residuals, kept = min(trials, key=lambda trial: trial[0])
     variance = max(variance, 1e-12 * np.mean(targets**2), 1e-200)

@@ -64,7 +64,7 @@ def baseline(outcome: Outcome, rows: Rows) -> float:
     if not isinstance(outcome, Continuous):
         totals = np.bincount(rows.places, weights)
         return float((totals.sum() - totals.max()) / totals.sum())
-    targets = outcome.decide(rows.targets)
+    targets = outcome.clip(rows.targets)
     if outcome.power == 2:
         guess = np.average(targets, weights=weights)
     else:

@@ -148,11 +148,11 @@ class Certified(Result):
 
     @property
     def mean(self) -> Mean | Probability:
-        """A regression's mean clipped prediction, or under `Logistic` the mean probability."""
+        """A regression's mean clipped prediction, or else the mean probability."""
         if not self.classes:
             return Mean(self._ensemble, self.bound, scope=self.scope)
         if not self.loss.probabilities:
-            raise AttributeError("Only Logistic and the regression losses have a mean; use vote.")
+            raise AttributeError(f"There is no mean under {self.loss!r}; use vote.")
         bound = next((own.figure for own in self.proven if own.claim == Brier()), None)
         return Probability(self._ensemble, bound, scope=self.scope)
 

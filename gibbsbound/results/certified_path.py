@@ -48,7 +48,6 @@ class CertifiedPath(Path):
     baseline: float
     class_counts: tuple[int, ...]
     fingerprint: str
-    energy_costs: tuple[float, ...] | None
 
     @cached_property
     def best(self) -> Point:

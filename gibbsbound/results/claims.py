@@ -8,7 +8,6 @@ from typing import Any
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Betting
 from gibbsbound.losses.classification import brier
-from gibbsbound.losses.likelihoods import probabilities
 from gibbsbound.results.display import upward
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.tables.rows import Rows
@@ -62,7 +61,7 @@ class Brier(Claim):
         statement, weights = Betting.tuned(rows.units, 1.0, None), rows.weights()
 
         def tally(scores: Array, block: slice) -> Array:
-            losses = brier(probabilities(scores), rows.places[block])
+            losses = brier(ensemble.outcome.response(scores), rows.places[block])
             return statement.sums(losses, weights[block], rows.places[block])
 
         return statement.means(ensemble.sums(rows, tally)[0], weights, rows.places)

@@ -1,5 +1,6 @@
 """The Bayesian posterior beside the one that minimises the PAC-Bayes bound."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +13,16 @@ from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.results.base import Result
 from gibbsbound.results.curve import Point
 from gibbsbound.results.display import Summary
-from gibbsbound.results.path import Path
+from gibbsbound.results.noise import NoisePosterior
+from gibbsbound.results.path import HOTTEST_ROW_BETA, Path
+from gibbsbound.results.posterior import Posterior
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 LARGEST_EVIDENCE_ERROR = 1.0  # nats
-HOTTEST_ROW_BETA = 0.004  # for two classes, a noise rate of 0.499
+NOISE_LEVELS = 64  # evenly spaced quantiles of its posterior, which the draws' noises are among
 
 
 def likelihood_of(result: Result) -> Likelihood:
@@ -29,10 +32,13 @@ def likelihood_of(result: Result) -> Likelihood:
     return likelihood
 
 
-def log_evidence(path: Path, beta: float) -> float:
-    """Return the log evidence of the model whose posterior is Q_β."""
-    log_z = path.density.replicates(beta, rows=1)[0][0]
-    return float(log_z + path.m * likelihood_of(path).constant(beta / path.m))
+def bayesian(path: Path, beta: float, unknown: NoisePosterior | None) -> Posterior:
+    """Return the Bayesian's draws: at `beta`, or mixed over an `unknown` noise."""
+    if unknown is None:
+        return path.posterior(beta)
+    noises = unknown.quantiles((np.arange(NOISE_LEVELS, 0, -1) - 0.5) / NOISE_LEVELS)
+    betas = path.m * np.array(list(map(likelihood_of(path).row_beta, noises)))
+    return path._mixed(np.minimum(betas, path.beta_max), None)
 
 
 def is_reliable(path: Path, point: Point) -> bool:
@@ -74,7 +80,9 @@ class Comparison(Result):
         The Bayesian posterior at `noise`, and the posterior with the least estimated bound.
     noise, best_noise : float or None
         The noise that `bayes` assumes, and the noise with the most evidence: a rate of flipped
-        labels, a standard deviation or a Laplace scale. Logistic regression has none.
+        labels, a standard deviation or a Laplace scale. Logistic regression has none. If the
+        noise has a prior, `noise` is its posterior median, and the evidence and the test log loss
+        of `bayes` are averaged over it.
     forecast : float or None
         The error that the Bayesian expects of its randomised predictor, if its model is true.
     problems : tuple of str
@@ -97,6 +105,7 @@ class Comparison(Result):
     forecast: float | None
     problems: tuple[str, ...]
     path: Path
+    unknown_noise: NoisePosterior | None = None
 
     @property
     def converged(self) -> bool:
@@ -105,13 +114,55 @@ class Comparison(Result):
 
     @property
     def log_evidence(self) -> float:
-        """The log marginal likelihood of the m rows, at `noise`."""
-        return log_evidence(self.path, self.bayes.beta)
+        """The log marginal likelihood of the m rows, at the noise or under its prior."""
+        unknown = self.unknown_noise
+        return unknown.log_evidence if unknown else self.path._log_evidence(self.bayes.beta)
 
     @property
     def log_evidence_se(self) -> float:
         """Its standard error."""
-        return self.bayes.log_z_se
+        unknown = self.unknown_noise
+        return unknown.log_evidence_se if unknown else self.bayes.log_z_se
+
+    @property
+    def wbic(self) -> float:
+        """Watanabe's estimate of minus the log evidence at `noise`, for singular models too.
+
+        It is the mean of the summed negative log likelihood, at 1/log m times Bayes's β.
+        """
+        constant = likelihood_of(self).constant(self.bayes.beta / self.m)
+        return self.bayes.beta * self._watanabe.empirical_risk - self.m * constant
+
+    @property
+    def wbic_se(self) -> float:
+        """Its standard error."""
+        return self.bayes.beta * self._watanabe.empirical_risk_se
+
+    @property
+    def learning_coefficient(self) -> float:
+        """The heat capacity at that same β, which tends to Watanabe's λ as the rows grow.
+
+        λ is half the number of parameters in a regular model, and less in a singular one.
+        """
+        return self._watanabe.heat_capacity
+
+    @property
+    def learning_coefficient_se(self) -> float:
+        """Its standard error from the draws. Another sample of rows would differ by more."""
+        return self._watanabe.heat_capacity_se
+
+    def posterior(self) -> Posterior:
+        """Return the Bayesian's draws. If the noise has a prior, each has a noise of its own."""
+        return bayesian(self.path, self.bayes.beta, self.unknown_noise)
+
+    def noise_posterior(self) -> "pd.DataFrame":
+        """Return the posterior `mass` and `density` of narrow cells round each `noise`."""
+        import pandas as pd
+
+        if (found := self.unknown_noise) is None:
+            raise ValueError("The noise has no prior. Pass a SciPy distribution as noise=.")
+        density = found.masses / found.widths
+        return pd.DataFrame({"noise": found.noises, "mass": found.masses, "density": density})
 
     def table(self) -> "pd.DataFrame":
         """Return a row for each of the two posteriors."""
@@ -131,7 +182,7 @@ class Comparison(Result):
                 least = likelihood.noise(coldest / self.m)
                 raise ValueError(f"Noise below {least:.3g} was not sampled; pass noise={noise:g}.")
             point = self.path.at(min(beta, coldest))
-            value = log_evidence(self.path, point.beta)
+            value = self.path._log_evidence(point.beta)
             rows.append((noise, point.beta, value, point.log_z_se, is_reliable(self.path, point)))
         columns = ["noise", "beta", "log_evidence", "log_evidence_se", "reliable"]
         return pd.DataFrame(rows, columns=columns)
@@ -155,6 +206,10 @@ class Comparison(Result):
         table, name = self.evidence(), likelihood_of(self).noise_name
         columns = table["noise"], table["log_evidence"], table["reliable"]
         return plots.evidence(*columns, self.noise, name, (ax, label, style))
+
+    @property
+    def _watanabe(self) -> Point:
+        return self.path.at(self.bayes.beta / max(1.0, math.log(self.m)))
 
     def _feature_map(self) -> FeatureMap:
         return self.path._feature_map()
@@ -191,12 +246,21 @@ class Comparison(Result):
             and f" Bayes assumes a {name} of {self.noise:.3g}; "
             f"the likeliest is {self.best_noise:.3g}."
         )
+        if unknown := self.unknown_noise:
+            low, high = unknown.quantiles([0.05, 0.95])
+            noise = (
+                f" Under the prior {unknown.prior}, the {name} has a median of {self.noise:.3g}, "
+                f"and lies between {low:.3g} and {high:.3g} with a probability of 90%."
+            )
         return Summary(
             f"Bayes beside PAC-Bayes for {self._subject()}",
             f"On {self._rows()}, with seed {self.seed}.{noise} The log evidence is "
             f"{self.log_evidence:.2f}, with a standard error of {self.log_evidence_se:.2f}.",
             [("", "Bayes", "PAC-Bayes"), *rows],
             [
+                f"WBIC is {self.wbic:.2f} ({self.wbic_se:.2f}), and the learning coefficient "
+                f"{self.learning_coefficient:.2f} ({self.learning_coefficient_se:.2f}), with "
+                "standard errors in brackets.",
                 *self.problems,
                 *self._clipping(),
                 *["The likelihood counts each group as one row."] * self.grouped,

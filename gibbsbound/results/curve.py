@@ -42,6 +42,9 @@ class Point(Estimate):
         Right only if the chains mixed: it is not a certificate.
     bound : float or None
         The proven bound on the randomised predictor's error, if the sweep was by annealing.
+    heat_capacity : float
+        β² times the variance of the empirical risk, which is dKL/d(log β). It is about half the
+        number of parameters that the rows pin down at this β.
 
     Examples
     --------
@@ -57,6 +60,8 @@ class Point(Estimate):
     empirical_error_se: float
     test_error: float | None
     bound: float | None = field(default=None, kw_only=True)
+    heat_capacity: float = field(default=math.nan, kw_only=True)
+    heat_capacity_se: float = field(default=math.nan, kw_only=True)
 
 
 def bound_function(
@@ -122,11 +127,12 @@ class Curve(Result):
         _, risks, kls = self.density.replicates(beta)
         statistics = self._statistics(beta, risks)
         bound, error = self._bound(beta, statistics, kls)
+        heat, heat_error = self.density.heat_capacity(beta)
         return Point(
             **vars(own), bound_estimate=bound, bound=proven, test_error=self._test_error(beta),
             bound_estimate_se=math.inf if own.kl_se == math.inf else error,
             empirical_error=(errors := jackknife(statistics[:, 0] * self.outcome.scale))[0],
-            empirical_error_se=errors[1],
+            empirical_error_se=errors[1], heat_capacity=heat, heat_capacity_se=heat_error,
         )  # fmt: skip
 
     @cached_property
@@ -221,6 +227,19 @@ class Curve(Result):
         table, best = self.table(), (self.best.kl, self.best.empirical_risk)
         columns = table["kl"], table["empirical_risk"], table["reliable"]
         return plots.risk_against_kl(*columns, best, (ax, label, style))
+
+    def plot_heat_capacity(
+        self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any
+    ) -> "Axes":
+        """Plot the heat capacity along β, with two standard errors. See `plot` for the rest."""
+        table = self._plotted()
+        columns = (
+            table["beta"],
+            table["heat_capacity"],
+            table["heat_capacity_se"],
+            table["reliable"],
+        )
+        return plots.heat_capacity(*columns, (ax, label, style))
 
     def plot_density(
         self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any

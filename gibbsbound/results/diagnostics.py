@@ -1,12 +1,15 @@
 """The bridge to ArviZ, through the calls that its versions 0.23 and 1 share."""
 
+import math
 import warnings
+from dataclasses import is_dataclass, replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gibbsbound.arrays import Array
+from gibbsbound.bounds.pareto import GOOD_INDEX
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,6 +23,28 @@ def inference_data(groups: dict[str, "xr.Dataset"]) -> Any:
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(**groups)
     return xr.DataTree.from_dict(groups)
+
+
+def elpd_data(left_out: Array, fitted: Array, tail_indices: Array, draws: int) -> Any:
+    """Return what `az.loo` would, from each unit's log density when left out and when fitted."""
+    import xarray as xr
+
+    # The fields differ between versions, so the installed one makes a blank for us to fill.
+    noise = xr.Dataset({"y": (("chain", "draw", "row"), np.sin(np.arange(400)).reshape(2, -1, 2))})
+    with warnings.catch_warnings(action="ignore"):
+        blank = inference_data({"posterior": noise, "log_likelihood": noise})
+        data = _arviz().loo(blank, pointwise=True)
+    each, indices = (xr.DataArray(values, dims="row") for values in (left_out, tail_indices))
+    total, penalty = float(left_out.sum()), float(np.sum(fitted - left_out))
+    fields = {
+        "se": math.sqrt(len(left_out) * left_out.var()), "n_samples": draws, "pareto_k": indices,
+        "n_data_points": len(left_out), "warning": bool(tail_indices.max() > GOOD_INDEX),
+        "good_k": GOOD_INDEX,
+    }  # fmt: skip
+    if is_dataclass(data):
+        return replace(data, elpd=total, p=penalty, elpd_i=each, log_weights=None, **fields)  # type: ignore[type-var]
+    fields |= {"elpd_loo": total, "p_loo": penalty, "loo_i": each.rename("loo_i")}
+    return type(data)([fields.get(name, data[name]) for name in data.index], data.index)
 
 
 def statistics(values: Array) -> dict[str, Array]:

@@ -10,6 +10,7 @@ from gibbsbound.arrays import Array, blocks, freeze, log_sum_exp, normalized, sy
 from gibbsbound.bounds.reweighting import FEWEST_DRAWS, DensityOfStates
 from gibbsbound.features.base import FeatureMap, SideBySide
 from gibbsbound.features.monomials import Monomials
+from gibbsbound.samplers.latent import LatentPrior
 
 RISK_R_HAT = 1.05
 DIRECTION_R_HAT = 1.1  # looser, because it is the worst of many
@@ -32,6 +33,7 @@ class Rungs:
     stride: int = 1
     statistics: Array | None = None
     test_errors: Array | None = None
+    prior: LatentPrior | None = None  # a file of format 1 or 2 has none
 
     def __post_init__(self) -> None:
         freeze(self)

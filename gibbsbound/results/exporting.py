@@ -15,7 +15,7 @@ from gibbsbound.tables import cells
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Continuous
 
-FORMAT_VERSION = 1
+PLAIN, CURRENT = 1, 2  # a rule that a reader of format 1 would apply rightly keeps that version
 NOT_POLYNOMIAL = "Only a Linear or Polynomial rule can be exported. Use save for any other."
 
 
@@ -37,7 +37,7 @@ def write(
     coefficients = np.atleast_2d(ensemble.coefficients[0]) * features.weights
     rule: dict[str, Any] = {
         "format": "gibbsbound rule",
-        "format_version": FORMAT_VERSION,
+        "format_version": PLAIN,
         "measure": outcome.measure,
         "bound": bound,
         "class_bounds": class_bounds and list(class_bounds.values()),
@@ -59,6 +59,8 @@ def write(
     }
     if isinstance(outcome, Continuous):
         rule["target"] = {key: getattr(outcome, key) for key in ("center", "spread", "low", "high")}
+        if outcome.link != "identity":
+            rule["target"]["link"], rule["format_version"] = outcome.link, CURRENT
     output.write(path, json.dumps(rule, indent=1, ensure_ascii=False, allow_nan=False).encode())
 
 

@@ -1,14 +1,15 @@
 """The result of a sweep by parallel tempering."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gibbsbound import arguments, plots
+from gibbsbound import arguments, notices, plots
 from gibbsbound.arrays import Array, log_sum_exp, normalized
+from gibbsbound.bounds.pareto import GOOD_INDEX
 from gibbsbound.bounds.reweighting import DensityOfStates, mix
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.results import diagnostics
@@ -16,14 +17,18 @@ from gibbsbound.results.curve import Curve
 from gibbsbound.results.display import Summary
 from gibbsbound.results.draws import Draws, Rungs, common_features, resample, split_r_hat
 from gibbsbound.results.posterior import Posterior, verdict
+from gibbsbound.results.predictive import warn_of_tails
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.tables.rows import Rows
+from gibbsbound.tables.rows import Rows, labelled
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 DIAGNOSED_COEFFICIENTS = 8  # on each rung: the worst by a quick R-hat go to ArviZ
+PREDICTIVE_SCORES = 2.5e6  # rows × draws at each β, as far as these limits on the draws allow:
+PREDICTIVE_DRAWS = 600, 4000
+HOTTEST_ROW_BETA = 0.004  # for two classes, a noise rate of 0.499
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,6 +47,7 @@ class Path(Curve):
     parts: tuple[Rungs, ...]
     densities: tuple[DensityOfStates, ...]
     needed_beta: float | None = None  # up to which it was meant to be reliable, if not all the way
+    energy_costs: tuple[float, ...] | None = None  # the classes' weights, if not the loss's own
     rows: Rows | None = field(default=None, metadata={"saved": False})
 
     @cached_property
@@ -98,22 +104,97 @@ class Path(Curve):
         classes, of all its features side by side. `draws`, for each chain, defaults to the
         number that the sweep kept on each rung.
         """
-        beta = self.best.beta if beta is None else beta
-        log_weights = []
-        shares = self._class_log_z(beta)
-        for part, log_mixture, share in zip(self.parts, self._log_mixtures, shares, strict=True):
-            own = -beta * part.risks - log_mixture
-            log_weights.append(own - log_sum_exp(own.ravel()) + share)
-        features = common_features(self.parts)
-        size = self.parts[0].risks.shape[1] if draws is None else arguments.count("draws", draws)
-        rng = stream(self.seed, Purpose.RESAMPLING)
-        coefficients, risks = resample(self.parts, log_weights, features, size, rng)
-        return Posterior(
-            **self._shared(), beta=float(beta), features=features,
-            problems=self._faults_up_to(beta),
-            coefficient_draws=coefficients, risk_draws=risks, swap_rates=self.swap_rates,
-            round_trips=self.round_trips, resampled=True, rows=self.rows,
-        )  # fmt: skip
+        beta = self.best.beta if beta is None else arguments.beta("beta", beta)
+        return self._mixed(np.array([beta]), draws)
+
+    def predictive(
+        self,
+        X: Any,
+        y: Any,
+        betas: ArrayLike | None = None,
+        noise: float | None = None,
+        test: tuple[Any, ...] | None = None,
+        *,
+        groups: Any = None,
+    ) -> "pd.DataFrame":
+        """Return how well each β predicts rows that it has not seen, without refitting.
+
+        Parameters
+        ----------
+        X, y, groups
+            All the rows that were swept, in the same order. With groups, a group is left out.
+        betas : array_like, optional
+            The default is 30 temperatures up to `beta_max`.
+        noise : float, optional
+            The noise that the log loss is read at. By default each β is read at the noise for
+            which it is Bayes's, so give one to ask whether tempering helps a fixed model.
+        test : (X, y) or (X, y, groups), optional
+            Other rows to score.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `beta`. `loo_log_loss` is in nats a row. `loo_error` is one draw's, and
+            `loo_vote_error` the vote's or a regression's mean's, by the certificate's measure. Each
+            has a standard error over the rows, ``*_se``, and `loo_log_loss_mcse` is the error from
+            the draws alone. `pareto_k` is the worst tail index of a row's weights. Test rows add
+            the same columns as ``test_*``. A β is `reliable` if it mixed and no index is over 0.7.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If some β is not reliable.
+        """
+        import pandas as pd
+
+        if test is not None and not (isinstance(test, tuple) and len(test) in (2, 3)):
+            raise ValueError("test must be a pair (X, y) of rows that are not in the sample.")
+        rows = self.posterior(0.0, draws=1)._training(X, y, groups)
+        others = None if test is None else labelled(self.encoding, self.outcome, *test)
+        size = np.clip(PREDICTIVE_SCORES / (len(rows) + len(others or ())), *PREDICTIVE_DRAWS)
+        records, costs = [], self.outcome.costs
+        for beta in self._grid(30)[1:] if betas is None else np.ravel(betas):
+            posterior = self.posterior(beta, draws=int(size) // len(self.parts[0].risks))
+            draws, record = posterior._predictive(noise), {"beta": float(beta)}
+            found = draws.left_out(rows)
+            record |= found.means("loo", costs) | {"pareto_k": found.tail_indices.max()}
+            if others is not None:
+                found = draws.tested(others)
+                record |= found.means("test", costs) | {"test_pareto_k": found.tail_indices.max()}
+            records.append(record)
+        if not records:
+            raise ValueError("There is no beta above 0 to score; use a larger beta_max.")
+        table = pd.DataFrame(records)
+        heavy = (table.filter(like="pareto_k") > GOOD_INDEX).any(axis=1)
+        mixed = table["beta"].clip(upper=self.beta_max).map(self.reliable)
+        if heavy.any():
+            warn_of_tails(f"at {heavy.sum()} of the betas, from {table['beta'][heavy].min():.4g}")
+        if not mixed.all():
+            notices.warn(
+                f"The draws are not reliable from beta = {table['beta'][~mixed].min():.4g}. Sweep "
+                "by tempering with beta_max=, or with more effort.",
+                notices.ConvergenceWarning,
+            )
+        return table.assign(reliable=mixed & ~heavy)
+
+    def plot_predictive(
+        self,
+        X: Any,
+        y: Any,
+        betas: ArrayLike | None = None,
+        noise: float | None = None,
+        test: tuple[Any, ...] | None = None,
+        *,
+        groups: Any = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Plot `predictive` under the bound, and mark the β of Bayes, the bound and leave-one-out.
+
+        Without a `noise`, Bayes's β is the one with the most evidence.
+        """
+        return self._plot_scores(
+            self.predictive(X, y, betas, noise, test, groups=groups), noise, ax
+        )
 
     def diagnostics(self) -> "pd.DataFrame":
         """Return a row for each rung of each class.
@@ -143,6 +224,57 @@ class Path(Curve):
         """Stack the posterior masses of a mixture's classes along β, in matplotlib's `style`."""
         masses = self.class_masses(self._plotted()["beta"])
         return plots.class_masses(masses.index, list(masses), masses.to_numpy().T, ax, style)
+
+    def _mixed(self, betas: Array, draws: int | None) -> Posterior:
+        """Return draws from the even mixture of the posteriors at some rising β."""
+        class_log_z = np.array([self._class_log_z(beta) for beta in betas])
+        log_z, log_weights = log_sum_exp(class_log_z), []
+        shares = log_sum_exp(class_log_z.T - log_z)
+        for part, log_mixture, share in zip(self.parts, self._log_mixtures, shares, strict=True):
+            tilts = (-beta * part.risks - own for beta, own in zip(betas, log_z, strict=True))
+            own = reduce(np.logaddexp, tilts) - log_mixture
+            log_weights.append(own - log_sum_exp(own.ravel()) + share)
+        features = common_features(self.parts)
+        size = self.parts[0].risks.shape[1] if draws is None else arguments.count("draws", draws)
+        rng, beta_draws = stream(self.seed, Purpose.RESAMPLING), None
+        coefficients, risks = resample(self.parts, log_weights, features, size, rng)
+        if len(betas) > 1:
+            chances = -np.outer(risks, betas) - log_z
+            beta_draws = betas[np.argmax(chances + rng.gumbel(size=chances.shape), axis=1)]
+        return Posterior(
+            **self._shared(), beta=float(np.median(betas)), features=features,
+            problems=self._faults_up_to(betas[-1]), coefficient_draws=coefficients,
+            risk_draws=risks, swap_rates=self.swap_rates, round_trips=self.round_trips,
+            resampled=True, rows=self.rows, beta_draws=beta_draws, energy_costs=self.energy_costs,
+            prior=self.parts[0].prior if len(self.parts) == 1 else None,
+        )  # fmt: skip
+
+    def _log_evidence(self, beta: float) -> float:
+        """Return the log evidence of the model whose posterior is Q_β."""
+        likelihood = self.loss.likelihood(len(self.classes))
+        assert likelihood is not None
+        log_z = self.density.replicates(beta, rows=1)[0][0]
+        return float(log_z + self.m * likelihood.constant(beta / self.m))
+
+    def _bayes_beta(self, noise: float | None) -> float | None:
+        """Return the Bayesian's β at a noise, or else at the one with the most evidence."""
+        if (likelihood := self.loss.likelihood(len(self.classes))) is None:
+            return None
+        if noise is not None or not likelihood.noise_name:
+            return self.m * likelihood.row_beta(noise)
+        # No noise rate is exactly 1/2, though on random labels the evidence can peak there.
+        hottest = HOTTEST_ROW_BETA * self.m * bool(self.classes)
+        return max(self.least(lambda beta: -self._log_evidence(beta)), hottest)
+
+    def _plot_scores(self, table: "pd.DataFrame", noise: float | None, ax: "Axes | None") -> "Axes":
+        table = table[table["beta"] > 0].sort_values("beta")
+        points, bayes = list(map(self.at, table["beta"])), self._bayes_beta(noise)
+        name = "estimated bound" if self.best.bound is None else "proven bound"
+        bounds = np.array([point.bound or point.bound_estimate for point in points])
+        judged = table["loo_error" if bayes is None else "loo_log_loss"]
+        marks = {"Bayes": bayes} if bayes else {}
+        marks |= {"least bound": self.best.beta, "leave-one-out": table["beta"][judged.idxmin()]}
+        return plots.predictive(table, (name, bounds), marks, self.outcome.measure, ax)
 
     def _faults_up_to(self, beta: float) -> tuple[str, ...]:
         rung = max(part.betas[part.betas >= min(beta, self.beta_max)][0] for part in self.parts)

@@ -10,13 +10,17 @@ import numpy as np
 
 from gibbsbound import notices, plots
 from gibbsbound.arrays import Array
+from gibbsbound.bounds.pareto import GOOD_INDEX
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
-from gibbsbound.results import diagnostics
+from gibbsbound.results import diagnostics, groups
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summary
 from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.predictive import Predictive, warn_of_tails
 from gibbsbound.results.predictors import Gibbs, Mean, Probability, Vote
+from gibbsbound.samplers.latent import LatentPrior
+from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables import cells, split
 from gibbsbound.tables.outcomes import Continuous
 from gibbsbound.tables.rows import Rows, labelled
@@ -62,6 +66,9 @@ class Posterior(Result):
     coefficient_draws: Array
     risk_draws: Array
     resampled: bool = False
+    prior: LatentPrior | None = None  # unless the draws are of several classes
+    beta_draws: Array | None = None  # each draw's own, if the noise has a prior
+    energy_costs: tuple[float, ...] | None = None
     rows: Rows | None = field(default=None, metadata={"saved": False})
 
     @property
@@ -93,9 +100,9 @@ class Posterior(Result):
 
     @property
     def mean(self) -> Mean | Probability:
-        """A regression's mean prediction, unclipped, or under `Logistic` the mean probability."""
+        """A regression's mean prediction, unclipped, or else the mean probability."""
         if self.classes and not self.loss.probabilities:
-            raise AttributeError("Only Logistic and the regression losses have a mean; use vote.")
+            raise AttributeError(f"There is no mean under {self.loss!r}; use vote.")
         return (Probability if self.classes else Mean)(self._ensemble, None)
 
     def diagnostics(self) -> "pd.DataFrame":
@@ -108,51 +115,72 @@ class Posterior(Result):
         names = ["empirical_risk", *self._flat_names()]
         return pd.DataFrame(moments | diagnostics.statistics(values), index=names)
 
+    def loo(self, X: Any, y: Any, noise: float | None = None, *, groups: Any = None) -> Any:
+        """Return ArviZ's `ELPDData` for leaving out each row or group, which `az.compare` takes.
+
+        Unlike `az.loo` on `to_arviz`, it is right at any β.
+
+        Parameters
+        ----------
+        X, y, groups
+            All the rows that were sampled on, in the same order.
+        noise : float, optional
+            The noise that a row's density is read at. The default is that for which β is Bayes's.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the importance weights of some rows have too heavy a tail.
+        """
+        draws, rows = self._predictive(noise), self._training(X, y, groups)
+        if draws.likelihood is None:
+            raise ValueError(f"{self.loss!r} is no likelihood. For errors, use path.predictive.")
+        left_out, fitted = draws.left_out(rows), replace(draws, is_normal=False).tested(rows)
+        tails = left_out.by_unit(left_out.tail_indices)
+        if bad := int(np.sum(tails > GOOD_INDEX)):
+            warn_of_tails(f"for {bad:,} of the {self.m:,} {'groups' if self.grouped else 'rows'}")
+        logs = (-own.by_unit(own.log_losses) for own in (left_out, fitted))
+        return diagnostics.elpd_data(next(logs), next(logs), tails, self.risk_draws.size)
+
     def to_arviz(self, *, data: tuple[Any, Any] | None = None) -> Any:
         """Return the draws as the installed ArviZ takes them: InferenceData or a DataTree.
 
-        It also has the m rows' observed targets and their pointwise log likelihood, for `az.loo`,
-        at the noise for which this β is Bayes's. A loss without noise is Bayes's only at β = m,
-        and elsewhere this warns. A file holds no rows, so for a loaded result pass the training
-        rows as ``data=(X, y)``.
+        It has `posterior`, and unless the model is a mixture `prior` and `log_prior`. For the m
+        rows it has `observed_data`, `log_likelihood`, `posterior_predictive` and
+        `prior_predictive`, at the noise for which this β is Bayes's, with a class as its place
+        in `classes`. A loss without noise is Bayes's only at β = m, and elsewhere this warns. A
+        file holds no rows, so for a loaded result pass the training rows as ``data=(X, y)``.
         """
         import xarray as xr
 
-        groups, rows = {"posterior": self._dataset().copy(deep=True)}, self.rows
+        found, rows = {"posterior": self._dataset().copy(deep=True)}, self.rows
+        rng, draws = stream(self.seed, Purpose.PREDICTIVE), self._predictive(None, distinct=False)
+        if self.prior is not None:
+            found |= groups.of_prior(found["posterior"], self.prior, rng)
         if data is not None:
             whole = labelled(self.encoding, self.outcome, *data)
             rows = whole.part(split.others(len(whole), self.prior_indices))
-        likelihood = self.loss.likelihood(len(self.classes))
         if rows is not None:
-            coordinates = {"row": rows.indices}
             observed = rows.places if self.classes else rows.targets
-            groups["observed_data"] = xr.Dataset({"y": ("row", observed.copy())}, coordinates)
-        if rows is None or likelihood is None or self.grouped:
-            return diagnostics.inference_data(groups)
+            variables = {"y": ("row", observed.copy())}
+            found["observed_data"] = xr.Dataset(variables, {"row": rows.indices})
+        if rows is None or draws.likelihood is None or self.grouped:
+            return diagnostics.inference_data(found)
         if len(rows) * self.risk_draws.size > MOST_LIKELIHOODS:
             notices.warn(
-                "The log likelihood is left out, as too large. Use fewer draws.", UserWarning
-            )
-            return diagnostics.inference_data(groups)
-        row_beta = self.beta / self.m if likelihood.noise_name else 1.0
-        if not math.isclose(self.beta, row_beta * self.m):
-            notices.warn(
-                f"These draws are at beta = {self.beta:.4g}, but {self.loss!r} is Bayes's only at "
-                f"{self.m:,}. az.loo and az.waic assume a Bayesian posterior, so are wrong here.",
+                "The log likelihood and the predictive draws are left out, as too large. Use fewer "
+                "draws, or for leave-one-out this result's own loo.",
                 UserWarning,
             )
-        blocks = self._ensemble.scores(rows.table, rows.indices)
-        losses = np.concatenate(
-            [self.loss.values(own, rows.targets[block]) for block, own in blocks]
-        )
-        values = (likelihood.constant(row_beta) - row_beta * losses).T.reshape(
-            *self.risk_draws.shape, -1
-        )
-        coordinates |= {name: groups["posterior"][name].values for name in ("chain", "draw")}
-        groups["log_likelihood"] = xr.Dataset(
-            {"y": (("chain", "draw", "row"), values)}, coordinates
-        )
-        return diagnostics.inference_data(groups)
+            return diagnostics.inference_data(found)
+        if not math.isclose(draws.betas[0], draws.row_betas[0] * self.m):
+            notices.warn(
+                f"These draws are at beta = {self.beta:.4g}, but {self.loss!r} is Bayes's only at "
+                f"{self.m:,}. az.loo and az.waic assume a Bayesian posterior, so are wrong here: "
+                "use this result's own loo.",
+                UserWarning,
+            )
+        return diagnostics.inference_data(found | groups.of_rows(found, draws, rows, rng))
 
     def plot(
         self, *, ax: "Axes | None" = None, most: int = 20, label: str | None = None, **style: Any
@@ -170,6 +198,43 @@ class Posterior(Result):
     def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
         """Plot rows with two numeric columns, the vote's shares and some draws' boundaries."""
         return self._ensemble.plot(X, y, ax)
+
+    def _training(self, X: Any, y: Any, groups: Any) -> Rows:
+        """Return the m rows, from all that were sampled on."""
+        whole = labelled(self.encoding, self.outcome, X, y, groups, warn=False)
+        known, fits = self.rows, len(whole) > self.prior_indices.max(initial=0)
+        rows = whole.part(split.others(len(whole), self.prior_indices)) if fits else whole
+        if groups is None and known is not None and len(known) == len(rows):
+            rows = replace(rows, groups=known.groups)
+        if self.grouped != (rows.groups is not None):
+            raise ValueError(f"This was sampled {'with' if self.grouped else 'without'} groups=.")
+        if rows.units != self.m:
+            raise ValueError(
+                f"These are not the training rows, which were {self._rows()}. Pass all of them, "
+                "in their order; other rows go in test=."
+            )
+        return rows
+
+    def _predictive(self, noise: float | None, distinct: bool = True) -> Predictive:
+        """Return the draws to be scored at a `noise`, by default with any repeats merged."""
+        draws, likelihood = self._ensemble.coefficients, self.loss.likelihood(len(self.classes))
+        betas = np.full(len(draws), self.beta) if self.beta_draws is None else self.beta_draws
+        if likelihood is None and noise is not None:
+            raise ValueError(f"{self.loss!r} has no level of noise. Drop noise=.")
+        row_betas = betas / self.m
+        if likelihood is not None and (noise is not None or not likelihood.noise_name):
+            row_betas = np.full(len(draws), likelihood.row_beta(noise))
+        new = np.ones(len(draws), bool)
+        if distinct:
+            new[1:] = (draws[1:] != draws[:-1]).reshape(len(draws) - 1, draws[0].size).any(axis=1)
+            new[1:] |= betas[1:] != betas[:-1]
+        weights = np.diff(np.flatnonzero(new), append=len(new)) / len(new)
+        gaussian = self.prior is not None and self.prior.transport.is_linear
+        return Predictive(
+            Ensemble(self._ensemble.design, draws[new], weights, self.outcome), self.loss,
+            self.risk_draws.ravel()[new], betas[new], row_betas[new], self.energy_costs,
+            gaussian and self.features.scorer.is_linear and self.beta_draws is None,
+        )  # fmt: skip
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -200,6 +265,9 @@ class Posterior(Result):
             "coefficients": (tuple(axes), self.coefficient_draws),
             "empirical_risk": (("chain", "draw"), self.risk_draws),
         }
+        if self.beta_draws is not None and (likelihood := self.loss.likelihood(len(self.classes))):
+            noises = np.array(list(map(likelihood.noise, self.beta_draws / self.m)))
+            variables["noise"] = ("chain", "draw"), noises.reshape(chains, draws)
         return xr.Dataset(variables, axes)
 
     def _summary(self) -> Summary:

@@ -11,7 +11,6 @@ from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.features.monomials import Monomials, monomial_names
 from gibbsbound.losses.classification import brier
-from gibbsbound.losses.likelihoods import probabilities
 from gibbsbound.results import exporting, printing
 from gibbsbound.results.display import Summarised, Summary
 from gibbsbound.results.ensemble import Ensemble
@@ -133,7 +132,7 @@ class Predictor(Summarised):
     def _rank(self, scores: Array) -> Array:
         ensemble, weights = self.ensemble, self.ensemble.weights
         if not self.classes:
-            return scores @ weights
+            return ensemble.outcome.response(scores) @ weights
         lengths = ensemble.scorer.lengths(ensemble.coefficients)
         scores = scores / np.maximum(lengths, 1e-300).reshape(-1, *[1] * (scores.ndim - 2))
         shares = ensemble.shares(scores)
@@ -227,14 +226,15 @@ class Mean(Predictor):
 
     def _decide(self, scores: Array) -> Array:
         outcome = self.ensemble.outcome
-        return outcome.decide(outcome.decide(scores) @ self.ensemble.weights)
+        assert isinstance(outcome, Continuous)
+        return outcome.clip(outcome.decide(scores) @ self.ensemble.weights)
 
     def _summary(self) -> Summary:
         return Summary(f"The mean of {self._members}", self.guarantee(), [])
 
 
 class Probability(Predictor):
-    """The weighted mean of the members' probabilities, under `Logistic`.
+    """The weighted mean of the members' probabilities, under `Logistic` or `Probit`.
 
     Its `error` is the Brier score: (p − truth)² for two classes, and for many half the squared
     distance from the true class's indicator.
@@ -262,7 +262,7 @@ class Probability(Predictor):
         return self.predict(X)
 
     def _decide(self, scores: Array) -> Array:
-        return np.einsum("rmk,m->rk", probabilities(scores), self.ensemble.weights)
+        return np.einsum("rmk,m->rk", self.ensemble.outcome.response(scores), self.ensemble.weights)
 
     def _losses(self, scores: Array, targets: Array) -> Array:
         return brier(self._decide(scores)[:, None], labels.places(targets, len(self.classes)))[:, 0]
@@ -297,7 +297,8 @@ class Single(Predictor):
 
         A linear or polynomial rule's are in the columns' original units. A positive sum predicts
         the second of two classes. A category's feature is 0 or 1, and a missing number stands at
-        its column's mean over the prior rows. Do not round them: to copy the rule, print it.
+        its column's mean over the prior rows. Under `Poisson` the sum is the logarithm of the
+        prediction. Do not round them: to copy the rule, print it.
 
         Warns
         -----
@@ -341,7 +342,7 @@ class Single(Predictor):
         return self.ensemble.outcome.decide(scores)[:, 0]
 
     def _rank(self, scores: Array) -> Array:
-        return scores[:, 0]
+        return (scores if self.classes else self.ensemble.outcome.response(scores))[:, 0]
 
     def _summary(self) -> Summary:
         design, coefficients = self.ensemble.design, self.ensemble.coefficients[0]

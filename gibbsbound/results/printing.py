@@ -58,9 +58,9 @@ def decision(outcome: Outcome) -> str:
         center, spread, low, high = map(
             _spell, (outcome.center, outcome.spread, outcome.low, outcome.high)
         )
-        return (
-            f"{center} plus {spread} times the {total}, clipped to the range from {low} to {high}"
-        )
+        value = f"{center} plus {spread} times the {total}"
+        value = f"exp({value})" if outcome.link == "log" else value
+        return f"{value}, clipped to the range from {low} to {high}"
     if len(outcome.classes) > 2:
         return f"the class with the largest {total}"
     return (

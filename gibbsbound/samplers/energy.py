@@ -86,7 +86,7 @@ class Energy:
             rows = self.target.loss
             scores = rows.center + rows.spread * scratch[0, : self.rows, None].astype(float)
             try:
-                self.loss.values(scores, rows.targets)
+                self.loss.values(scores, rows.targets[: self.rows])
             except Exception as error:
                 raise error from None
             raise

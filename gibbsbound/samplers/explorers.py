@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -84,13 +85,14 @@ class Explorer(ABC):
         offsets = (features @ self.prior.mean.T).reshape(len(features), -1)
         return self.prior.whiten(features), offsets
 
-    def _common(self, columns: Array, offsets: Array) -> tuple[Array, Array, Array, int]:
-        return columns, offsets, self.prior.transport.table(len(columns)), columns.shape[1]
+    def _common(self, columns: Array, offsets: Array) -> tuple[Array, Array, Any, int]:
+        table = self.prior.transport.table(len(columns), len(offsets))
+        return columns, offsets, table, columns.shape[1]
 
     def _row_loss(self, rows: int) -> kernels.RowLoss:
         sample, outcome = self.sample, self.sample.outcome
         weights = np.ones(rows) if sample.weights is None else sample.weights[:rows].astype(float)
-        targets = sample.targets[:rows].astype(float)
+        targets = sample.loss.row_data(sample.targets[:rows].astype(float))
         return kernels.RowLoss(
             0, rows, targets, weights, float(outcome.center), float(outcome.spread)
         )

@@ -25,6 +25,15 @@ from gibbsbound.arrays import Array
 OPTIONS: Any = {"fastmath": {"contract"}, "error_model": "numpy"}
 BLOCK_ROWS = 512  # the scores of this many rows stay in the first cache, for all classes
 FAR_OUT = 20.0  # nats down the prior, where a long step may overflow a sound loss, and is refused
+HUGE = 1000.0  # times a typical coefficient: one that has rounded away the others' part in a score
+
+
+class Quantiles(NamedTuple):
+    """A transport that is read from a table of its values at evenly spaced z."""
+
+    knots: Array
+    reach: float  # of z, on each side
+    curved: Array  # whether each coordinate goes through it
 
 
 class TwoClasses(NamedTuple):
@@ -32,7 +41,7 @@ class TwoClasses(NamedTuple):
 
     columns: Array  # float32 (axis, row): what a unit step adds to each score
     offsets: Array  # float32 (class, row): the scores at z = 0
-    thresholds: Array  # a coordinate acts only beyond its threshold; all 0 for a Gaussian prior
+    transport: Any  # see `carry`
     rows: int  # how many of the first rows are read, with their padding
     moves: int  # in a sweep
     weights: Array | None  # int32, so that a total stays an exact count
@@ -48,7 +57,7 @@ class ManyClasses(NamedTuple):
 
     columns: Array
     offsets: Array
-    thresholds: Array
+    transport: Any
     rows: int
     moves: int
     weights: Array | None
@@ -73,7 +82,7 @@ class Rough(NamedTuple):
 
     columns: Array
     offsets: Array
-    thresholds: Array
+    transport: Any
     rows: int
     moves: int
     loss: RowLoss
@@ -85,7 +94,7 @@ class Smooth(NamedTuple):
 
     columns: Array
     offsets: Array
-    thresholds: Array
+    transport: Any
     rows: int
     moves: int
     loss: RowLoss
@@ -156,16 +165,56 @@ leaf = register_jitable(forceinline=True, **OPTIONS)  # the same, where a call w
 # Scores
 
 
-@inner
-def carry(value: float, threshold: float) -> float:
-    """Move a value towards 0 by the threshold, stopping there."""
+def shrink(transport: Any, place: Any, value: Any) -> Any:
+    """Move a value towards 0 by its threshold, stopping there. A Gaussian prior's are all 0."""
+    threshold = transport[place]
     return value - (threshold if value > threshold else -threshold if value < -threshold else value)
+
+
+def look_up(transport: Any, place: Any, value: Any) -> Any:
+    """Interpolate between two knots, or go straight on beyond the last."""
+    knots = transport.knots
+    spot = (value / transport.reach + 1) * (len(knots) - 1) / 2
+    below = int(min(max(spot, 0.0), len(knots) - 2.0))
+    between = knots[below] + (spot - below) * (knots[below + 1] - knots[below])
+    return between if transport.curved[place] else value
+
+
+CARRIES: dict[Any, Any] = {None: shrink, Quantiles: look_up}
+
+
+def carry(transport: Any, place: int, value: float) -> float:
+    """Return the coefficient that a coordinate stands for, by the transport's own `CARRIES`."""
+    raise NotImplementedError
+
+
+def is_identity(transport: Any) -> bool:
+    """Return whether `carry` changes nothing."""
+    raise NotImplementedError
+
+
+@overload(carry, jit_options={"forceinline": True, **OPTIONS}, strict=False)
+def _carry(transport: Any, place: Any, value: Any) -> Any:
+    return CARRIES[getattr(transport, "instance_class", None)]
+
+
+@overload(is_identity, strict=False)
+def _is_identity(transport: Any) -> Any:
+    if isinstance(transport, types.Array):
+        return lambda transport: transport.max() == 0
+    return lambda transport: False
+
+
+@leaf
+def coefficient(transport: Any, position: Array, place: int) -> float:
+    """Return one of a position's coefficients."""
+    return carry(transport, place, position[place])
 
 
 @leaf
 def project(target: Any, position: Array, scores: Array) -> None:
     """Compute every class's scores afresh, reading the columns once."""
-    columns, offsets, thresholds = target.columns, target.offsets, target.thresholds
+    columns, offsets, transport = target.columns, target.offsets, target.transport
     size = len(columns)
     for start in range(0, target.rows, BLOCK_ROWS):
         # Unsigned indices need no test for wrapping round, which would stop vectorising.
@@ -177,10 +226,10 @@ def project(target: Any, position: Array, scores: Array) -> None:
         for a in range(0, size, 4):
             b, c, d = min(a + 1, size - 1), min(a + 2, size - 1), min(a + 3, size - 1)
             for k in range(len(offsets)):
-                first = np.float32(carry(position[k * size + a], thresholds[a]))
-                second = np.float32(carry(position[k * size + b], thresholds[b]) * (b - a))
-                third = np.float32(carry(position[k * size + c], thresholds[c]) * (c - b))
-                fourth = np.float32(carry(position[k * size + d], thresholds[d]) * (d - c))
+                first = np.float32(coefficient(transport, position, k * size + a))
+                second = np.float32(coefficient(transport, position, k * size + b) * (b - a))
+                third = np.float32(coefficient(transport, position, k * size + c) * (c - b))
+                fourth = np.float32(coefficient(transport, position, k * size + d) * (d - c))
                 for row in block:
                     pair = first * columns[a, row] + second * columns[b, row]
                     scores[k, row] += pair + third * columns[c, row] + fourth * columns[d, row]
@@ -202,7 +251,7 @@ def redraw_length(position: Array, rng: Generator) -> None:
 def redraw_common_part(target: Any, position: Array, rng: Generator) -> None:
     """Draw the mean of the classes' vectors from a Gaussian prior: no loss depends on it."""
     classes, size = len(target.offsets), len(target.columns)
-    if classes > 1 and target.thresholds.max() == 0:
+    if classes > 1 and is_identity(target.transport):
         for axis in range(size):
             change = rng.standard_normal() / np.sqrt(classes)
             for k in range(classes):
@@ -330,7 +379,7 @@ def sweep_axes(
 
     They move the one vector that begins at `start`.
     """
-    columns, thresholds, weights = target.columns, target.thresholds, target.weights
+    columns, transport, weights = target.columns, target.transport, target.weights
     errors, size, moves = trace[0], len(columns), np.empty((2, len(columns)))
     owed_axis, owed = integer(0), np.float32(0)
     for first in range(1, trace.size, size):
@@ -339,7 +388,7 @@ def sweep_axes(
             axis = size - 1 - turn if backwards else turn
             place = start + axis
             old, new, allowance = position[place], moves[0, axis], moves[1, axis]
-            shift = np.float32(carry(new, thresholds[axis]) - carry(old, thresholds[axis]))
+            shift = np.float32(carry(transport, place, new) - carry(transport, place, old))
             if shift == 0:
                 proposed = errors
             elif owed == 0:
@@ -365,14 +414,14 @@ def sweep_axes(
 @leaf
 def measure_first_rows(target: Any, position: Array, margins: Array) -> int:
     """Compute afresh as many of a position's margins as there is room for, and count errors."""
-    columns, thresholds = target.columns, target.thresholds
+    columns, transport = target.columns, target.transport
     for row in range(margins.size):
         margins[row] = target.offsets[0, row]
     # Two axes a pass halve the traffic to the margins.
     for axis in range(0, position.size, 2):
         other = min(axis + 1, position.size - 1)
-        first = np.float32(carry(position[axis], thresholds[axis]))
-        second = np.float32(carry(position[other], thresholds[other]) * (other - axis))
+        first = np.float32(coefficient(transport, position, axis))
+        second = np.float32(coefficient(transport, position, other) * (other - axis))
         if first != 0 or second != 0:
             for row in range(margins.size):
                 margins[row] += first * columns[axis, row] + second * columns[other, row]
@@ -572,12 +621,8 @@ def walk_rough(
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. This is the guided walk of `sweep_axes`, on any loss."""
-    columns, thresholds, size, rows = (
-        target.columns,
-        target.thresholds,
-        len(target.columns),
-        target.rows,
-    )
+    columns, transport, rows = target.columns, target.transport, target.rows
+    size = len(columns)
     total = trace[0] = measure_rough(target, position, scratch)
     moves = np.empty((2, size))
     for first in range(0, trace.size - 1, size):
@@ -589,15 +634,16 @@ def walk_rough(
         for axis in range(size):
             place = moving * size + axis
             old, new, allowance = position[place], moves[0, axis], moves[1, axis]
-            shift = np.float32(carry(new, thresholds[axis]) - carry(old, thresholds[axis]))
-            proposed = total
+            before, after = carry(transport, place, old), carry(transport, place, new)
+            shift, proposed = np.float32(after - before), total
             if shift != 0:
-                if target.continuous or carry(new, thresholds[axis]) != 0:
+                if (target.continuous or after != 0) and abs(before) < HUGE + 2 * abs(after):
                     for row in range(rows):
                         scores[row] = settled[row] + shift * columns[axis, row]
                 else:
                     # A step into a spike can leave a score at exactly 0, where the loss may jump.
-                    # The rounding of earlier steps must not decide on which side it falls.
+                    # The rounding of earlier steps must not decide on which side it falls. Nor
+                    # may it stay behind when a huge coefficient becomes small.
                     position[place] = new
                     project(target, position, scratch)
                     position[place] = old

@@ -1,12 +1,12 @@
 """The one form that every prior takes for the samplers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.bounds.statements import Forecast
-from gibbsbound.samplers.transports import Identity, Shrink, Transport
+from gibbsbound.samplers.transports import Identity, Shrink, Tabulated, Transport
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class LatentPrior:
     factor: Array
     thresholds: Array
     forecast: Forecast | None = None
+    tabulated: Tabulated | None = field(default=None, kw_only=True)  # in the place of shrinking
 
     def __post_init__(self) -> None:
         for name in ("mean", "factor", "thresholds"):
@@ -66,7 +67,7 @@ class LatentPrior:
     @property
     def transport(self) -> Transport:
         """The map of each latent coordinate."""
-        return Shrink(self.thresholds) if self.thresholds.any() else Identity()
+        return self.tabulated or (Shrink(self.thresholds) if self.thresholds.any() else Identity())
 
     @property
     def conic(self) -> bool:
@@ -87,3 +88,15 @@ class LatentPrior:
         spread = latent * self.factor if self.factor.ndim == 1 else latent @ self.factor.T
         spread += self.mean
         return spread
+
+    def log_density(self, coefficients: Array) -> Array:
+        """Return the log density of each of some predictors' coefficients."""
+        spread, factor = coefficients - self.mean, self.factor
+        if factor.ndim == 1:
+            free = factor != 0
+            logs = self.transport.log_density(spread / np.where(free, factor, 1.0))[..., free]
+            stretch = np.log(np.abs(factor[free])).sum()
+        else:
+            logs = self.transport.log_density(spread @ np.linalg.pinv(factor).T)
+            stretch = np.linalg.slogdet(factor)[1]
+        return logs.reshape(len(coefficients), -1).sum(axis=1) - self.classes * stretch

@@ -87,10 +87,11 @@ class Replayed(checkpoint.Checkpoint):
 
 def _of_energy(energy: Energy) -> tuple[Any, ...]:
     target = energy.target
+    thresholds = target.transport[: len(target.columns)]
     if isinstance(target, kernels.TwoClasses) and energy.weights is None:
-        return target.columns, target.offsets[0], target.thresholds, target.conic
+        return target.columns, target.offsets[0], thresholds, target.conic
     labels = target.loss.targets if hasattr(target, "loss") else getattr(target, "labels", 0)
-    return (digest(*target[:3], labels, energy.weights, energy.loss),)
+    return (digest(*target[:2], thresholds, labels, energy.weights, energy.loss),)
 
 
 def _of_job(job: Job) -> str:

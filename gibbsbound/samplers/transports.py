@@ -1,11 +1,16 @@
 """Maps from a standard normal coordinate to the one that a prior's factor multiplies."""
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, freeze
+
+REACH = 8.0  # of a table, in z: all but 1e-15 of the prior
+GRID = np.linspace(-REACH, REACH, 2049)
 
 
 class Transport(ABC):
@@ -19,8 +24,12 @@ class Transport(ABC):
         """Map latent vectors, along the last axis."""
 
     @abstractmethod
-    def table(self, size: int) -> Array:
-        """Return what `kernels.carry` takes for each of `size` axes."""
+    def table(self, size: int, vectors: int = 1) -> Any:
+        """Return what `kernels.carry` takes for some vectors of `size` axes, end to end."""
+
+    @abstractmethod
+    def log_density(self, values: Array) -> Array:
+        """Return the log density of each mapped coordinate or, at a spike, its log mass."""
 
 
 class Identity(Transport):
@@ -31,8 +40,11 @@ class Identity(Transport):
     def __call__(self, latent: Array) -> Array:
         return latent
 
-    def table(self, size: int) -> Array:
-        return np.zeros(size)
+    def table(self, size: int, vectors: int = 1) -> Array:
+        return np.zeros(size * vectors)
+
+    def log_density(self, values: Array) -> Array:
+        return _log_normal(values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,5 +56,51 @@ class Shrink(Transport):
     def __call__(self, latent: Array) -> Array:
         return latent - np.clip(latent, -self.thresholds, self.thresholds)
 
-    def table(self, size: int) -> Array:
-        return self.thresholds.copy()
+    def table(self, size: int, vectors: int = 1) -> Array:
+        return np.tile(self.thresholds, vectors)
+
+    def log_density(self, values: Array) -> Array:
+        spikes = [math.log(math.erf(each / math.sqrt(2)) or 1.0) for each in self.thresholds]
+        return np.where(values == 0, spikes, _log_normal(np.abs(values) + self.thresholds))
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulated(Transport):
+    """Straight lines through a quantile function's values on `GRID`.
+
+    The prior is the law of this very map, so the table's coarseness costs no soundness.
+    """
+
+    knots: Array  # rising, with a typical size of 1
+    plain: int = 0  # how many of the first coordinates stay normal
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    def __call__(self, latent: Array) -> Array:
+        spots = (latent / REACH + 1) * (len(self.knots) - 1) / 2
+        below = np.clip(spots, 0, len(self.knots) - 2).astype(int)
+        values = self.knots[below] + (spots - below) * np.diff(self.knots)[below]
+        return np.where(self._curved(latent.shape[-1]), values, latent)
+
+    def table(self, size: int, vectors: int = 1) -> Any:
+        from gibbsbound.samplers.kernels import Quantiles  # naming a prior must not load Numba
+
+        return Quantiles(self.knots.copy(), REACH, np.tile(self._curved(size), vectors))
+
+    def log_density(self, values: Array) -> Array:
+        below = np.clip(np.searchsorted(self.knots, values) - 1, 0, len(self.knots) - 2)
+        slopes = np.maximum(np.diff(self.knots) / np.diff(GRID), 1e-100)[below]
+        curved = _log_normal(GRID[below] + (values - self.knots[below]) / slopes) - np.log(slopes)
+        return np.where(self._curved(values.shape[-1]), curved, _log_normal(values))
+
+    def within(self, largest: float) -> "Tabulated":
+        """Return a copy whose values stop at ±`largest`."""
+        return replace(self, knots=np.clip(self.knots, -largest, largest))
+
+    def _curved(self, size: int) -> Array:
+        return np.arange(size) >= self.plain
+
+
+def _log_normal(latent: Array) -> Array:
+    return -(latent**2 + math.log(2 * math.pi)) / 2

@@ -58,7 +58,7 @@ def certify(
     Parameters
     ----------
     {data}
-    model : Linear, Polynomial, RBF, Features, Stack or Mixture, optional
+    model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
         The default is ``Linear()``. Of a mixture, one class is chosen and its weight paid for.
     delta : float
         The probability, over the rows and the run, with which the bounds may fail.
@@ -97,7 +97,7 @@ def certify(
     if isinstance(beta, str) and beta == "bayes":
         if getattr(options.loss.likelihood(2), "noise_name", True):
             raise ValueError(
-                f"beta='bayes' is for Logistic or a CustomLoss, not {options.loss!r}, whose beta "
+                f"beta='bayes' is for losses with no noise, such as Logistic, not {options.loss!r}, whose beta "
                 "would depend on the noise. Pass compare(...).bayes.beta."
             )
     elif beta is not None:

@@ -141,6 +141,7 @@ def _draws(
         name=candidate.name,
         log_weight=candidate.log_weight,
         features=candidate.features,
+        prior=candidate.law,
         betas=ladder.rungs,
         risks=np.array([record.kept_errors for record in records]) / ladder.total,
         coefficients=coefficients.reshape(*positions.shape[:-1], *coefficients.shape[1:]),

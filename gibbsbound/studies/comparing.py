@@ -2,25 +2,29 @@
 
 import math
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gibbsbound import arguments, notices
-from gibbsbound.arrays import Array, log_mean_exp
+from gibbsbound import arguments, distributions, notices
+from gibbsbound.arrays import Array
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.models.mixtures import Model
 from gibbsbound.results import comparison
 from gibbsbound.results.comparison import Comparison, Contender
+from gibbsbound.results.noise import NoisePosterior, integrate, possible_share
 from gibbsbound.results.path import Path
+from gibbsbound.results.posterior import Posterior
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
-from gibbsbound.studies.tracing import Tracer
+from gibbsbound.studies.tracing import FURTHER, Tracer
 from gibbsbound.tables.rows import Rows
 
 MARGIN = 1.5  # how far beyond the pilot's likeliest β to sweep
 FORECAST_ROWS = 20_000
+UNSAMPLED_SHARE = 0.002  # of the noise's posterior, which may lie beyond the sweep
 LOG_LOSS_BATCHES = 8
 LARGEST_LOG_LOSS_BIAS = 0.05  # nats a row, between all the draws and one batch of them
 
@@ -31,7 +35,7 @@ def compare(
     y: Any,
     model: Model | None = None,
     *,
-    noise: float | None = None,
+    noise: Any = None,
     test: tuple[Any, ...] | None = None,
     delta: float = 0.05,
     loss: Loss | None = None,
@@ -47,17 +51,18 @@ def compare(
     """Set the Bayesian posterior and its evidence beside the posterior that minimises the bound.
 
     Each loss is minus a log likelihood, at the right β: m·log((K − 1)(1 − ν)/ν) for the 0-1 loss
-    with K classes flipped at the rate ν, m for `Logistic` or a `CustomLoss`, m/(2σ²) for
-    `Squared` with Gaussian noise σ, and m/b for `Absolute` with Laplace noise b.
+    with K classes flipped at the rate ν, m/(2σ²) for `Squared` with Gaussian noise σ, m/b for
+    `Absolute` with Laplace noise b, and m for `Logistic`, `Probit`, `Poisson` or a `CustomLoss`.
 
     Parameters
     ----------
     {data}
-    model : Linear, Polynomial, RBF, Features, Stack or Mixture, optional
+    model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
         The default is ``Linear()``. For the evidence of all the rows as given, it must have
         ``standardize=False``.
-    noise : float, optional
-        ν, σ or b. The default is the one with the most evidence.
+    noise : float or SciPy distribution, optional
+        ν, σ or b, or a prior on it, such as ``scipy.stats.halfnorm(scale=2)``. The default is the
+        level with the most evidence.
     test : (X, y) or (X, y, groups), optional
         Other rows, on which to measure both posteriors' errors and log losses.
     delta : float
@@ -87,34 +92,39 @@ def compare(
     delta = arguments.fraction("delta", delta)
     if options.loss.likelihood(2) is None:
         raise ValueError(f"{options.loss!r} is no likelihood, so has no Bayesian; use sweep.")
+    prior, noise = (noise, None) if hasattr(noise, "cdf") else (None, noise)
     noise = None if noise is None else arguments.number("The noise", noise)
     settings: dict[str, Any] = {"noise": noise, "delta": delta, "bound": "maurer", "c": None}
+    if prior is not None:
+        distributions.check("noise", prior)
+        settings["noise"] = distributions.describe(prior)
     with start(X, y, model, options, 0, study="compare", **settings) as study:
         problem, m = study.problem, study.problem.m
         likelihood = options.loss.likelihood(len(problem.rows.classes))
         assert likelihood is not None
         given = None if noise is None and likelihood.noise_name else m * likelihood.row_beta(noise)
+        hottest = 0.0 if prior is None else m * _least_row_beta(prior, likelihood)
         tracer = Tracer(study, delta, "maurer", problem.other_rows(test, "test"))
         needed, frozen = _likeliest_beta(study, likelihood) if likelihood.noise_name else (0.0, 0.0)
-        path = tracer.past_the_least(max(needed, given or 0.0))
-
-    favourite = float(m)
-    if likelihood.noise_name:
-        favourite = path.least(lambda beta: -comparison.log_evidence(path, beta))
-        # No noise rate is exactly 1/2, though on random labels the evidence can peak there.
-        favourite = max(favourite, comparison.HOTTEST_ROW_BETA * m * bool(problem.rows.classes))
-    row_beta = (given or favourite) / m
-    bayes, least_bound = (
-        _contender(path, beta, tracer.test, row_beta)
-        for beta in (given or favourite, path.best.beta)
-    )
+        if prior is None:
+            path, unknown = tracer.past_the_least(max(needed, given or 0.0)), None
+        else:
+            path, unknown = _past_the_noise(tracer, prior, max(needed, hottest), frozen)
+            noise = float(unknown.quantiles(0.5))
+            given = min(m * likelihood.row_beta(noise), path.beta_max)
+    favourite = path._bayes_beta(None) or 0.0
     best_noise, name = likelihood.noise(favourite / m), likelihood.noise_name
-    noise = noise or best_noise
+    noise, draws = noise or best_noise, comparison.bayesian(path, given or favourite, unknown)
+    bayes = _contender(path, given or favourite, draws, tracer.test, None if unknown else noise)
+    least_bound = _contender(path, path.best.beta, path.posterior(), tracer.test, noise)
     doubts = {
         f"The {name} {noise:.3g}" if name else "Bayes": comparison.is_reliable(path, bayes),
         "The least bound": comparison.is_reliable(path, least_bound),
     }
-    if name:
+    if unknown:
+        reached = unknown.unsampled <= UNSAMPLED_SHARE or (path.classes and path.beta_max >= frozen)
+        doubts[f"The posterior of the {name}"] = bool(reached) and draws.converged
+    elif name:
         # On separable rows the evidence rises for ever, and the coldest rate stands for no noise.
         peaked = favourite < path.beta_max or (bool(path.classes) and path.beta_max >= frozen)
         doubts[f"The {name} {best_noise:.3g}"] = peaked and comparison.is_reliable(
@@ -138,7 +148,8 @@ def compare(
         notices.warn(each, notices.ConvergenceWarning)
     return Comparison(
         **study.shared(), bayes=bayes, pac_bayes=least_bound, noise=noise, best_noise=best_noise,
-        problems=problems, path=path, forecast=_forecast(path, problem.rows, bayes.beta),
+        problems=problems, path=path, forecast=_forecast(draws, problem.rows),
+        unknown_noise=unknown,
     )  # fmt: skip
 
 
@@ -155,37 +166,75 @@ def _likeliest_beta(study: Study, likelihood: Likelihood) -> tuple[float, float]
     return MARGIN * max(found.beta, math.sqrt(m) / found.survey.unit), found.survey.frozen
 
 
-def _contender(path: Path, beta: float, test: Rows | None, row_beta: float) -> Contender:
+def _least_row_beta(prior: Any, likelihood: Likelihood) -> float:
+    """Check a prior on the noise, and return a row β that any sweep for it must reach."""
+    if not likelihood.noise_name:
+        likelihood.row_beta(prior)  # which refuses any noise
+    name, share = likelihood.noise_name, possible_share(prior, likelihood)
+    span = f"between 0 and {likelihood.most_noise:.3g}".replace("between 0 and inf", "above 0")
+    if not share > 0:
+        raise ValueError(f"The {name} must lie {span}, but its prior has no mass there.")
+    if share < 0.99:
+        notices.warn(
+            f"The {name} must lie {span}, so {1 - share:.0%} of its prior is cut off, and the "
+            "rest is scaled up to a mass of 1.",
+            UserWarning,
+        )
+    largest = float(distributions.quantiles(prior, np.array([3.0]))[0])
+    return MARGIN * likelihood.row_beta(largest) if 0 < largest < likelihood.most_noise else 0.0
+
+
+def _past_the_noise(
+    tracer: Tracer, prior: Any, beta: float, frozen: float
+) -> tuple[Path, NoisePosterior]:
+    """Sweep until next to none of the noise's posterior is beyond the coldest β."""
+    m = tracer.study.problem.m
+    # With few rows that posterior is wide: the logarithm of its β varies by about √(2/m).
+    path = tracer.past_the_least(beta * math.exp(min(3.0, 4 * math.sqrt(2 / m))))
+    while True:
+        unknown = integrate(path.density, m, comparison.likelihood_of(path), prior)
+        if unknown.unsampled <= UNSAMPLED_SHARE or not path.converged or path.beta_max >= frozen:
+            return path, unknown
+        path = tracer.to(min(FURTHER * path.beta_max, frozen))
+
+
+def _contender(
+    path: Path, beta: float, draws: Posterior, test: Rows | None, noise: float | None
+) -> Contender:
     point = path.at(beta)
-    log_loss, bias = (None, 0.0) if test is None else _log_loss(path, beta, test, row_beta)
+    log_loss, bias = (None, 0.0) if test is None else _log_loss(draws, test, noise)
     reliable = comparison.is_reliable(path, point) and bias <= LARGEST_LOG_LOSS_BIAS
     return Contender(**vars(point), reliable=reliable, test_log_loss=log_loss)
 
 
-def _log_loss(path: Path, beta: float, test: Rows, row_beta: float) -> tuple[float, float]:
+def _log_loss(posterior: Posterior, test: Rows, noise: float | None) -> tuple[float, float]:
     """Return the mixture's log loss, and how much higher it is from fewer draws.
 
     Too few draws overstate it, so a figure that is still falling with their number is too high.
     """
-    ensemble, whole, batched = path.posterior(beta).gibbs.ensemble, [], []
-    for block, scores in ensemble.scores(test.table, test.indices):
-        logs = -row_beta * path.loss.values(scores, test.targets[block])
-        batches = np.array_split(logs, min(LOG_LOSS_BATCHES, logs.shape[1]), axis=1)
-        whole.append(log_mean_exp(logs))
-        batched.append(np.mean([log_mean_exp(batch) for batch in batches], axis=0))
-    full, few = (
-        float(np.average(np.concatenate(logs), weights=test.loss_weights(None)))
-        for logs in (whole, batched)
-    )
-    return -comparison.likelihood_of(path).constant(row_beta) - full, full - few
+
+    def of(part: slice) -> float:
+        own = posterior.beta_draws
+        some = replace(
+            posterior, coefficient_draws=posterior.coefficient_draws[:, part],
+            risk_draws=posterior.risk_draws[:, part],
+            beta_draws=None if own is None else own.reshape(-1, draws)[:, part].ravel(),
+        )  # fmt: skip
+        found = some._predictive(noise).tested(test)
+        return float(np.average(found.log_losses, weights=test.loss_weights(None)))
+
+    draws = posterior.risk_draws.shape[1]
+    size, full = -(-draws // LOG_LOSS_BATCHES), of(slice(None))
+    few = np.mean([of(slice(start, start + size)) for start in range(0, draws - size + 1, size)])
+    return full, float(few - full)
 
 
-def _forecast(path: Path, rows: Rows, beta: float) -> float | None:
+def _forecast(draws: Posterior, rows: Rows) -> float | None:
     """Return the error that the Bayesian expects of one draw, over the inputs that it has seen."""
-    ensemble, likelihood = path.posterior(beta).gibbs.ensemble, comparison.likelihood_of(path)
-    indices = rows.indices[:: -(-len(rows) // FORECAST_ROWS)]
-    parts = [
-        likelihood.forecast(own, beta / path.m) for _, own in ensemble.scores(rows.table, indices)
-    ]
+    likelihood, row_beta = comparison.likelihood_of(draws), draws.beta / draws.m
+    blocks = draws.gibbs.ensemble.scores(
+        rows.table, rows.indices[:: -(-len(rows) // FORECAST_ROWS)]
+    )
+    parts = [likelihood.forecast(own, row_beta) for _, own in blocks]
     known = [part for part in parts if part is not None]
     return float(np.concatenate(known).mean()) if known else None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from gibbsbound import inspection
@@ -23,6 +23,11 @@ class Candidate:
     log_weight: float
     features: FeatureMap
     prior: LatentPrior
+
+    @property
+    def law(self) -> LatentPrior:
+        """The prior as a result keeps it, without what it knows of the prior rows."""
+        return replace(self.prior, forecast=None)
 
 
 def candidates(

@@ -150,6 +150,7 @@ def _read(X: Any, y: Any, groups: Any, loss: Loss) -> Rows:
     classes, targets = ((), labels.numbers(y, size)) if loss.regression else labels.fit(y, size)
     if not size:
         raise ValueError("X has no rows.")
+    loss.check(targets)
     if not loss.many_classes:
         labels.require_two(classes, repr(loss))
     numbers = None if groups is None else labels.group_numbers(groups, size)

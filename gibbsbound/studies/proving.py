@@ -85,7 +85,7 @@ def _particles(
         statistics=found.statistics.reshape(*shape, -1),
         test_errors=ensemble.errors(tracer.test).reshape(*shape, 1) if tracer.test else None,
         log_masses=annealing.log_masses(runs, risks.reshape(shape)), assessment=found,
-        brier_statistics=brier, on_subsets=plan.rows is not None,
+        brier_statistics=brier, on_subsets=plan.rows is not None, prior=candidate.law,
     )  # fmt: skip
     _recount(tracer, part, plan, survey, totals, weights)
     return part

@@ -39,7 +39,7 @@ def sample(
     Parameters
     ----------
     {data}
-    model : Linear, Polynomial, RBF, Features, Stack or Mixture, optional
+    model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
         The default is ``Linear()``. A mixture's draws are resampled from a sweep of each of its
         classes, so some are repeats.
     beta : float
@@ -99,6 +99,7 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
         swap_rates=part.swap_rates,
         round_trips=part.round_trips,
         features=part.features,
+        prior=part.prior,
         coefficient_draws=part.coefficients[:, :, -1],
         risk_draws=part.risks[:, :, -1],
         rows=study.problem.rows,

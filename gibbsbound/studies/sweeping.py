@@ -47,7 +47,7 @@ def sweep(
     Parameters
     ----------
     {data}
-    model : Linear, Polynomial, RBF, Features, Stack, Mixture, Countable or Rules, optional
+    model : a class such as Linear, Mixture, Countable or Rules, optional
         The default is ``Linear()``. A finite `Countable` or `Rules` is enumerated exactly.
     method : {"tempering", "annealing"}
         Tempering gives estimates. Annealing also proves a `bound` at every β, all at one `delta`

@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, normalized
 from gibbsbound.tables import labels
 
 ROUNDING = 1e-12  # of their size: targets that differ by no more are one value
+LARGEST_COUNT = 1e9
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Categorical:
         """Return the scores, which have no units."""
         return scores
 
+    def response(self, scores: Array) -> Array:
+        """Return each class's probability, (row, predictor, class), if the scores stand for any."""
+        return probabilities(scores)
+
     def errors(self, scores: Array, targets: Array) -> Array:
         """Return whether each predictor errs on each row. A tie is an error."""
         return ~(margins(scores, targets) > 0)
@@ -58,6 +63,15 @@ class Categorical:
         return decisions != labels.places(targets, len(self.classes))
 
 
+class ProbitClasses(Categorical):
+    """Two classes, whose score is the normal quantile of the second's probability."""
+
+    def response(self, scores: Array) -> Array:
+        from scipy.special import ndtr
+
+        return ndtr(np.stack([-scores, scores], axis=-1))
+
+
 @dataclass(frozen=True)
 class Continuous:
     """A number, ``center + spread · score``, judged by a `power` of its error.
@@ -73,6 +87,7 @@ class Continuous:
 
     classes: ClassVar[labels.Classes] = ()
     costs: ClassVar[None] = None
+    link: ClassVar[str] = "identity"  # from a prediction to its score
 
     @property
     def scale(self) -> float:
@@ -96,9 +111,17 @@ class Continuous:
         """Return each predictor's error on each row, in the target's units."""
         return self.mistakes(self.decide(scores), targets[:, None])
 
+    def response(self, scores: Array) -> Array:
+        """Return the predictions."""
+        return scores
+
     def decide(self, scores: Array) -> Array:
         """Return the clipped predictions."""
-        return np.clip(scores, self.low, self.high)
+        return self.clip(self.response(scores))
+
+    def clip(self, values: Array) -> Array:
+        """Bring predictions or targets within the range."""
+        return np.clip(values, self.low, self.high)
 
     def spell(self, decisions: Array) -> Array:
         """Return the predictions, which are numbers already."""
@@ -110,7 +133,20 @@ class Continuous:
 
     def mistakes(self, decisions: Array, targets: Array) -> Array:
         """Return each clipped prediction's error."""
-        return np.abs(decisions - self.decide(targets)) ** self.power
+        return np.abs(decisions - self.clip(targets)) ** self.power
+
+
+class Counts(Continuous):
+    """A count, whose prediction is the exponential of the score."""
+
+    link = "log"
+
+    def targets(self, y: Any, rows: int) -> Array:
+        """Check counts."""
+        return as_counts(labels.numbers(y, rows))
+
+    def response(self, scores: Array) -> Array:
+        return np.exp(np.minimum(scores, 300.0))
 
 
 Outcome = Categorical | Continuous
@@ -119,6 +155,21 @@ Outcome = Categorical | Continuous
 def is_constant(least: float, most: float) -> bool:
     """Whether targets between these two differ by rounding alone."""
     return most - least <= max(ROUNDING * max(abs(least), abs(most)), 1e-100)
+
+
+def as_counts(targets: Array) -> Array:
+    """Return targets, unless one is no count."""
+    if (wrong := (targets < 0) | (targets != np.rint(targets)) | (targets > LARGEST_COUNT)).any():
+        raise ValueError(
+            f"Poisson needs whole numbers from 0 to {LARGEST_COUNT:g}, but y has "
+            f"{targets[wrong][0]:g} in row {wrong.argmax()}. For amounts, use Squared or Absolute."
+        )
+    return targets
+
+
+def probabilities(scores: Array) -> Array:
+    """Return each class's probability, (row, predictor, class), from log odds."""
+    return normalized(scores if scores.ndim == 3 else np.stack([0 * scores, scores], axis=-1))
 
 
 def margins(scores: Array, targets: Array) -> Array:

@@ -11,7 +11,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables import labels
 from gibbsbound.tables.encoding import Encoding
-from gibbsbound.tables.outcomes import Outcome
+from gibbsbound.tables.outcomes import Continuous, Outcome
 from gibbsbound.tables.table import Table, check_paired
 
 
@@ -55,7 +55,9 @@ class Rows:
     def clipped_share(self, outcome: Outcome) -> float | None:
         """Return the share of a regression's targets that lie outside its range."""
         return (
-            None if self.classes else float(np.mean(outcome.decide(self.targets) != self.targets))
+            None
+            if not isinstance(outcome, Continuous)
+            else float(np.mean(outcome.clip(self.targets) != self.targets))
         )
 
     def weights(self, by_class: bool = False) -> Array:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from broken import break_kernels
-from exact import PLAIN, States, arcs, line, quadrature, sobol, z_score
-from scipy.special import logsumexp
-from scipy.stats import norm
+from exact import PLAIN, States, arcs, horseshoe, line, quadrature, sobol, z_score
+from scipy.special import log_ndtr, logsumexp
+from scipy.stats import norm, poisson, t
 from starved import BETA, X, circle, functions, prepared, starved_runs, truth, y
 
 import gibbsbound as gb
-from gibbsbound.samplers import explorers
+from gibbsbound.samplers import explorers, transports
 from gibbsbound.samplers.tuning import Tuning
 
 
@@ -110,6 +110,7 @@ def test_other_priors(name, monkeypatch):
 
 
 AMOUNTS = 0.9 * X[:, 0] + 0.4 * np.random.default_rng(1).normal(size=30)
+COUNTS = np.random.default_rng(1).poisson(np.exp(0.5 * X[:, 0]))
 GROUPS = np.r_[np.zeros(12), np.arange(1, 19) // 2 + 1]
 SHARES = 1 / np.bincount(GROUPS.astype(int))[GROUPS.astype(int)] / 11
 HINGE = gb.CustomLoss(lambda score, y: max(0.0, 1.0 - y * score))
@@ -121,6 +122,9 @@ LOSSES = {
                 ["no Hamiltonian accept step", "radius redrawn under a smooth loss"]),
     "absolute": (gb.Absolute((-3, 3)), AMOUNTS, lambda s: np.abs(s - AMOUNTS), None,
                  ["no accept step under a real loss"]),
+    "probit": (gb.Probit(), y, lambda s: -log_ndtr(y * s), None, ["no Hamiltonian accept step"]),
+    "poisson": (gb.Poisson((0, 9)), COUNTS, lambda s: -poisson.logpmf(COUNTS, np.exp(s)), None,
+                ["no Hamiltonian accept step"]),
     "custom": (HINGE, y, lambda s: np.maximum(0, 1 - y * s), None,
                ["no accept step under a real loss"]),
     "balanced": (gb.Balanced({1: 3}), y, lambda s: y * s <= 0,
@@ -158,6 +162,33 @@ def test_each_loss_and_kind_of_move(name, monkeypatch):
     for fault in faults:
         break_kernels(monkeypatch, fault)
         assert z_score(starved_runs(survey, (4,), retune=longer), exact(weights)).max() > 4, fault
+
+
+def bias_under(prior, w, points, loss):
+    margins = w @ points.T * y
+    risks = np.mean(margins <= 0 if loss == gb.ZeroOne() else np.logaddexp(0, -margins), axis=1)
+    model = gb.Linear(intercept=False, standardize=False, prior=prior)
+    values = starved_runs(prepared(model, (points, y), given_loss=loss)[1], (4,))
+    return z_score(values, truth(States(w, np.full(len(w), 1 / len(w)), risks))).max()
+
+
+@pytest.mark.parametrize("loss", [gb.ZeroOne(), gb.Logistic()], ids=repr)
+@pytest.mark.parametrize("prior", [gb.Independent(t(1.5)), gb.Horseshoe(1)], ids=repr)
+def test_heavy_tails_may_not_be_rotated(prior, loss, monkeypatch):
+    points = X @ [[0.3, 0.3], [-1, 1]]  # the best direction is then far from either axis
+    w = horseshoe(2, 1) if prior == gb.Horseshoe(1) else t(1.5).ppf(norm.cdf(sobol(2)))
+    assert bias_under(prior, w, points, loss) < 4
+    monkeypatch.setattr(transports.Tabulated, "is_linear", True)
+    assert bias_under(prior, w, points, loss) > 4
+
+
+def test_a_table_of_quantiles_may_not_be_rescaled(monkeypatch):
+    # Annealing weights any change in a fresh total, which would hide the fault.
+    break_kernels(monkeypatch, "a fresh total unweighted")
+    case = gb.Independent(t(3, -1)), t(3, -1).ppf(norm.cdf(sobol(2))), X, gb.ZeroOne()
+    assert bias_under(*case) < 4
+    monkeypatch.setattr(gb.LatentPrior, "conic", True)
+    assert bias_under(*case) > 4
 
 
 @pytest.mark.parametrize("loss", [gb.ZeroOne(), gb.Logistic(), gb.Balanced({0: 4})], ids=repr)
