@@ -5,7 +5,7 @@ from numba import njit
 
 import gibbsbound as gb
 from benchmarks.common import fastest, markdown, publish, wdbc
-from gibbsbound.samplers import explorers, kernels, pilot, population
+from gibbsbound.samplers import choosing, explorers, kernels, pilot, population
 from gibbsbound.samplers.policy import Policy
 from gibbsbound.samplers.runner import Runner
 from gibbsbound.samplers.space import Space
@@ -34,7 +34,7 @@ def nanoseconds(signed):
     )
     prior = gb.LatentPrior(np.zeros(size), np.ones(size), np.zeros(size))
     with Runner() as runner:
-        space = Space(explorers.choose(sample, prior))
+        space = Space(choosing.choose(sample, prior))
         survey = pilot.Pilot(space, Policy(), WALKERS, rng, runner).explore(float(m))
     target, scratch = survey.energy.on(), survey.energy.scratch()
     steps = survey.tuning(survey.betas[-1:]).at(0)._replace(near_rows=np.int64(0))

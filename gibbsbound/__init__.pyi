@@ -19,6 +19,7 @@ from .models.classes import (
 )
 from .models.countable import Countable as Countable
 from .models.mixtures import Mixture as Mixture
+from .models.nonlinear import Network as Network, Parametric as Parametric
 from .models.rules import Rules as Rules
 from .notices import ConvergenceWarning as ConvergenceWarning, DataWarning as DataWarning
 from .priors.base import Prior as Prior

@@ -192,7 +192,8 @@ def gaussian_posterior(
     with notices.keeping_caveats(problem.caveats) as caveats:
         features = member.fit(problem.prior).checked(problem.encoding, problem.whole.table)
         design, m = problem.design(features), problem.m
-        problem.check_memory(features.size, 0)
+        features.require_linear("This baseline")
+        problem.check_memory(features, 0)
         rows = _unit_rows(replace(design, strict=True), problem.rows)
 
     def objective(mean: Array) -> tuple[float, Array]:

@@ -9,6 +9,7 @@ from pathlib import Path
 ROWS = 50_000_000
 FEATURES = 20_000
 CATEGORIES = 10_000
+UNITS, WEIGHTS = 1000, 200_000  # of a network
 CLASSES = 100
 DEGREE = 30
 MEMORY_SHARE = 0.8

@@ -77,7 +77,7 @@ def test_only_the_choice_of_explorer_asks_what_kind_of_loss_there_is():
         if path.parent.name != "losses"
         and re.search(r"\.(counts|smooth)\b", path.read_text("utf-8"))
     }
-    assert askers == {"explorers.py"}
+    assert askers == {"choosing.py"}
 
 
 def public_objects():

@@ -28,7 +28,7 @@ from gibbsbound.results.base import Result
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.certified_path import CertifiedPath
 from gibbsbound.results.display import Summary, printable
-from gibbsbound.results.exporting import NOT_POLYNOMIAL
+from gibbsbound.results.exporting import NOT_EXPORTED
 from gibbsbound.results.predictors import Predictor
 from gibbsbound.tables import cells
 
@@ -73,8 +73,8 @@ def sweep(options: Namespace) -> None:
 def certify(options: Namespace) -> None:
     """Certify a predictor."""
     model, shared = _model(options), _shared(options)
-    if options.export and options.model != "linear":
-        raise ValueError(NOT_POLYNOMIAL)
+    if options.export and options.model not in ("linear", "network"):
+        raise ValueError(NOT_EXPORTED)
     if (
         options.save
         and options.export
@@ -232,7 +232,7 @@ def _by_text(values: Mapping[Any, float] | None) -> dict[str, float] | None:
 def _model(options: Namespace) -> Model:
     prior = {} if options.prior is None else {"prior": getattr(gb, options.prior.title())()}
     if options.degree is None:
-        return {"linear": gb.Linear, "rbf": gb.RBF, "stack": gb.Stack}[options.model](**prior)
+        return getattr(gb, "RBF" if options.model == "rbf" else options.model.title())(**prior)
     if options.model != "linear":
         raise ValueError(f"--model {options.model} has no degree. Leave out --degree.")
     classes = [gb.Polynomial(degree, **prior) for degree in options.degree]

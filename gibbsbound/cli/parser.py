@@ -114,11 +114,11 @@ def _study(commands: Any, name: str, summary: str) -> Any:
     add("--loss", choices=LOSSES, help="the last three are for regression (default: zero-one)")
     add("--range", type=float, nargs=2, metavar=("LO", "HI"),
         help="what a regression is clipped to (default: the prior rows' range)")  # fmt: skip
-    add("--model", choices=("linear", "rbf", "stack"), default="linear",
+    add("--model", choices=("linear", "rbf", "network", "stack"), default="linear",
         help="stack usually gives the best guarantee (default: linear)")  # fmt: skip
     add("--degree", type=degrees, metavar="R", help="3, or 1..6 for a mixture (default: linear)")
     add("--prior", choices=("gaussian", "sparse", "horseshoe", "learned"),
-        help="the prior on the coefficients (default: gaussian; for stack, learned)")  # fmt: skip
+        help="the prior on the coefficients (default: the model's own)")  # fmt: skip
     add("--delta", type=float, default=0.05, metavar="D", help="chance of failure (default: 0.05)")
     add("--effort", type=float, default=1.0, metavar="E", help="multiplies the work (default: 1)")
     add("--seed", type=int, metavar="N", help="repeats a run (default: drawn and shown)")

@@ -1,5 +1,6 @@
 """What every fitted feature map provides."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +10,14 @@ from typing import Self
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.features.scorers import InnerProduct, Scorer
+from gibbsbound.features.scorers import Choice, InnerProduct, Scorer
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.rows import PriorRows
 from gibbsbound.tables.table import Table
 
 
 class FeatureMap(ABC):
-    """A map from a row to `size` features, which reads no other row.
+    """A map from a row to its features, which reads no other row.
 
     If it has an `intercept`, that is its first feature, and is 1.
     """
@@ -26,7 +27,24 @@ class FeatureMap(ABC):
     @property
     @abstractmethod
     def size(self) -> int:
+        """The number of coefficients in a vector. A linear class has one for each feature."""
+
+    @property
+    def dimension(self) -> int:
         """The number of features."""
+        return self.size
+
+    def shape(self, classes: int) -> tuple[int, ...]:
+        """Return the shape of one predictor's coefficients."""
+        return (classes,) * (classes > 2 and self.scorer.is_linear) + (self.size,)
+
+    def require_linear(self, subject: str) -> None:
+        """Refuse a map whose scores are not linear in the coefficients."""
+        if not self.scorer.is_linear:
+            raise ValueError(
+                f"{subject} is only for classes that are linear in their coefficients. For a "
+                "Network or a Parametric model, use certify."
+            )
 
     @abstractmethod
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
@@ -82,3 +100,32 @@ class SideBySide(FeatureMap):
         end = list(accumulate(own.size for own in self.parts))[self.parts.index(part)]
         edges = [(0, 0)] * (coefficients.ndim - 1) + [(end - part.size, self.size - end)]
         return np.pad(coefficients, edges)
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf(SideBySide):
+    """The same where some class is not linear. A first coefficient says which one a draw is of."""
+
+    classes: int
+
+    @property
+    def size(self) -> int:
+        return 1 + sum(math.prod(part.shape(self.classes)) for part in self.parts)
+
+    @property
+    def dimension(self) -> int:
+        return sum(part.dimension for part in self.parts)
+
+    @property
+    def scorer(self) -> Scorer:
+        shapes = tuple(part.shape(self.classes) for part in self.parts)
+        widths = tuple(part.dimension for part in self.parts)
+        return Choice(tuple(part.scorer for part in self.parts), shapes, widths)
+
+    def include(self, coefficients: Array, part: FeatureMap) -> Array:
+        sizes = [math.prod(own.shape(self.classes)) for own in self.parts]
+        place = next(place for place, own in enumerate(self.parts) if own is part)
+        flat, start = np.zeros((len(coefficients), self.size)), 1 + sum(sizes[:place])
+        flat[:, 0] = place + 1
+        flat[:, start : start + sizes[place]] = coefficients.reshape(-1, sizes[place])
+        return flat

@@ -24,12 +24,17 @@ class Design:
 
     @property
     def names(self) -> list[str]:
+        """The coefficients' names, which in a linear class are the features'."""
+        return self.features.scorer.names(self.feature_names)
+
+    @property
+    def feature_names(self) -> list[str]:
         """The features' names."""
         return self.features.names(self.encoding.input_names)
 
     def blocks(self, table: Table, rows: Array, width: int = 0) -> Iterator[tuple[slice, Array]]:
         """Yield the features of `rows` in blocks, small enough for `width` results a row."""
-        for block in blocks(len(rows), max(width, self.features.size, len(table.columns))):
+        for block in blocks(len(rows), max(width, self.features.dimension, len(table.columns))):
             features = self.features.apply(self.encoding, table, rows[block])
             if self.strict:
                 self.features.confirm(self.encoding, table, rows[block], features)
@@ -37,7 +42,7 @@ class Design:
 
     def matrix(self, table: Table, rows: Array) -> Array:
         """Return the features of `rows`."""
-        matrix = np.empty((len(rows), self.features.size))
+        matrix = np.empty((len(rows), self.features.dimension))
         for block, features in self.blocks(table, rows):
             matrix[block] = features
         return matrix

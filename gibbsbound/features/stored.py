@@ -15,6 +15,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.features import batches, transformed
 from gibbsbound.features.transformed import Transformed
 from gibbsbound.files import estimators
+from gibbsbound.files.trees import Supplied
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.rows import PriorRows
 from gibbsbound.tables.table import Table
@@ -58,6 +59,7 @@ class Stored:
 
     def restored(self, supplied: Sequence[Any]) -> Transformed:
         """Rebuild the map, from the archive or from one of the user's transformers."""
+        supplied = [each for each in supplied if not isinstance(each, Supplied)]
         for option in self._options(supplied):
             if self._agrees_with(option):
                 return Transformed(

@@ -4,9 +4,10 @@ import os
 from typing import Any
 
 from gibbsbound.files import storage
+from gibbsbound.files.trees import Supplied
 
 
-def load(path: str | os.PathLike[str], *, transformer: Any = None) -> Any:
+def load(path: str | os.PathLike[str], *, transformer: Any = None, function: Any = None) -> Any:
     """Read a result that its `save` method wrote. Nothing in the file is ever run or fitted.
 
     Parameters
@@ -16,6 +17,9 @@ def load(path: str | os.PathLike[str], *, transformer: Any = None) -> Any:
     transformer : transformer, Stack, or a list of those or of a Stack's estimators, optional
         Needed only if `save` warned that the file could not hold it. It is checked against
         outputs in the file, and a copy is fitted on the file's prior rows if need be.
+    function : callable or a list of them, optional
+        That of a `Parametric` model, which is needed to predict or to verify. It is checked
+        against scores in the file.
 
     Returns
     -------
@@ -33,5 +37,10 @@ def load(path: str | os.PathLike[str], *, transformer: Any = None) -> Any:
     >>> bool(gb.load("model.nc").verify(X, y))
     True
     """
-    supplied = transformer if isinstance(transformer, list | tuple) else [transformer]
-    return storage.load(path, [each for each in supplied if each is not None])
+    functions = [Supplied(getattr(each, "function", each)) for each in _listed(function)]
+    return storage.load(path, [*_listed(transformer), *functions])
+
+
+def _listed(given: Any) -> list[Any]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [each for each in listed if each is not None]

@@ -60,6 +60,10 @@ TAGS = {
     "probit-classes": "tables.outcomes.ProbitClasses",
     "probit-loss": "losses.classification.Probit",
     "tabulated": "samplers.transports.Tabulated",
+    "formula": "features.formulas.FormulaMap",
+    "network": "features.networks.NetworkMap",
+    "one-of": "features.base.OneOf",
+    "score-function": "features.formulas.Function",
     # In checkpoints alone
     "choice": "studies.study.Choice",
     "keeping": "samplers.annealing.Keeping",

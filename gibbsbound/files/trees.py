@@ -10,6 +10,13 @@ from gibbsbound.arrays import Array
 from gibbsbound.files import registry, values
 
 
+@dataclasses.dataclass(frozen=True)
+class Supplied:
+    """A function that `load` was given, as distinct from a transformer."""
+
+    function: Any
+
+
 class NotRestored(Exception):
     """A part of a sound file could not be rebuilt from what the user has."""
 

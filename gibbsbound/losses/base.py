@@ -90,8 +90,12 @@ class Loss(ABC):
         return m / 4, COLDEST_ROW_BETA * m
 
     def compiled(self, classes: int) -> Any:
-        """Return the pass over rows that the kernels call, unless the loss `counts`."""
-        raise NotImplementedError
+        """Return the pass over rows that the kernels call. This one counts errors."""
+        if not self.counts:
+            raise NotImplementedError
+        from gibbsbound.losses import compiled
+
+        return compiled.built_in("zero_one")
 
     def row_data(self, targets: Array) -> Array:
         """Return what that pass reads of the rows."""

@@ -117,6 +117,17 @@ def growth(x: float) -> float:
     return series * np.int64((np.int64(np.int32(doublings)) + 1023) << 52).view(np.float64)
 
 
+def zero_one(
+    data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
+    spread: float,
+) -> float:  # fmt: skip
+    """1 unless y·score is positive."""
+    result = 0.0
+    for row in range(rows):
+        result += weights[row] * (targets[row] * data[row] <= 0)
+    return result
+
+
 def logistic(
     data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
     spread: float,

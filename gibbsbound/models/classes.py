@@ -24,7 +24,7 @@ STACKED_SHARE = 0.5
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class HypothesisClass(ABC):
-    """Predictors that are linear in the features which `fit` returns."""
+    """Predictors on the features which `fit` returns, scored as that feature map says."""
 
     intercept: bool = True
     standardize: bool = True
@@ -44,7 +44,11 @@ class HypothesisClass(ABC):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
 
     def __repr__(self) -> str:
-        options = [f"{key}=False" for key in ("intercept", "standardize") if not getattr(self, key)]
+        options = [
+            f"{key}={bool(value)}"
+            for key in ("intercept", "standardize")
+            if (value := getattr(self, key)) != self.__dataclass_fields__[key].default
+        ]
         usual = self.prior == self.__dataclass_fields__["prior"].default_factory()  # type: ignore[operator]
         prior = [] if usual else [f"prior={_spelt(self.prior)}"]
         return f"{type(self).__name__}({', '.join([*self._arguments(), *options, *prior])})"

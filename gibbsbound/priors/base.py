@@ -46,7 +46,7 @@ def rows_needed(prior: Any, rows: int, columns: int) -> int:
 def fitted(prior: Any, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
     """Fit any prior, check what it returns, and give it a mean for each class."""
     latent = prior.fit(rows, features, loss) if hasattr(prior, "fit") else prior.latent(features)
-    shape = (len(rows.classes),) * (len(rows.classes) > 2) + (features.size,)
+    shape = features.shape(len(rows.classes))
     if not isinstance(latent, LatentPrior) or latent.mean.shape not in (shape, shape[-1:]):
         found = f"one of shape {latent.mean.shape}" if isinstance(latent, LatentPrior) else latent
         raise ValueError(f"{prior!r} must return a LatentPrior of shape {shape}, not {found}.")

@@ -66,14 +66,14 @@ def _posterior(
 ) -> tuple[Array, Array]:
     """Return the mean and covariance of Gibbs draws of one length, scaled to scores near 1."""
     # Imported here, so that naming a prior does not load Numba.
-    from gibbsbound.samplers import explorers, pilot, policy, runner, space
+    from gibbsbound.samplers import choosing, explorers, pilot, policy, runner, space
 
     zeros, size, unsketched = np.zeros(len(widths)), len(signed), policy.Policy()
     unsketched.SKETCHES = False
     sample = explorers.Sample(
         signed.__getitem__, np.ones(size), weights, ZeroOne(), Categorical(()), size
     )
-    rows = space.Space(explorers.choose(sample, LatentPrior(zeros, widths, zeros)))
+    rows = space.Space(choosing.choose(sample, LatentPrior(zeros, widths, zeros)))
     walkers = int(np.clip(3e7 / signed.size, 32, 128))
     with runner.Runner(threads) as pool:
         survey = pilot.Pilot(rows, unsketched, walkers, rng, pool).explore(beta)

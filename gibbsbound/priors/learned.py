@@ -10,7 +10,7 @@ from gibbsbound.bounds.by_class import SAFETY
 from gibbsbound.bounds.statements import Forecast
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.base import Loss
-from gibbsbound.priors import consensus, ridge
+from gibbsbound.priors import consensus, layered, ridge
 from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.tables.outcomes import Continuous, margins
 from gibbsbound.tables.rows import PriorRows
@@ -44,6 +44,8 @@ class Learned:
 
     def fit(self, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
         """Return a narrow Gaussian around a fit to the prior rows."""
+        if not features.scorer.is_linear:
+            return layered.around_a_draw(rows, features, loss)
         matrix, costs = features.left_out(rows), loss.class_costs(rows.classes)
         if loss.regression:
             outcome = loss.outcome(rows, rows.encoding.standardizes)

@@ -98,7 +98,7 @@ class Result(Summarised):
 
         design, table = Design(self.encoding, self._feature_map()), self.encoding.match(X)
         matrix = design.matrix(table, np.arange(len(table)))
-        return pd.DataFrame(matrix, X.index if hasattr(X, "iloc") else None, design.names)
+        return pd.DataFrame(matrix, X.index if hasattr(X, "iloc") else None, design.feature_names)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a netCDF file that `gibbsbound.load` reads. A failure leaves `path` as it was."""

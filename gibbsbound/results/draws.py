@@ -8,8 +8,9 @@ import numpy as np
 
 from gibbsbound.arrays import Array, blocks, freeze, log_sum_exp, normalized, systematic
 from gibbsbound.bounds.reweighting import FEWEST_DRAWS, DensityOfStates
-from gibbsbound.features.base import FeatureMap, SideBySide
+from gibbsbound.features.base import FeatureMap, OneOf, SideBySide
 from gibbsbound.features.monomials import Monomials
+from gibbsbound.features.scorers import Scorer
 from gibbsbound.samplers.latent import LatentPrior
 
 RISK_R_HAT = 1.05
@@ -17,6 +18,7 @@ DIRECTION_R_HAT = 1.1  # looser, because it is the worst of many
 LEAST_SWAP_RATE = 0.05
 LEAST_ACCEPTANCE = 0.01
 ENOUGH_TRIPS = 50
+PROBES = 12  # rows on which the predictions of a class that is not linear are diagnosed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,6 +36,7 @@ class Rungs:
     statistics: Array | None = None
     test_errors: Array | None = None
     prior: LatentPrior | None = None  # a file of format 1 or 2 has none
+    probes: Array | None = None  # their features
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -114,7 +117,11 @@ class Draws(Rungs):
             (recorded, values, values > limit, f"the {name} have not mixed (R-hat")
             for name, values, limit in (
                 ("risks", risks, RISK_R_HAT),
-                ("coefficients", directions, DIRECTION_R_HAT),
+                (
+                    "coefficients" if self.probes is None else "predictions",
+                    directions,
+                    DIRECTION_R_HAT,
+                ),
             )
         ]
 
@@ -142,9 +149,23 @@ def split_r_hat(values: Array) -> Array:
     return np.sqrt((half - 1) / half + between / (within + 1e-20))
 
 
-def common_features(parts: Sequence[Rungs]) -> Any:
-    """Return a map in which the draws of all the classes can be written."""
+def predictions(scorer: Scorer, probes: Array, coefficients: Array, scale_free: bool) -> Array:
+    """Return some rows' scores in the place of coefficients, which may have symmetries."""
+    flat = coefficients.reshape(-1, coefficients.shape[-1])
+    parts = (scorer.scores(probes, flat[block]) for block in blocks(len(flat), flat.shape[1]))
+    scores = np.concatenate(list(parts), axis=1).swapaxes(0, 1)
+    scores = scores - scores.mean(axis=2, keepdims=True) if scores.ndim == 3 else scores
+    scores = scores.reshape(*coefficients.shape[:-1], -1)
+    if scale_free:
+        return scores / np.maximum(np.linalg.norm(scores, axis=-1, keepdims=True), 1e-300)
+    return scores
+
+
+def common_features(parts: Sequence[Rungs], classes: int) -> Any:
+    """Return a map in which the draws of all the parts can be written."""
     maps = [part.features for part in parts]
+    if len(maps) > 1 and not all(own.scorer.is_linear for own in maps):
+        return OneOf(tuple(maps), classes)
     polynomials = [own for own in maps if isinstance(own, Monomials)]
     if len(polynomials) < len(maps):
         return maps[0] if len(maps) == 1 else SideBySide(tuple(maps))
@@ -167,10 +188,10 @@ def resample(
         order = np.argsort(times, kind="stable")
         picks = order[systematic(normalized(np.concatenate(weights)[order]), size, rng)]
         risks.append(np.concatenate([part.risks[chain].ravel() for part in parts])[picks])
-        classes = parts[0].coefficients.shape[3:-1]
+        classes = parts[0].coefficients.shape[3:-1] if features.scorer.is_linear else ()
         chosen, start = np.empty((size, *classes, features.size)), 0
         for part in parts:
-            own = part.coefficients[chain].reshape(-1, *classes, part.features.size)
+            own = part.coefficients[chain].reshape(-1, *part.coefficients.shape[3:])
             mine = (start <= picks) & (picks < start + len(own))
             taken = own[picks[mine] - start]
             chosen[mine] = (

@@ -73,7 +73,7 @@ class Ensemble:
         """Return a function of each row's scores."""
         rows = np.arange(len(table)) if rows is None else rows
         if not len(rows):
-            return function(self.score(np.zeros((1, self.design.features.size))))[:0]
+            return function(self.score(np.zeros((1, self.design.features.dimension))))[:0]
         return np.concatenate([function(scores) for _, scores in self.scores(table, rows)])
 
     def sums(self, rows: Rows, *tallies: Tally) -> list[Array]:

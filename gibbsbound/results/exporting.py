@@ -1,4 +1,4 @@
-"""A polynomial rule as JSON, which any language can apply. docs/deploying.md has the format."""
+"""A rule as JSON, which any language can apply. docs/deploying.md has the format."""
 
 import json
 import os
@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from gibbsbound import output
+from gibbsbound.arrays import Array
+from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.monomials import Monomials
+from gibbsbound.features.networks import NetworkMap
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.scope import Scope
 from gibbsbound.tables import cells
@@ -16,7 +19,7 @@ from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Continuous
 
 PLAIN, CURRENT = 1, 2  # a rule that a reader of format 1 would apply rightly keeps that version
-NOT_POLYNOMIAL = "Only a Linear or Polynomial rule can be exported. Use save for any other."
+NOT_EXPORTED = "Only a Linear, Polynomial or Network rule can be exported. Use save for any other."
 
 
 def write(
@@ -32,9 +35,6 @@ def write(
         ensemble.design.features,
         ensemble.outcome,
     )
-    if not isinstance(features, Monomials):
-        raise ValueError(NOT_POLYNOMIAL)
-    coefficients = np.atleast_2d(ensemble.coefficients[0]) * features.weights
     rule: dict[str, Any] = {
         "format": "gibbsbound rule",
         "format_version": PLAIN,
@@ -51,17 +51,36 @@ def write(
         ],
         "missing": list(encoding.conventions.missing),
         "inputs": _inputs(encoding),
-        "terms": [
-            {"inputs": list(monomial), "coefficients": column.tolist()}
-            for monomial, column in zip(features.monomials, coefficients.T, strict=True)
-            if column.any()
-        ],
+        **_body(features, ensemble.coefficients[0]),
     }
     if isinstance(outcome, Continuous):
         rule["target"] = {key: getattr(outcome, key) for key in ("center", "spread", "low", "high")}
         if outcome.link != "identity":
             rule["target"]["link"], rule["format_version"] = outcome.link, CURRENT
     output.write(path, json.dumps(rule, indent=1, ensure_ascii=False, allow_nan=False).encode())
+
+
+def _body(features: FeatureMap, coefficients: Array) -> dict[str, Any]:
+    if isinstance(features, NetworkMap):
+        # Without an intercept, the biases are written as 0.
+        first = 1 - features.columns.intercept
+        layers = (
+            np.pad(w[0], ((0, 0), (first, 0))) for w in features.scorer.layers(coefficients[None])
+        )
+        hidden, output = (
+            [{"bias": own[0], "weights": own[1:]} for own in layer.tolist()] for layer in layers
+        )
+        network = {"activation": features.activation, "hidden": hidden, "output": output}
+        return {"format_version": CURRENT, "network": network}
+    if not isinstance(features, Monomials):
+        raise ValueError(NOT_EXPORTED)
+    columns = (np.atleast_2d(coefficients) * features.weights).T
+    terms = [
+        {"inputs": list(monomial), "coefficients": column.tolist()}
+        for monomial, column in zip(features.monomials, columns, strict=True)
+        if column.any()
+    ]
+    return {"terms": terms}
 
 
 def _inputs(encoding: Encoding) -> list[dict[str, Any]]:

@@ -15,7 +15,14 @@ from gibbsbound.features.base import FeatureMap
 from gibbsbound.results import diagnostics
 from gibbsbound.results.curve import Curve
 from gibbsbound.results.display import Summary
-from gibbsbound.results.draws import Draws, Rungs, common_features, resample, split_r_hat
+from gibbsbound.results.draws import (
+    Draws,
+    Rungs,
+    common_features,
+    predictions,
+    resample,
+    split_r_hat,
+)
 from gibbsbound.results.posterior import Posterior, verdict
 from gibbsbound.results.predictive import warn_of_tails
 from gibbsbound.streams import Purpose, stream
@@ -200,11 +207,13 @@ class Path(Curve):
         """Return a row for each rung of each class.
 
         It has the acceptance rate, the swap rate with the next rung, the round trips, and
-        ArviZ's R-hat, ESS and MCSE of the risk and of the worst coefficient.
+        ArviZ's R-hat, ESS and MCSE of the risk and of the worst coefficient. Where the class is not
+        linear, that is the worst of some rows' scores, since its coefficients have symmetries.
         """
         import pandas as pd
 
-        return pd.concat([pd.DataFrame(_rung_table(p)) for p in self._chains], ignore_index=True)
+        tables = [pd.DataFrame(_rung_table(part, self.loss.is_error)) for part in self._chains]
+        return pd.concat(tables, ignore_index=True)
 
     def to_arviz(self, beta: float | None = None) -> Any:
         """Return `posterior(beta)` in the form that the installed ArviZ takes."""
@@ -234,7 +243,7 @@ class Path(Curve):
             tilts = (-beta * part.risks - own for beta, own in zip(betas, log_z, strict=True))
             own = reduce(np.logaddexp, tilts) - log_mixture
             log_weights.append(own - log_sum_exp(own.ravel()) + share)
-        features = common_features(self.parts)
+        features = self._feature_map()
         size = self.parts[0].risks.shape[1] if draws is None else arguments.count("draws", draws)
         rng, beta_draws = stream(self.seed, Purpose.RESAMPLING), None
         coefficients, risks = resample(self.parts, log_weights, features, size, rng)
@@ -247,6 +256,7 @@ class Path(Curve):
             risk_draws=risks, swap_rates=self.swap_rates, round_trips=self.round_trips,
             resampled=True, rows=self.rows, beta_draws=beta_draws, energy_costs=self.energy_costs,
             prior=self.parts[0].prior if len(self.parts) == 1 else None,
+            probes=self.parts[0].probes if len(self.parts) == 1 else None,
         )  # fmt: skip
 
     def _log_evidence(self, beta: float) -> float:
@@ -297,7 +307,7 @@ class Path(Curve):
         return [part.log_mixture(own) for part, own in zip(self.parts, self.densities, strict=True)]
 
     def _feature_map(self) -> FeatureMap:
-        return common_features(self.parts)
+        return common_features(self.parts, len(self.classes))
 
     def _statistics(self, beta: float, risks: Array) -> Array:
         if self.parts[0].statistics is None:
@@ -351,8 +361,10 @@ class Path(Curve):
         )
 
 
-def _rung_table(part: Draws) -> dict[str, Any]:
+def _rung_table(part: Draws, scale_free: bool) -> dict[str, Any]:
     coefficients = part.coefficients.reshape(*part.risks.shape, -1)
+    if part.probes is not None:
+        coefficients = predictions(part.features.scorer, part.probes, coefficients, scale_free)
     suspects = np.argsort(-split_r_hat(coefficients))[:, :DIAGNOSED_COEFFICIENTS]
     traces = np.take_along_axis(coefficients, suspects[None, None], axis=3)
     worst = diagnostics.statistics(traces.reshape(*traces.shape[:2], -1))

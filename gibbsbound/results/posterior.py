@@ -16,6 +16,7 @@ from gibbsbound.features.design import Design
 from gibbsbound.results import diagnostics, groups
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summary
+from gibbsbound.results.draws import predictions
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.predictive import Predictive, warn_of_tails
 from gibbsbound.results.predictors import Gibbs, Mean, Probability, Vote
@@ -69,6 +70,7 @@ class Posterior(Result):
     prior: LatentPrior | None = None  # unless the draws are of several classes
     beta_draws: Array | None = None  # each draw's own, if the noise has a prior
     energy_costs: tuple[float, ...] | None = None
+    probes: Array | None = None  # see `Rungs`
     rows: Rows | None = field(default=None, metadata={"saved": False})
 
     @property
@@ -106,13 +108,24 @@ class Posterior(Result):
         return (Probability if self.classes else Mean)(self._ensemble, None)
 
     def diagnostics(self) -> "pd.DataFrame":
-        """Return the mean, sd, R-hat, bulk ESS and MCSE of the risk and of each coefficient."""
+        """Return the mean, sd, R-hat, bulk ESS and MCSE of the risk and of each coefficient.
+
+        Where the class is not linear, some rows' scores take the place of the coefficients.
+        """
         import pandas as pd
 
         coefficients = self.coefficient_draws.reshape(*self.risk_draws.shape, -1)
+        scorer, names = self.features.scorer, self._flat_names()
+        if not scorer.is_linear:
+            coefficients = (
+                coefficients[..., :0]
+                if self.probes is None
+                else predictions(scorer, self.probes, coefficients, self.loss.is_error)
+            )
+            names = [f"prediction {number + 1}" for number in range(coefficients.shape[2])]
         values = np.concatenate([self.risk_draws[..., None], coefficients], axis=2)
         moments = {"mean": values.mean(axis=(0, 1)), "sd": values.std(axis=(0, 1))}
-        names = ["empirical_risk", *self._flat_names()]
+        names = ["empirical_risk", *names]
         return pd.DataFrame(moments | diagnostics.statistics(values), index=names)
 
     def loo(self, X: Any, y: Any, noise: float | None = None, *, groups: Any = None) -> Any:
@@ -190,9 +203,9 @@ class Posterior(Result):
         Under the 0-1 loss, which ignores length, each draw is scaled to unit length.
         """
         draws = self._ensemble.coefficients.reshape(self.risk_draws.size, -1)
-        if self.loss.is_error:
+        if scale_free := self.loss.is_error and self.features.scorer.is_linear:
             draws = draws / np.maximum(np.linalg.norm(draws, axis=1, keepdims=True), 1e-300)
-        name = "coefficient of a unit-length draw" if self.loss.is_error else "coefficient"
+        name = "coefficient of a unit-length draw" if scale_free else "coefficient"
         return plots.coefficients(self._flat_names(), draws, most, name, (ax, label, style))
 
     def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -250,7 +263,7 @@ class Posterior(Result):
 
     def _flat_names(self) -> list[str]:
         names = self._ensemble.design.names
-        if len(self.classes) <= 2:
+        if self.coefficient_draws.ndim == 3:
             return names
         return [f"{cells.text(label)}: {name}" for label in self.classes for name in names]
 
@@ -259,7 +272,11 @@ class Posterior(Result):
 
         chains, draws = self.risk_draws.shape
         axes: dict[str, Any] = {"chain": range(chains), "draw": range(draws)}
-        axes |= {"class": list(map(cells.text, self.classes))} if len(self.classes) > 2 else {}
+        axes |= (
+            {"class": list(map(cells.text, self.classes))}
+            if self.coefficient_draws.ndim > 3
+            else {}
+        )
         axes |= {"feature": self._ensemble.design.names}
         variables = {
             "coefficients": (tuple(axes), self.coefficient_draws),

@@ -298,7 +298,8 @@ class Single(Predictor):
         A linear or polynomial rule's are in the columns' original units. A positive sum predicts
         the second of two classes. A category's feature is 0 or 1, and a missing number stands at
         its column's mean over the prior rows. Under `Poisson` the sum is the logarithm of the
-        prediction. Do not round them: to copy the rule, print it.
+        prediction. Do not round them: to copy the rule, print it. Those of a class that is not
+        linear are as they were sampled, on any standardised columns and target.
 
         Warns
         -----
@@ -308,6 +309,8 @@ class Single(Predictor):
         import pandas as pd
 
         design, outcome = self.ensemble.design, self.ensemble.outcome
+        if not self.ensemble.scorer.is_linear:
+            return pd.Series(self.ensemble.coefficients[0], design.names, name="coefficient")
         vectors = outcome.spread * np.atleast_2d(self.ensemble.coefficients[0])
         encoding, features = design.encoding, design.features
         if isinstance(features, Monomials):
@@ -334,7 +337,7 @@ class Single(Predictor):
         )
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write a linear or polynomial rule as JSON, in the format of docs/deploying.md."""
+        """Write a polynomial or a network as JSON, in the format of docs/deploying.md."""
         assert self.bound is not None and self.scope is not None
         exporting.write(self.ensemble, self.bound, self.class_bounds, self.scope, path)
 

@@ -36,7 +36,7 @@ class Energy:
     @property
     def has_gradient(self) -> bool:
         """Whether `kernels.differentiate` takes its target."""
-        return isinstance(self.target, kernels.Smooth)
+        return hasattr(self.target, "leapfrogs")
 
     @property
     def has_one_mode(self) -> bool:
@@ -83,13 +83,17 @@ class Energy:
         try:
             yield scratch
         except FloatingPointError:
-            rows = self.target.loss
-            scores = rows.center + rows.spread * scratch[0, : self.rows, None].astype(float)
             try:
-                self.loss.values(scores, rows.targets[: self.rows])
+                self._repeat(scratch)
             except Exception as error:
                 raise error from None
             raise
+
+    def _repeat(self, scratch: Array) -> None:
+        """Do again in Python what a kernel stopped at."""
+        rows = self.target.loss
+        scores = rows.center + rows.spread * scratch[0, : self.rows, None].astype(float)
+        self.loss.values(scores, rows.targets[: self.rows])
 
     def realigned(self) -> "Energy":
         """Return a copy that is fit for the kernels: off the wire, arrays may be read-only."""

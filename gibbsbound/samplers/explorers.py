@@ -1,17 +1,19 @@
-"""How walkers move. `choose` is the one place that asks what kind of loss there is."""
+"""How walkers move, and the explorers of a linear class."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gibbsbound.arrays import Array
+from gibbsbound.features.scorers import InnerProduct, Scorer
 from gibbsbound.losses.base import Loss
 from gibbsbound.samplers import kernels, tuners
 from gibbsbound.samplers.energy import LANES, STEP_OVERHEAD, Energy
+from gibbsbound.samplers.frame import Frame
 from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.samplers.policy import Pace, Policy
 from gibbsbound.tables.outcomes import Outcome, margins
@@ -34,6 +36,7 @@ class Sample:
     loss: Loss
     outcome: Outcome
     units: int  # the independent rows or groups that they stand for
+    scorer: Scorer = field(default_factory=InnerProduct)
 
 
 class Explorer(ABC):
@@ -46,10 +49,35 @@ class Explorer(ABC):
 
     def __init__(self, sample: Sample, prior: LatentPrior) -> None:
         self.sample, self.prior = sample, prior
+        self.dimension, self.outputs = prior.size, prior.classes  # of a row, and of its scores
+        self.rotates = prior.transport.is_linear  # whether the pilot may turn the axes
+
+    def shape(self, dimension: int) -> tuple[int, ...]:
+        """Return the shape of one walker's latent vectors, on rows of some `dimension`."""
+        return (*self.prior.mean.shape[:-1], dimension)
+
+    def frame(self, basis: Array | None) -> Frame:
+        """Return the way back from positions in a basis to coefficients."""
+        return Frame(self.prior, basis)
+
+    def raw_scores(self, rows: Array, offsets: Array, latent: Array) -> Array:
+        """Return walkers' scores, (row, walker[, class]), on what `rows` gave."""
+        vectors = self.prior.transport(latent).reshape(-1, rows.shape[1])
+        scores = (rows @ vectors.astype(rows.dtype, copy=False).T).astype(float, copy=False)
+        if self.outputs == 1:
+            return scores + offsets
+        return scores.reshape(len(rows), -1, self.outputs) + offsets[:, None]
+
+    def precisions(self, columns: Array, curvatures: Array, latent: Array | None) -> Array:
+        """Return the mean curvature of the loss along each of a walker's coordinates."""
+        along = curvatures.T @ np.square(columns, dtype=float).T
+        return np.broadcast_to(along / columns.shape[1], (self.outputs, len(columns))).ravel()
 
     def rows(self, block: slice) -> tuple[Array, Array]:
         """Return what each latent coordinate adds to some rows' scores, and the scores at 0."""
-        whitened, offsets = self._whitened(self.sample.features(block))
+        return self._checked(*self._whitened(self.sample.features(block)))
+
+    def _checked(self, whitened: Array, offsets: Array) -> tuple[Array, Array]:
         if max(np.abs(whitened).max(), np.abs(offsets).max()) > LARGEST_SCORE:
             raise ValueError(
                 f"The scores overflow under {self.sample.loss!r}: features times the prior's width "
@@ -200,14 +228,6 @@ class CountingSigns(Counting):
         fields[1][:, :rows] -= self.tie
         long = screens and len(self.sample.targets) >= SCREENED_ROWS
         return (kernels.Screened if long else kernels.TwoClasses)(*fields)
-
-
-def choose(sample: Sample, prior: LatentPrior) -> Explorer:
-    """Return the best kind of move for a loss and a prior."""
-    if sample.loss.counts:
-        return (CountingSigns if prior.classes == 1 else Counting)(sample, prior)
-    smooth = sample.loss.smooth and prior.transport.is_linear
-    return (Hamiltonian if smooth else Stepping)(sample, prior)
 
 
 def _padded(values: Array, width: int) -> Array:

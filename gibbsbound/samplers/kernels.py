@@ -8,6 +8,9 @@ A walker is a position z, whose prior is N(0, I), and a heading of ±1 for each 
 scores are ``offsets + Σ_j carry(z_j) · columns[j]``; with many classes z holds one such vector
 after another. Its *total* is the weighted sum of the rows' losses. Every `beta` in this file is a
 *row β*: β over the sum of the weights, so that a walker's energy is `beta` times its total.
+
+A network is two such layers: first a vector for each hidden unit, and then one for each score,
+whose columns are the units' activations.
 """
 
 from collections.abc import Callable
@@ -34,6 +37,14 @@ class Quantiles(NamedTuple):
     knots: Array
     reach: float  # of z, on each side
     curved: Array  # whether each coordinate goes through it
+
+
+class Affine(NamedTuple):
+    """Another transport, after which each coordinate is scaled and shifted."""
+
+    inner: Any
+    scales: Array
+    means: Array
 
 
 class TwoClasses(NamedTuple):
@@ -101,7 +112,90 @@ class Smooth(NamedTuple):
     leapfrogs: int
 
 
-Target = TwoClasses | ManyClasses | Rough | Smooth
+class Hidden(NamedTuple):
+    """A network's hidden layer. The network's own `transport` and `offsets` are its output's."""
+
+    offsets: Array  # zeros, (unit, row)
+    transport: Affine
+    signs: Array  # times every activation: 0 in the padding, and the label for a `TwoClasses`
+    intercept: int  # 1 if the output has a bias, which comes before the units
+    tanh: bool  # or else ReLU
+    usual_squares: Array  # of each unit's output weights, under the prior
+    longest_step: float
+
+
+class Layer(NamedTuple):
+    """One layer of a network, as `project`, `sweep_axes` and `pull_back` read it."""
+
+    columns: Array
+    offsets: Array
+    transport: Affine
+    rows: int
+    weights: Array | None
+
+
+class CountingNetwork(NamedTuple):
+    """A network under the 0-1 loss, for two classes."""
+
+    columns: Array
+    offsets: Array
+    transport: Affine
+    rows: int
+    moves: int
+    hidden: Hidden
+    weights: Array | None
+    output_is_conic: bool  # never the hidden layer, whose length tanh and the biases both feel
+    labels: Array
+    tie: np.float32
+
+
+class ManyClassNetwork(CountingNetwork):
+    """The same for many classes."""
+
+
+class RoughNetwork(NamedTuple):
+    """A network under a real-valued loss, explored one weight at a time."""
+
+    columns: Array
+    offsets: Array
+    transport: Affine
+    rows: int
+    moves: int
+    hidden: Hidden
+    loss: RowLoss
+    continuous: bool
+
+
+class SmoothNetwork(NamedTuple):
+    """A network under a loss with a gradient and a Gaussian prior."""
+
+    columns: Array
+    offsets: Array
+    transport: Affine
+    rows: int
+    moves: int
+    hidden: Hidden
+    loss: RowLoss
+    leapfrogs: int
+
+
+class Formula(NamedTuple):
+    """A user's own score, whose pass over the rows is called by its address."""
+
+    columns: Array  # float64 (row, input)
+    offsets: Array  # unread, but for its shape
+    transport: Any
+    rows: int
+    moves: int
+    loss: RowLoss
+    address: int
+    means: Array
+    factor: Array  # square, or a single row for a diagonal one
+
+
+Target = (
+    TwoClasses | ManyClasses | Rough | Smooth | CountingNetwork | RoughNetwork | SmoothNetwork
+) | Formula
 
 
 class Proposals(NamedTuple):
@@ -180,7 +274,12 @@ def look_up(transport: Any, place: Any, value: Any) -> Any:
     return between if transport.curved[place] else value
 
 
-CARRIES: dict[Any, Any] = {None: shrink, Quantiles: look_up}
+def stretch(transport: Any, place: Any, value: Any) -> Any:
+    """Scale and shift what the inner transport gives."""
+    return transport.means[place] + transport.scales[place] * carry(transport.inner, place, value)
+
+
+CARRIES: dict[Any, Any] = {None: shrink, Quantiles: look_up, Affine: stretch}
 
 
 def carry(transport: Any, place: int, value: float) -> float:
@@ -319,6 +418,20 @@ def is_wrong(margin: np.float32) -> np.int32:
     return np.int32(np.float32(margin).view(np.int32) <= 0)
 
 
+def errs(value: np.float32, test: Any, row: int) -> np.int32:
+    """Return 1 if a row errs: by its margin, that times its sign, or by leaving its interval."""
+    raise NotImplementedError
+
+
+@overload(errs, jit_options={"forceinline": True, **OPTIONS}, strict=False)
+def _errs(value: Any, test: Any, row: Any) -> Any:
+    if isinstance(test, types.NoneType):
+        return lambda value, test, row: is_wrong(value)
+    if isinstance(test, types.Array):
+        return lambda value, test, row: is_wrong(value * test[row])
+    return lambda value, test, row: np.int32((value <= test[0][row]) | (value >= test[1][row]))
+
+
 @leaf
 def count_errors(
     margins: Array, columns: Array, axis: int, shift: np.float32, signs: Any, weights: Any
@@ -327,10 +440,7 @@ def count_errors(
     # An int32 counter fits twice as many lanes in a vector as Numba's default.
     errors = np.int32(0)
     for row in range(margins.size):
-        trial = margins[row] + shift * columns[axis, row]
-        if signs is not None:
-            trial *= signs[row]
-        wrong = is_wrong(trial)
+        wrong = errs(margins[row] + shift * columns[axis, row], signs, row)
         errors = np.int32(errors + (wrong if weights is None else np.int32(-wrong & weights[row])))
     return errors
 
@@ -351,10 +461,7 @@ def settle_and_count(
     for row in range(margins.size):
         margin = margins[row] + owed * columns[owed_axis, row]
         margins[row] = margin
-        trial = margin + shift * columns[axis, row]
-        if signs is not None:
-            trial *= signs[row]
-        wrong = is_wrong(trial)
+        wrong = errs(margin + shift * columns[axis, row], signs, row)
         errors = np.int32(errors + (wrong if weights is None else np.int32(-wrong & weights[row])))
     return errors
 
@@ -407,7 +514,7 @@ def sweep_axes(
             else:
                 heading[place] = -heading[place]
             trace[first + turn] = errors
-    if signs is not None:  # the other classes will read these scores
+    if signs is not None:  # the other classes or units will read these scores
         settle_and_count(margins, columns, owed_axis, owed, owed_axis, owed, signs, weights)
 
 
@@ -433,6 +540,7 @@ def measure_two_classes(target: Any, position: Array, scratch: Array) -> int:
     return measure_first_rows(target, position, scratch[0, : target.rows])
 
 
+@inner
 def walk_two_classes(
     target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
@@ -539,6 +647,7 @@ def measure_many_classes(target: Any, position: Array, scratch: Array) -> int:
     return face_rivals(target, integer(0), scratch)
 
 
+@inner
 def walk_many_classes(
     target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
@@ -607,15 +716,23 @@ def measure_real(target: Any, position: Array, scratch: Array) -> float:
     return total_loss(target, scratch)
 
 
+@leaf
+def finite_or_far(total: float, allowance: float) -> float:
+    """Stop at a total that is not finite, leaving its scores in place, unless it is far out."""
+    if np.isfinite(total):
+        return total
+    if allowance > -FAR_OUT:
+        raise FloatingPointError
+    return np.inf
+
+
 @inner
 def measure_rough(target: Any, position: Array, scratch: Array) -> float:
-    """Do as `measure_real`, but stop at a total that is not finite, leaving its scores in place."""
-    total = measure_real(target, position, scratch)
-    if not np.isfinite(total):
-        raise FloatingPointError
-    return total
+    """Do as `measure_real`, but stop at a total that is not finite."""
+    return finite_or_far(measure_real(target, position, scratch), 0.0)
 
 
+@inner
 def walk_rough(
     target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
@@ -647,11 +764,7 @@ def walk_rough(
                     position[place] = new
                     project(target, position, scratch)
                     position[place] = old
-                proposed = total_loss(target, scratch)
-                if not np.isfinite(proposed):
-                    if allowance > -FAR_OUT:
-                        raise FloatingPointError
-                    proposed = np.inf
+                proposed = finite_or_far(total_loss(target, scratch), allowance)
             gain = (first_beta + rise * (first + axis + 1)) * (total - proposed)
             if gain + allowance > 0:
                 position[place], total = new, proposed
@@ -689,6 +802,13 @@ def pull_back(target: Any, scratch: Array, gradient: Array) -> None:
                 gradient[k * size + d] += fourth * (d - c)
 
 
+def slope_linear(target: Any, position: Array, scratch: Array, gradient: Array) -> float:
+    """See `slope`."""
+    total = measure_real(target, position, scratch)
+    pull_back(target, scratch, gradient)
+    return total
+
+
 def walk_smooth(
     target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
@@ -697,8 +817,7 @@ def walk_smooth(
     redraw_common_part(target, position, rng)
     size, steps, room = position.size, proposals.steps, np.empty((4, position.size))
     gradient, trial, trial_gradient, momentum = room[0], room[1], room[2], room[3]
-    total = trace[0] = measure_real(target, position, scratch)
-    pull_back(target, scratch, gradient)
+    total = trace[0] = slope(target, position, scratch, gradient)
     for move in range(1, trace.size):
         beta, jitter = first_beta + rise * move, 0.7 + 0.6 * rng.random()
         surplus, proposed = rng.standard_exponential(), total
@@ -711,8 +830,7 @@ def walk_smooth(
             for axis in range(size):
                 momentum[axis] -= kick * steps[axis] * (trial[axis] + beta * trial_gradient[axis])
                 trial[axis] += jitter * steps[axis] * momentum[axis]
-            proposed = measure_real(target, trial, scratch)
-            pull_back(target, scratch, trial_gradient)
+            proposed = slope(target, trial, scratch, trial_gradient)
         for axis in range(size):
             momentum[axis] -= jitter / 2 * steps[axis] * (trial[axis] + beta * trial_gradient[axis])
             surplus -= 0.5 * (momentum[axis] ** 2 + trial[axis] ** 2)
@@ -725,6 +843,364 @@ def walk_smooth(
         trace[move] = total
 
 
+# Networks
+
+
+@leaf
+def activate(value: np.float32, tanh: bool) -> np.float32:
+    """Return a unit's activation. Numba's tanh does not vectorise, but Lambert's does."""
+    single = np.float32
+    if not tanh:
+        return value if value > 0 else single(0)
+    half = single(0.5) * min(max(value, single(-10)), single(10))
+    square = half * half
+    above = single(654729075) + square * (
+        single(91891800)
+        + square * (single(2837835) + square * (single(25740) + square * single(55)))
+    )
+    below = single(315315) + square * (single(1485) + square)
+    below = single(654729075) + square * (
+        single(310134825) + square * (single(18918900) + square * below)
+    )
+    above *= half
+    return single(2) * above * below / (above * above + below * below)
+
+
+@leaf
+def parts(target: Any, scratch: Array) -> tuple[Array, Array, Array, Array]:
+    """Divide the work space: the output layer's, the units' sums and spare lines, activations."""
+    classes, units = len(target.offsets), len(target.hidden.offsets)
+    first = 2 * classes + 5
+    last = first + units + max(units, classes + 4)
+    return scratch[:first], scratch[first:last], scratch[first + units : last], scratch[last:]
+
+
+@leaf
+def layers(target: Any, scratch: Array, weights: Any) -> tuple[Layer, Layer, int]:
+    """Return the hidden and the output layer, and where the second's coordinates start."""
+    hidden, rows = target.hidden, target.rows
+    return (
+        Layer(target.columns, hidden.offsets, hidden.transport, rows, weights),
+        Layer(parts(target, scratch)[3], target.offsets, target.transport, rows, weights),
+        len(hidden.offsets) * len(target.columns),
+    )
+
+
+@inner
+def fire(target: Any, sums: Array, activations: Array) -> None:
+    """Compute one unit's activations from its sums."""
+    signs, tanh = target.hidden.signs, target.hidden.tanh
+    for row in range(target.rows):
+        activations[row] = signs[row] * activate(sums[row], tanh)
+
+
+@inner
+def forward(target: Any, position: Array, scratch: Array) -> None:
+    """Compute every sum, activation and score afresh."""
+    first, second, start = layers(target, scratch, None)
+    (outer, sums, _, activations), hidden = parts(target, scratch), target.hidden
+    project(first, position, sums)
+    for row in range(target.rows * hidden.intercept):
+        activations[0, row] = hidden.signs[row]
+    for unit in range(len(hidden.offsets)):
+        fire(target, sums[unit], activations[hidden.intercept + unit])
+    project(second, position[start:], outer)
+
+
+@inner
+def aim_unit(
+    target: Any, position: Array, unit: int, given: Array, steps: Array, outputs: Array
+) -> None:
+    """Fill in a unit's output weights, and steps that are longer if those are small.
+
+    Its own weights do not enter, so its moves stay reversible.
+    """
+    hidden, size, squares = target.hidden, len(target.columns), 0.0
+    width, start = len(hidden.offsets) + hidden.intercept, len(hidden.offsets) * size
+    for k in range(outputs.size):
+        place = k * width + hidden.intercept + unit
+        outputs[k] = carry(target.transport, place, position[start + place])
+        squares += outputs[k] ** 2
+    strength, least = squares / hidden.usual_squares[unit], hidden.longest_step**-2
+    for place in range(unit * size, (unit + 1) * size):
+        steps[place] = 1 / np.sqrt(least + strength * max(given[place] ** -2 - least, 0.0))
+
+
+@inner
+def add_unit(target: Any, outputs: Array, sign: int, activations: Array, scores: Array) -> None:
+    """Add one unit's part to every score, or take it away."""
+    for k in range(outputs.size):
+        weight = np.float32(sign * outputs[k])
+        for row in range(target.rows):
+            scores[k, row] += weight * activations[row]
+
+
+@leaf
+def confine(lead: np.float32, slope: np.float32, low: Array, high: Array, row: int) -> None:
+    """Narrow a row's interval to the activations at which lead + slope·activation > 0."""
+    edge, far = -lead / slope, np.float32(np.inf)
+    floor = edge if slope > 0 else far if (slope == 0) & (lead <= 0) else -far
+    ceiling = edge if slope < 0 else far
+    low[row], high[row] = max(low[row], floor), min(high[row], ceiling)
+
+
+@inner
+def face_unit(target: Any, outputs: Array, scores: Array, spare: Array) -> tuple[Array, Array]:
+    """Return the interval of one unit's sum in which each row is right, given all the others."""
+    rows, labels, signs, far = target.rows, target.labels, target.hidden.signs, np.float32(np.inf)
+    low, high, own, own_weight = spare[0], spare[1], spare[2], spare[3]
+    for row in range(rows):
+        low[row], high[row] = -far, far
+    if outputs.size == 1:
+        weight = outputs[0]
+        for row in range(rows):
+            confine(scores[0, row], weight * signs[row], low, high, row)
+    else:
+        for row in range(rows):
+            own[row], own_weight[row] = scores[labels[row], row] - target.tie, outputs[labels[row]]
+        for k in range(outputs.size):
+            weight = outputs[k]
+            for row in range(rows):
+                lead = np.float32(1) if labels[row] == k else own[row] - scores[k, row]
+                confine(lead, (own_weight[row] - weight) * signs[row], low, high, row)
+    if target.hidden.tanh:
+        for edges in (low, high):
+            for row in range(rows):
+                edge = np.float64(edges[row])
+                inverse = np.float32(logarithm((1 + edge) / (1 - edge)) / 2)
+                edges[row] = far if edge >= 1 else -far if edge <= -1 else inverse
+    else:
+        for row in range(rows):
+            low[row] = low[row] if low[row] >= 0 else -far
+            high[row] = high[row] if high[row] > 0 else -far
+    return low, high
+
+
+def sweep_units(
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """Move each hidden weight once, under the 0-1 loss. A move is one pass over the unit's sums."""
+    first, second, start = layers(target, scratch, target.weights)
+    (scores, sums, spare, activations), size = parts(target, scratch), len(target.columns)
+    aimed = Proposals(np.empty(start), proposals.centres, proposals.widths, proposals.near_rows)
+    outputs, zero = np.empty(len(target.offsets), np.float32), np.float32(0)
+    forward(target, position, scratch)
+    for unit in range(len(first.offsets)):
+        own, fired = sums[unit, : target.rows], activations[target.hidden.intercept + unit]
+        aim_unit(target, position, unit, proposals.steps, aimed.steps, outputs)
+        if is_identity(target.transport.inner):
+            add_unit(target, outputs, integer(-1), fired, scores)
+        else:  # under heavy tails one unit can round away the others
+            fired[: target.rows] = 0
+            project(second, position[start:], scores)
+        interval, place = face_unit(target, outputs, scores, spare), unit * size
+        trace[place] = count_errors(own, first.columns, integer(0), zero, interval, first.weights)
+        sweep_axes(
+            first, position, heading, aimed, place, False, first_beta + rise * place, rise, rng,
+            own, interval, accepted, trace[place : place + size + 1],
+        )  # fmt: skip
+        fire(target, own, fired)
+        add_unit(target, outputs, integer(1), fired, scores)
+
+
+@leaf
+def later(proposals: Any, start: int) -> Proposals:
+    """Return the proposals of the coordinates from `start` on."""
+    steps, centres, widths, near_rows = proposals
+    return Proposals(steps[start:], centres[start:], widths[start:], near_rows)
+
+
+def output_layer(target: Any, scratch: Array) -> Any:
+    """Return a network's output layer as a linear target, whose columns are the activations."""
+    raise NotImplementedError
+
+
+@overload(output_layer, jit_options=OPTIONS, strict=False)
+def _output_layer(target: Any, scratch: Any) -> Any:
+    def two(target: Any, scratch: Any) -> Any:
+        common = (parts(target, scratch)[3], target.offsets, target.transport, target.rows, 0)
+        return TwoClasses(*common, target.weights, target.output_is_conic)
+
+    def many(target: Any, scratch: Any) -> Any:
+        common = (parts(target, scratch)[3], target.offsets, target.transport, target.rows, 0)
+        return ManyClasses(
+            *common, target.weights, target.output_is_conic, target.labels, target.tie
+        )
+
+    def real(target: Any, scratch: Any) -> Any:
+        common = (parts(target, scratch)[3], target.offsets, target.transport, target.rows, 0)
+        return Rough(*common, target.loss, target.continuous)
+
+    return {"CountingNetwork": two, "ManyClassNetwork": many, "RoughNetwork": real}[
+        target.instance_class.__name__
+    ]
+
+
+def measure_network(target: Any, position: Array, scratch: Array) -> Any:
+    """Compute a network's activations afresh, and return its total."""
+    forward(target, position, scratch)
+    start = layers(target, scratch, None)[2]
+    return measure(output_layer(target, scratch), position[start:], parts(target, scratch)[0])
+
+
+def walk_hidden(
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """Sweep the hidden layer once, as `walk` would: by `sweep_units` or `sweep_rough_units`."""
+    raise NotImplementedError
+
+
+@overload(walk_hidden, jit_options=OPTIONS, strict=False)
+def _walk_hidden(
+    target: Any, position: Any, heading: Any, proposals: Any, first_beta: Any, rise: Any,
+    rng: Any, scratch: Any, accepted: Any, trace: Any,
+) -> Any:  # fmt: skip
+    return sweep_rough_units if "loss" in target.fields else sweep_units
+
+
+def walk_network(
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """See `walk`. A sweep moves the hidden units, and then the output layer as a linear class."""
+    start = layers(target, scratch, None)[2]
+    for first in range(0, trace.size - 1, target.moves):
+        beta, own = first_beta + rise * first, trace[first : first + target.moves + 1]
+        walk_hidden(target, position, heading, proposals, beta, rise, rng, scratch, accepted, own)
+        walk(
+            output_layer(target, scratch), position[start:], heading[start:],
+            later(proposals, start), beta + rise * start, rise, rng, parts(target, scratch)[0],
+            accepted[start:], own[start:],
+        )  # fmt: skip
+
+
+def sweep_rough_units(
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """Move each hidden weight once, under a real-valued loss."""
+    first, second, start = layers(target, scratch, None)
+    (scores, sums, rest, activations), size = parts(target, scratch), len(target.columns)
+    aimed = Proposals(np.empty(start), proposals.centres, proposals.widths, proposals.near_rows)
+    outputs, moves = np.empty(len(target.offsets), np.float32), np.empty((2, size))
+    forward(target, position, scratch)
+    total = trace[0] = finite_or_far(total_loss(target, scores), 0.0)
+    for unit in range(len(first.offsets)):
+        own, trial, fired = sums[unit], rest[-1], activations[target.hidden.intercept + unit]
+        aim_unit(target, position, unit, proposals.steps, aimed.steps, outputs)
+        propose(aimed, position, heading, unit * size, rng, moves)
+        fired[: target.rows] = 0
+        project(second, position[start:], rest)
+        for axis in range(size):
+            place = unit * size + axis
+            old, new, allowance = position[place], moves[0, axis], moves[1, axis]
+            before, after = carry(first.transport, place, old), carry(first.transport, place, new)
+            position[place], shift = new, np.float32(after - before)
+            # As in `walk_rough`, rounding must stay behind neither in a spike nor after a giant.
+            giant = HUGE * abs(first.transport.scales[place]) + 2 * abs(after)
+            if (target.continuous or after != 0) and abs(before) < giant:
+                for row in range(target.rows):
+                    trial[row] = own[row] + shift * first.columns[axis, row]
+            else:
+                trial[: target.rows] = 0
+                for other in range(size):
+                    weight = np.float32(coefficient(first.transport, position, unit * size + other))
+                    for row in range(target.rows):
+                        trial[row] += weight * first.columns[other, row]
+            fire(target, trial, fired)
+            for k in range(outputs.size):
+                for row in range(target.rows):
+                    scores[k, row] = rest[k, row] + outputs[k] * fired[row]
+            proposed = finite_or_far(total_loss(target, scores), allowance)
+            if (first_beta + rise * (place + 1)) * (proposed - total) < allowance:
+                total = proposed
+                accepted[place] += 1
+                for row in range(target.rows):
+                    own[row] = trial[row]
+            else:
+                position[place], heading[place] = old, -heading[place]
+            trace[place + 1] = total
+        fire(target, own, fired)
+
+
+def measure_smooth_network(target: Any, position: Array, scratch: Array) -> float:
+    """Compute a network's activations afresh, and return its total."""
+    forward(target, position, scratch)
+    return total_loss(target, scratch)
+
+
+def slope_network(target: Any, position: Array, scratch: Array, gradient: Array) -> float:
+    """See `slope`. This is back-propagation."""
+    forward(target, position, scratch)
+    total, hidden, classes = total_loss(target, scratch), target.hidden, len(target.offsets)
+    first, second, start = layers(target, scratch, None)
+    _, sums, slopes, activations = parts(target, scratch)
+    for unit in range(len(hidden.offsets)):
+        own, fired = slopes[unit], activations[hidden.intercept + unit]
+        own[: target.rows] = 0
+        for k in range(classes):
+            place = k * len(activations) + hidden.intercept + unit
+            weight = np.float32(carry(target.transport, place, position[start + place]))
+            for row in range(target.rows):
+                value = fired[row]
+                bend = np.float32(1) - value * value if hidden.tanh else np.float32(value > 0)
+                own[row] += weight * bend * scratch[classes + k, row]
+    pull_back(first, sums, gradient[:start])
+    pull_back(second, scratch, gradient[start:])
+    for place in range(start):
+        gradient[place] *= hidden.transport.scales[place]
+    for place in range(start, gradient.size):
+        gradient[place] *= target.transport.scales[place - start]
+    return total
+
+
+# A user's own score
+
+COEFFICIENTS = 7  # the line of the work space from which they are kept, in float64
+
+
+@inner
+def total_formula(target: Any, position: Array, scratch: Array) -> float:
+    """Compute a position's coefficients and scores, and return its total, or NaN."""
+    weights, factor = scratch[COEFFICIENTS:].reshape(-1).view(np.float64), target.factor
+    for place in range(position.size):
+        weights[place] = target.means[place]
+        if len(factor) == 1:
+            weights[place] += factor[0, place] * coefficient(target.transport, position, place)
+        for axis in range(position.size if len(factor) > 1 else 0):
+            weights[place] += factor[place, axis] * coefficient(target.transport, position, axis)
+    data = (weights.ctypes.data, target.columns.ctypes.data, scratch.ctypes.data)
+    shape = (position.size, target.columns.shape[1], target.loss.rows)
+    return call_address(target.address, data + shape) + total_loss(target, scratch)
+
+
+def measure_formula(target: Any, position: Array, scratch: Array) -> float:
+    """Return a position's total, or stop if it is not finite."""
+    return finite_or_far(total_formula(target, position, scratch), 0.0)
+
+
+def walk_formula(
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
+    rng: Generator, scratch: Array, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """See `walk`. This is the guided walk of `sweep_axes`, with every score computed afresh."""
+    total = trace[0] = measure(target, position, scratch)
+    moves = np.empty((2, position.size))
+    for first in range(1, trace.size, position.size):
+        propose(proposals, position, heading, integer(0), rng, moves)
+        for axis in range(position.size):
+            old, position[axis], allowance = position[axis], moves[0, axis], moves[1, axis]
+            proposed = finite_or_far(total_formula(target, position, scratch), allowance)
+            if (proposed - total) * (first_beta + rise * (first + axis)) < allowance:
+                total = proposed
+                accepted[axis] += 1
+            else:
+                position[axis], heading[axis] = old, -heading[axis]
+            trace[first + axis] = total
+
+
 # The loops
 
 MOVES: dict[type, tuple[Any, Any]] = {
@@ -733,6 +1209,11 @@ MOVES: dict[type, tuple[Any, Any]] = {
     ManyClasses: (measure_many_classes, walk_many_classes),
     Rough: (measure_rough, walk_rough),
     Smooth: (measure_real, walk_smooth),
+    CountingNetwork: (measure_network, walk_network),
+    ManyClassNetwork: (measure_network, walk_network),
+    RoughNetwork: (measure_network, walk_network),
+    SmoothNetwork: (measure_smooth_network, walk_smooth),
+    Formula: (measure_formula, walk_formula),
 }
 
 
@@ -752,6 +1233,16 @@ def walk(
     of sweeps.
     """
     raise NotImplementedError
+
+
+def slope(target: Any, position: Array, scratch: Array, gradient: Array) -> float:
+    """Return a position's total, and fill in its gradient."""
+    raise NotImplementedError
+
+
+@overload(slope, jit_options=OPTIONS, strict=False)
+def _slope(target: Any, position: Any, scratch: Any, gradient: Any) -> Any:
+    return slope_network if "hidden" in target.fields else slope_linear
 
 
 @overload(measure, jit_options=OPTIONS, strict=False)
@@ -775,11 +1266,10 @@ def evaluate(target: Target, positions: Array, scratch: Array, totals: Array) ->
 
 
 @compiled
-def differentiate(target: Smooth, positions: Array, scratch: Array, gradients: Array) -> None:
+def differentiate(target: Target, positions: Array, scratch: Array, gradients: Array) -> None:
     """Compute the gradient of the total at each position."""
     for index in range(len(positions)):
-        measure_real(target, positions[index], scratch)
-        pull_back(target, scratch, gradients[index])
+        slope(target, positions[index], scratch, gradients[index])
 
 
 @compiled

@@ -59,7 +59,7 @@ class Pilot:
     @staticmethod
     def population_size(space: Space, policy: Policy, effort: float) -> int:
         """Return how many walkers to use."""
-        work = space.classes * space.dimension * (space.m + STEP_OVERHEAD)
+        work = space.size * (space.m + STEP_OVERHEAD)
         usual = np.clip(policy.PILOT_WORK / work, *policy.PILOT_WALKERS)
         return int(np.clip(usual * math.sqrt(effort), 8, 256))
 

@@ -4,6 +4,7 @@ Under an isotropic prior any orthonormal basis is as good as another, so the sam
 one in which the posterior is nearly uncorrelated, and step along its axes.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -24,8 +25,8 @@ class Space:
 
     def __init__(self, explorer: Explorer, precision: type = float) -> None:
         self.explorer, self.sample, self.prior = explorer, explorer.sample, explorer.prior
-        self.m, self.dimension = len(self.sample.targets), self.prior.size
-        self.classes, self.rotates = self.prior.classes, self.prior.transport.is_linear
+        self.m, self.dimension = len(self.sample.targets), explorer.dimension
+        self.classes, self.rotates = explorer.outputs, explorer.rotates
         # Memory that is never written is never taken.
         self._rows: Array = np.empty((self.m, self.dimension), precision)
         self._offsets: Array = np.empty((self.m, self.classes), precision)
@@ -33,6 +34,11 @@ class Space:
         self._span: Array | None = None
         self._filled, self._fitted = 0, slice(0, None, -(-self.m // FITTED_ROWS))
         self._start()
+
+    @property
+    def size(self) -> int:
+        """The number of a walker's coordinates."""
+        return math.prod(self.explorer.shape(self.dimension))
 
     @cached_property
     def unit(self) -> float:
@@ -45,7 +51,7 @@ class Space:
 
     def signature(self) -> Array:
         """Return the scores and losses of a few fixed walkers, which any edit would change."""
-        shape = (*self.prior.mean.shape[:-1], self.dimension)
+        shape = self.explorer.shape(self.dimension)
         latent = np.random.default_rng(0).standard_normal((4, *shape))
         scores, part = self.scores(np.concatenate([latent, latent / 10]))
         losses = self.sample.loss.values(scores, self.sample.targets[part])
@@ -62,8 +68,8 @@ class Space:
     def precisions(self, energy: Energy, latent: Array | None) -> Array:
         """Return the mean curvature of the loss along each of a walker's coordinates."""
         columns = energy.target.columns[:, : energy.rows][:, self._fitted]
-        along = self.curvatures(latent)[: columns.shape[1]].T @ np.square(columns, dtype=float).T
-        return np.broadcast_to(along / columns.shape[1], (self.classes, len(columns))).ravel()
+        curvatures = self.curvatures(latent)[: columns.shape[1]]
+        return self.explorer.precisions(columns, curvatures, latent)
 
     def basis(self, latent: Array | None = None) -> Array | None:
         """Return axes that suit the posterior which `latent` was drawn from, or the prior.
@@ -101,7 +107,9 @@ class Space:
             seen[-1] = True  # a walker needs at least one
             if not seen.all():
                 basis, columns = basis[:, seen], realigned(columns[seen])
-        return Frame(self.prior, basis), self.explorer.energy(columns, offsets, rows, self.is_whole)
+        return self.explorer.frame(basis), self.explorer.energy(
+            columns, offsets, rows, self.is_whole
+        )
 
     def widened(self, frame: Frame) -> Frame:
         """Return one of this space's frames with its axes written in all the features."""
@@ -135,8 +143,4 @@ class Space:
 
     def _scores(self, latent: Array) -> Array:
         rows, offsets = self._rows[self._fitted], self._offsets[self._fitted]
-        vectors = self.prior.transport(latent).reshape(-1, self.dimension)
-        scores = (rows @ vectors.astype(rows.dtype, copy=False).T).astype(float, copy=False)
-        if self.classes == 1:
-            return scores + offsets
-        return scores.reshape(len(rows), -1, self.classes) + offsets[:, None]
+        return self.explorer.raw_scores(rows, offsets, latent)

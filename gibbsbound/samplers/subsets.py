@@ -46,7 +46,7 @@ class CoarsePilot(Pilot):
 
     @staticmethod
     def population_size(space: Space, policy: Policy, effort: float) -> int:
-        work = space.classes * space.dimension * (space.m + STEP_OVERHEAD)
+        work = space.size * (space.m + STEP_OVERHEAD)
         pairs = policy.COARSE_WORK / work / 2 + space.m / policy.ROWS_PER_PAIR
         return 2 * int(np.clip(pairs, 1, 4))
 

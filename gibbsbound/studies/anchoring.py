@@ -15,6 +15,7 @@ from gibbsbound.samplers.energy import Energy
 
 FREEDOM = 100  # of the Student proposal, whose tails are heavier than any such posterior's
 FEWEST_EFFECTIVE = 1000  # proposals; with fewer, the weights' scatter understates the error
+PROPOSALS_PER_VISIT = 4  # of a chain to a rung, which takes some twenty times a proposal's work
 
 
 def anchored(

@@ -20,7 +20,7 @@ SPREADS = np.geomspace(0.03, 3, 9)
 def risk_ceilings(problem: Problem, candidate: Candidate, betas: Array) -> Array | None:
     """Return a ceiling for each β, or None unless the features are uneven.
 
-    It is for two classes, the plain 0-1 loss and a centred Gaussian prior.
+    It is for a linear class, two labels, the plain 0-1 loss and a centred Gaussian prior.
     """
     prior, design = candidate.prior, problem.design(candidate.features)
     sample = problem.rows
@@ -29,7 +29,7 @@ def risk_ceilings(problem: Problem, candidate: Candidate, betas: Array) -> Array
         and len(sample.classes) == 2
         and sample.loss_weights(problem.outcome.costs) is None
     )
-    if not (prior.conic and plain):
+    if not (prior.conic and plain and candidate.features.scorer.is_linear):
         return None
     stride = -(-problem.m // FITTED_ROWS)
     some = prior.whiten(

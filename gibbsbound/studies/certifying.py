@@ -97,7 +97,7 @@ def certify(
     if isinstance(beta, str) and beta == "bayes":
         if getattr(options.loss.likelihood(2), "noise_name", True):
             raise ValueError(
-                f"beta='bayes' is for losses with no noise, such as Logistic, not {options.loss!r}, whose beta "
+                f"beta='bayes' is for a loss such as Logistic, not {options.loss!r}, whose beta "
                 "would depend on the noise. Pass compare(...).bayes.beta."
             )
     elif beta is not None:

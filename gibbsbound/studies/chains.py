@@ -9,14 +9,14 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.bounds import controls
 from gibbsbound.bounds.reweighting import DensityOfStates, reweight, reweight_draws
-from gibbsbound.results.draws import Draws, split_r_hat
+from gibbsbound.results.draws import PROBES, Draws, predictions, split_r_hat
 from gibbsbound.samplers import kernels, ladders
 from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.kernels import Record
 from gibbsbound.samplers.survey import Survey
 from gibbsbound.samplers.tempering import Chain, Ladder
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.studies.anchoring import anchored
+from gibbsbound.studies.anchoring import PROPOSALS_PER_VISIT, anchored
 from gibbsbound.studies.ceiling import risk_ceilings
 from gibbsbound.studies.study import Study
 
@@ -87,7 +87,7 @@ def _anchored(
     wanted = math.inf if likelihood is None or likelihood.noise_name else study.problem.m
     rung = int(np.clip(np.searchsorted(ladder.rungs, wanted), 2, len(ladder.rungs) - 1))
     draws = np.vstack([record.kept_positions[:, rung] for record in records])
-    proposals = ladder.rounds * len(ladder.rungs) * len(records)
+    proposals = PROPOSALS_PER_VISIT * ladder.rounds * len(ladder.rungs) * len(records)
     rng = stream(study.problem.seed, Purpose.ANCHOR)
     return anchored(found, energy, ladder.rungs[: rung + 1], draws, proposals, rng)
 
@@ -132,7 +132,13 @@ def _draws(
     rng = stream(study.problem.seed, Purpose.COEFFICIENTS, index)
     flat = positions.reshape(-1, positions.shape[-1])
     coefficients = study.runner.call(lambda: survey.frame.coefficients(flat, rng), flat.size)
-    if getattr(target, "conic", False):
+    coefficients = coefficients.reshape(*positions.shape[:-1], *coefficients.shape[1:])
+    scorer, rows, probes = candidate.features.scorer, study.problem.rows, None
+    if not scorer.is_linear:
+        spaced = rows.indices[:: -(-len(rows) // PROBES)]
+        probes = study.problem.design(candidate.features).matrix(rows.table, spaced)
+        positions = predictions(scorer, probes, coefficients, study.problem.loss.is_error)
+    elif getattr(target, "conic", False):
         # The exact update of the length would make even a stuck direction look lively.
         positions /= np.sqrt(np.einsum("...i,...i", positions, positions))[..., None]
     # The even pairs are offered a swap in the even rounds, and the odd pairs in the odd ones.
@@ -144,7 +150,8 @@ def _draws(
         prior=candidate.law,
         betas=ladder.rungs,
         risks=np.array([record.kept_errors for record in records]) / ladder.total,
-        coefficients=coefficients.reshape(*positions.shape[:-1], *coefficients.shape[1:]),
+        coefficients=coefficients,
+        probes=probes,
         direction_r_hats=split_r_hat(positions).max(axis=-1),
         acceptance=_acceptance(ladder, records).mean(axis=1),
         swap_rates=np.mean([record.swaps for record in records], axis=0) / np.maximum(offers, 1),

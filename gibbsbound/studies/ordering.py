@@ -32,7 +32,7 @@ class Ordering:
         return Sample(
             lambda block: design.matrix(rows.table, rows.indices[self.order[block]]),
             rows.targets[self.order], self._gathered(weights, slice(None)), problem.loss,
-            problem.outcome, problem.m,
+            problem.outcome, problem.m, features.scorer,
         )  # fmt: skip
 
     def assessor(self, statement: Statement, caution: float) -> Assess:

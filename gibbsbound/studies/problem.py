@@ -1,5 +1,6 @@
 """From a user's X and y to checked and split rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,10 +48,12 @@ class Problem:
         """Return the way from the table to some features."""
         return Design(self.encoding, features)
 
-    def check_memory(self, size: int, kept_vectors: float, read_rows: int | None = None) -> None:
-        """Refuse `size` features whose rows, basis and `kept_vectors` of them would not fit."""
-        rows, classes = len(self.whole), len(self.rows.classes)
-        kept_vectors *= classes if classes > 2 else 1
+    def check_memory(
+        self, features: FeatureMap, kept_vectors: float, read_rows: int | None = None
+    ) -> None:
+        """Refuse features whose rows, basis and `kept_vectors` of coefficients would not fit."""
+        rows, size = len(self.whole), features.dimension
+        kept_vectors *= math.prod(features.shape(len(self.rows.classes))) / size
         cells = 16 * rows if read_rows is None else 12 * min(rows, read_rows)
         needed = size * (cells + 64 * min(rows, size) + 32 * kept_vectors)
         cure = "Use fewer rows, columns, draws or particles, or a lower degree."

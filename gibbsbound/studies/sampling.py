@@ -100,6 +100,7 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
         round_trips=part.round_trips,
         features=part.features,
         prior=part.prior,
+        probes=part.probes,
         coefficient_draws=part.coefficients[:, :, -1],
         risk_draws=part.risks[:, :, -1],
         rows=study.problem.rows,

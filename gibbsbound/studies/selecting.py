@@ -167,6 +167,8 @@ def srm(
     options = replace(options, seed=seed, groups=None)
     with start(X, y, model, options, Policy.PARTICLES, study="srm", delta=delta) as study:
         labels.require_two(study.problem.rows.classes, "The VC bound of srm")
+        for candidate in study.candidates:
+            candidate.features.require_linear("The VC bound of srm")
         study.problem.other_rows(validation, "validation")
         found = [_minimiser(study, index, delta) for index in range(len(study.candidates))]
     singles, risks = zip(*found, strict=True)

@@ -15,7 +15,7 @@ from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.base import Terms
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.mixtures import Model, as_mixture
-from gibbsbound.samplers import explorers, old_checkpoints, subsets
+from gibbsbound.samplers import choosing, old_checkpoints, subsets
 from gibbsbound.samplers.checkpoint import Checkpoint
 from gibbsbound.samplers.pilot import Pilot
 from gibbsbound.samplers.policy import Policy
@@ -154,7 +154,7 @@ class Study:
     def _space(self, index: int, name: str, costs: Array | None) -> Space:
         candidate = self.candidates[index]
         sample = self._ordering(name).sample(candidate.features, costs)
-        explorer = explorers.choose(sample, candidate.prior)
+        explorer = choosing.choose(sample, candidate.prior)
         kind = subsets.GrowingSpace if name == "shuffled" else Space
         cells = len(sample.targets) * candidate.prior.mean.size
         return self.runner.call(lambda: kind(explorer), cells)
@@ -202,9 +202,11 @@ def start(
         table = problem.whole.table
         features = features.checked(problem.encoding, table)
         # A learned prior's covariance is as large as that many more vectors.
-        covariance = features.size * (len(problem.prior) > split.rows_for_scaling(len(table)))
+        learned = features.scorer.is_linear and len(problem.prior) > split.rows_for_scaling(
+            len(table)
+        )
         read_rows = subsets.MOST_ROWS if proves else None
-        problem.check_memory(features.size, kept_vectors + covariance, read_rows)
+        problem.check_memory(features, kept_vectors + learned * features.size, read_rows)
         if len(mixture.classes) > 1 and getattr(features, "degree", 1) > 1:
             # Otherwise an overflow would show only after the lower degrees had been sampled.
             for _ in problem.design(features).blocks(table, problem.rows.indices):

@@ -1,0 +1,65 @@
+"""The default prior of a network, and the learned prior of any class that is not linear."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gibbsbound.features.base import FeatureMap
+from gibbsbound.features.networks import TwoLayers
+from gibbsbound.losses.base import Loss
+from gibbsbound.samplers.latent import LatentPrior
+from gibbsbound.streams import Purpose, stream
+from gibbsbound.tables.rows import PriorRows
+
+# These were tuned on the tables of docs/tightness.md. No choice of them can falsify a bound.
+GAIN, BIAS = 1.0, 1.0  # the standard deviations that the inputs and the bias give a unit's sum
+DECAY = 1.0  # the power of its rank by which a unit's output weights shrink
+OUTPUT_BIAS = 1.0
+SCORE_SIZE = 3.0  # so that log odds of a few units are not unusual
+LEARNT_ROW_BETA = 3.0  # in the loss's `unit`, at which the prior rows' draw is taken
+LEARNT_WIDTH = 0.3  # of that posterior's steps
+
+
+@dataclass(frozen=True)
+class Layered:
+    """A centred Gaussian that is scaled to each layer's inputs, and favours the first units.
+
+    A rule that needs one unit then costs about what it would in a linear class.
+    """
+
+    def fit(self, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
+        """Return this prior in the form that the samplers take."""
+        network, zeros = features.scorer, np.zeros(features.size)
+        if not isinstance(network, TwoLayers):
+            return LatentPrior(zeros, zeros + 1, zeros)
+        bias, inputs = network.intercept, network.features - network.intercept
+        unit = np.r_[[BIAS] * bias, np.full(inputs, GAIN / np.sqrt(inputs))]
+        ranks = np.arange(1.0, network.units + 1) ** -DECAY
+        score = np.r_[[OUTPUT_BIAS] * bias, ranks / np.linalg.norm(ranks)]
+        score *= 1.0 if loss.regression else SCORE_SIZE
+        factor = np.r_[np.tile(unit, network.units), np.tile(score, network.outputs)]
+        return LatentPrior(zeros, factor, zeros)
+
+
+def around_a_draw(rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
+    """Return a narrow Gaussian round the best of some Gibbs draws on the prior rows.
+
+    Draws from different modes have no useful mean, so only one of them is used.
+    """
+    # Imported here, so that naming a prior does not load Numba.
+    from gibbsbound.samplers import choosing, explorers, pilot, policy, runner, space
+
+    plain, rng = Layered().fit(rows, features, loss), stream(rows.seed, Purpose.LEARNING)
+    # A mean that is not 0 keeps the axes unturned, so that each step is that of one coefficient.
+    start = replace(plain, mean=1e-9 * plain.factor)
+    outcome = loss.outcome(rows, rows.encoding.standardizes)
+    sample = explorers.Sample(
+        features.left_out(rows).__getitem__, rows.targets, rows.loss_weights(outcome.costs), loss,
+        outcome, rows.units, features.scorer,
+    )  # fmt: skip
+    known = space.Space(choosing.choose(sample, start))
+    with runner.Runner(rows.threads) as pool:
+        cooling = pilot.Pilot(known, policy.Policy(), 16, rng, pool)
+        survey = cooling.explore(LEARNT_ROW_BETA * rows.units / known.unit)
+    best = start.coefficients(survey.positions[cooling.walkers.errors.argmin()])
+    return LatentPrior(best, LEARNT_WIDTH * survey.steps[-1] * plain.factor, plain.thresholds)
