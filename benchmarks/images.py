@@ -97,12 +97,21 @@ RUNS = {
     "mnist-fixed": ("mnist", "`strokes`", fixed(strokes), 0),
     "fashion-fixed": ("fashion_mnist", "`fabrics`", fixed(fabrics), 0),
 }
+NETWORKS = {
+    "binary-network": ("mnist, 0–4 against 5–9", "`Network(hidden=24)`", gb.Network(24), "auto"),
+    "mnist-network": ("mnist", "`Network(hidden=24)`", gb.Network(24), "auto"),
+}
+TABLES = {"images": RUNS, "networks": NETWORKS}
 
 
 def run(name, folder, tune):
-    source, title, model, prior_rows = RUNS[name]
-    data = np.load(Path(folder, f"{source}.npz"))
-    rows, test = (data["X"], data["y"]), (data["X_test"], data["y_test"])
+    source, title, model, prior_rows = (RUNS | NETWORKS)[name]
+    file, _, halves = source.partition(",")
+    data = np.load(Path(folder, f"{file}.npz"))
+    rows, test = (
+        (data[f"X{end}"], data[f"y{end}"] >= 5 if halves else data[f"y{end}"])
+        for end in ("", "_test")
+    )
     made, seconds = timed(
         lambda: gb.certify(*test if tune else rows, model, prior_rows=prior_rows, seed=0)
     )
@@ -117,19 +126,19 @@ def run(name, folder, tune):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("runs", nargs="*", default=list(RUNS))
+    parser.add_argument("runs", nargs="*", default=["images"], help="runs, or a table of them")
     parser.add_argument("--tune", action="store_true")
     options, rows = parser.parse_args(), []
-    for name in options.runs:
+    for name in TABLES.get(options.runs[0], options.runs):
         with ProcessPoolExecutor(1) as fresh:  # so that each has its own peak of memory
             rows.append(fresh.submit(run, name, options.folder, options.tune).result())
         print(rows[-1], flush=True)
-    if not options.tune and options.runs == list(RUNS):
+    if not options.tune and options.runs[0] in TABLES:
         header = [
             "images", "class", "prior rows", "certificate", "`single`", "training error",
             "test error", "KL", "seconds", "peak GB",
         ]  # fmt: skip
-        publish("images.md", "images", markdown(header, rows))
+        publish("images.md", options.runs[0], markdown(header, rows))
 
 
 if __name__ == "__main__":

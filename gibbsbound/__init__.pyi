@@ -1,4 +1,4 @@
-from . import baselines as baselines, bounds as bounds
+from . import baselines as baselines, bounds as bounds, claims as claims
 from .estimator import GibbsClassifier as GibbsClassifier, GibbsRegressor as GibbsRegressor
 from .files.loading import load as load
 from .losses.base import Loss as Loss
@@ -27,6 +27,7 @@ from .priors.fixed import Gaussian as Gaussian, Sparse as Sparse
 from .priors.independent import Horseshoe as Horseshoe, Independent as Independent
 from .priors.learned import Learned as Learned
 from .results.certificate import Certificate as Certificate
+from .results.checking import Check as Check
 from .results.comparison import Comparison as Comparison
 from .results.curve import Point as Point
 from .results.exact import ExactPath as ExactPath
@@ -38,6 +39,7 @@ from .results.verification import Verification as Verification
 from .samplers.latent import LatentPrior as LatentPrior
 from .studies.certifying import certify as certify
 from .studies.comparing import compare as compare
+from .studies.fitted import certify_fitted as certify_fitted
 from .studies.sampling import sample as sample
 from .studies.selecting import mdl as mdl, srm as srm
 from .studies.sweeping import sweep as sweep

@@ -37,6 +37,8 @@ PARAMETERS = """
         The default is ``ZeroOne()`` for a classifier, and ``Squared()`` for a regressor.
     predictor : {"ensemble", "single"}
         Whether to certify an ensemble, or one deterministic predictor with all of `delta`.
+    claims : list, optional
+        Further claims from `gibbsbound.claims`, for a single predictor.
     delta : float
         The probability with which the bounds may fail.
     beta, particles : optional
@@ -68,6 +70,7 @@ class _Certifying(BaseEstimator):
     _: KW_ONLY
     loss: Loss | None = None
     predictor: str = "ensemble"
+    claims: Any = None
     delta: float = 0.05
     beta: float | str | None = None
     particles: int | None = None
@@ -228,6 +231,11 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
         rows = self._new_rows(X)
         return self.certificate_.mean.predict_proba(rows)[:, self._order()]  # type: ignore[union-attr]
 
+    def predict_set(self, X: Any) -> Array:
+        """Return whether each of `classes_` is in each row's set, under the claim `Coverage`."""
+        rows = self._new_rows(X)
+        return self.certificate_.single.predict_set(rows)[:, self._order()]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = getattr(self.loss, "many_classes", True)
@@ -270,6 +278,11 @@ class GibbsRegressor(_Paired, RegressorMixin, _Certifying):
         """Return a number for each row."""
         rows = self._new_rows(X)
         return self.certificate_.mean.predict(rows)
+
+    def predict_interval(self, X: Any) -> Array:
+        """Return the low and the high end for each row, under the claim `Coverage`."""
+        rows = self._new_rows(X)
+        return self.certificate_.single.predict_interval(rows)
 
 
 def _nested(prefix: str, part: Any) -> dict[str, Any]:

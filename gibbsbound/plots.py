@@ -268,6 +268,36 @@ def selection(
     return _legend(_from_zero(ax))
 
 
+def statements(
+    rows: Sequence[tuple[str, float, float | None, bool]], quantity: str, ax: "Axes | None"
+) -> "Axes":
+    """Plot each named bound, lower if so marked, as the range that it leaves, and what was seen."""
+    ax = _axes(ax, quantity, "")
+    for place, (_, bound, observed, at_least) in enumerate(rows):
+        low, high = (bound, 1.0) if at_least else (0.0, bound)
+        ax.barh(place, high - low, 0.5, low, color=COLORS[5], label="proven to lie here")
+        ax.plot(
+            np.array([observed], float),
+            place,
+            "ko",
+            markersize=5,
+            label="on the bound's rows",
+            clip_on=False,
+        )
+    ax.set_yticks(range(len(rows)), [literal(row[0]) for row in rows])
+    ax.set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, None))
+    entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+    ax.legend(
+        entries.values(),
+        entries,
+        frameon=False,
+        ncols=2,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+    )
+    return ax
+
+
 def literal(name: object) -> str:
     """Return a user's name in a form that matplotlib will not read as a formula."""
     text = " ".join(str(name).split())

@@ -16,7 +16,7 @@ from gibbsbound.results import comparison, predictors
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = "bounds tables files features losses samplers priors models plots results studies".split()  # noqa: SIM905
-FACES = ["baselines", "estimator", "cli", "__init__", "__main__"]
+FACES = ["baselines", "claims", "estimator", "cli", "__init__", "__main__"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -38,7 +38,7 @@ def test_every_public_name_exists_and_is_in_the_reference():
     reference = (ROOT / "docs/reference.md").read_text("utf-8") + (
         ROOT / "docs/diagnostics.md"
     ).read_text("utf-8")
-    for module in (gb, gb.bounds, gb.baselines):
+    for module in (gb, gb.bounds, gb.baselines, gb.claims):
         for name in set(module.__all__) - {"__version__"}:
             assert getattr(module, name).__doc__ and re.search(rf"[`.]{name}\b", reference), name
 
@@ -81,7 +81,7 @@ def test_only_the_choice_of_explorer_asks_what_kind_of_loss_there_is():
 
 
 def public_objects():
-    for module in (gb, gb.bounds, gb.baselines):
+    for module in (gb, gb.bounds, gb.baselines, gb.claims):
         for name in module.__all__:
             if callable(getattr(module, name)):
                 yield pytest.param(getattr(module, name), id=name)

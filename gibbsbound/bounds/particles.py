@@ -44,6 +44,12 @@ def arithmetic_fault(log_z: float, beta: float, weights: Array, sampler_risks: A
     return None
 
 
+def divergence(log_z: float, beta: float, weights: Array, sampler_risks: Array) -> float:
+    """Return the KL that a run's weighted particles pay."""
+    # Unlike Python's, NumPy's maximum keeps a NaN, which every bound then refuses.
+    return float(np.maximum(0.0, -log_z - beta * float(weights @ sampler_risks)))
+
+
 def guarantees(
     bound: Bound,
     log_z: float,
@@ -60,8 +66,7 @@ def guarantees(
     weighted by. The empirical side takes `risks`, from the code that predicts: a number for each
     particle, or a row of statistics that starts with one.
     """
-    # Unlike Python's, NumPy's maximum keeps a NaN, which every bound then refuses.
-    kl = float(np.maximum(0.0, -log_z - beta * float(weights @ sampler_risks)))
+    kl = divergence(log_z, beta, weights, sampler_risks)
     mean = np.minimum(1.0, weights @ risks)
     gibbs = bound(mean, kl)
 

@@ -27,6 +27,7 @@ from gibbsbound.models.mixtures import Model
 from gibbsbound.results.base import Result
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.certified_path import CertifiedPath
+from gibbsbound.results.claims import Claim
 from gibbsbound.results.display import Summary, printable
 from gibbsbound.results.exporting import NOT_EXPORTED
 from gibbsbound.results.predictors import Predictor
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
-    "baseline", "predictor", "range", "reached", "unclipped_error",
+    "baseline", "predictor", "range", "reached", "unclipped_error", "threshold",
 )  # fmt: skip
 COMPARED = (
     "noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se", "wbic",
@@ -85,14 +86,15 @@ def certify(options: Namespace) -> None:
     test = inputs.test_set(options, data)
     for path in filter(None, (options.save, options.export)):
         _check_output(options, Path(path))
-    made = gb.certify(
-        data.X, data.y, model, predictor=options.predictor, groups=data.groups, **shared
-    )
+    claims = [_claim(kind, value, data) for kind, value in options.claim]
+    shared |= {"predictor": options.predictor or ("single" if claims else "ensemble")}
+    made = gb.certify(data.X, data.y, model, claims=claims, groups=data.groups, **shared)
     for path, write in ((options.save, made.save), (options.export, made.single.export)):
         if path is not None:
             write(path)
             _wrote(path)
     facts = {name: getattr(made, name) for name in CERTIFIED}
+    facts["claims"] = made.scope.exported()
     facts |= {name: _by_text(getattr(made, name)) for name in ("class_errors", "class_bounds")}
     names = (
         ["single"] if made.predictor == "single" else [n for n in PREDICTORS if hasattr(made, n)]
@@ -155,6 +157,11 @@ def predict(options: Namespace) -> None:
     if typed and name != "mean":
         predictions = pd.Series(predictions).map(typed).to_numpy()
     columns += _columns("prediction", predictions, typed.values())
+    for own in (claim for claim in made.claims if isinstance(claim, gb.claims.Coverage)):
+        cover = made.single.predict_set if typed else made.single.predict_interval
+        ends = typed.values() if typed else ("low", "high")
+        title = f"{own.share:g} set has" if typed else f"{own.share:g} interval"
+        columns += _columns(title, cover(X, coverage=own.share), ends)
     if options.scores:
         columns += _columns("score", scores := predictor.scores(X), typed.values())
         if len(typed) == 2:
@@ -180,6 +187,36 @@ def verify(options: Namespace) -> int:
     with suppress(BrokenPipeError):  # the status matters more than the words
         print(report, flush=True)
     return 0 if report else FAILED_CHECK
+
+
+def check(options: Namespace) -> int:
+    """Test a certificate's claims on newly labelled rows, and return the exit status."""
+    made = _certificate(options.model)
+    X, y, groups = inputs.training_again(options, made)
+    found = made.check(X, y, groups=groups, level=options.level)
+    facts = {"ok": found.ok, "findings": list(map(asdict, found.findings))}
+    facts |= {name: getattr(found, name) for name in ("contradicted", "level", "caveats")}
+    with suppress(BrokenPipeError):  # the status matters more than the words
+        print(json.dumps(facts) if options.json else found, flush=True)
+    return 0 if found else FAILED_CHECK
+
+
+def report(options: Namespace) -> None:
+    """Write a certificate's page."""
+    if os.path.realpath(options.model) == os.path.realpath(options.out):
+        raise ValueError(f"Writing {options.out} would overwrite an input. Choose another path.")
+    _certificate(options.model).report(options.out)
+    _wrote(options.out)
+
+
+def _claim(kind: str, value: str, data: inputs.Dataset) -> Claim:
+    if kind == "error-by":
+        names = {cells.fold(column.name): column.name for column in data.X.columns}
+        exact = value in names.values()
+        return gb.claims.ErrorBy(value if exact else names.get(cells.fold(value), value))
+    if kind == "coverage":
+        return gb.claims.Coverage(float(value))
+    return gb.claims.AUC() if kind == "auc" else gb.claims.Precision(value)
 
 
 def _proven(path: str) -> Certificate | CertifiedPath:

@@ -109,7 +109,7 @@ def test_set(options: Namespace, like: Dataset) -> Labelled | None:
 
 
 def training_again(options: Namespace, made: Result) -> Labelled:
-    """Read a certificate's training file, as it was read then."""
+    """Read a certificate's training file, or one like it, as that was read."""
     encoding, known = made.encoding, schema_of(made.encoding.conventions)
     sheet = reading.read(
         options.file, options.header, encoding.names, known, encoding=options.encoding

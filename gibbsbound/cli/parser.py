@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from itertools import product
 from typing import Any, NoReturn
 
 from gibbsbound import limits
@@ -40,6 +41,16 @@ def target(text: str) -> tuple[str, float]:
     return label, float(rate)
 
 
+def claim(text: str) -> tuple[str, str]:
+    """Parse "auc" or "precision=sick"."""
+    kind, _, value = text.partition("=")
+    if not re.fullmatch(r"auc|(precision|error-by)=.+|coverage=0?\.\d+", text, re.DOTALL):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not auc, precision=CLASS, error-by=COLUMN or coverage=0.9"
+        )
+    return kind, value
+
+
 def build_parser() -> Parser:
     """Return the parser of all the commands."""
     parser = Parser(prog="gibbsbound", description="PAC-Bayes curves and certified predictors.")
@@ -54,11 +65,13 @@ def build_parser() -> Parser:
     sweep("--out", metavar="DIR", help="write the curve and the predictive scores here")
 
     certify = _study(commands, "certify", "fit a predictor with a proven bound on its error")
-    certify("--predictor", choices=("ensemble", "single"), default="ensemble",
+    certify("--predictor", choices=("ensemble", "single"),
             help="single spends all of delta on one fixed rule (default: ensemble)")  # fmt: skip
     certify("--miss-at-most", type=target, action="append", default=[], metavar="CLASS=RATE",
             help="aim for this bound on a class's error; implies --loss balanced")  # fmt: skip
-    certify("--save", metavar="MODEL", help="save the certificate, for predict and verify")
+    certify("--claim", type=claim, action="append", default=[], metavar="CLAIM",
+            help="also prove auc, precision=CLASS, error-by=COLUMN or coverage=0.9")  # fmt: skip
+    certify("--save", metavar="MODEL", help="save the certificate, for the other commands")
     certify("--export", metavar="RULE.json", help="write the single rule as JSON")
 
     compare = _study(commands, "compare", "set the Bayesian posterior beside the PAC-Bayes one")
@@ -73,9 +86,17 @@ def build_parser() -> Parser:
     add("--scores", action="store_true", help="also print each class's score, to rank the rows by")
     add("--seed", type=int, metavar="N", help="repeats the draws of --with gibbs")
 
-    add = _of_a_model(commands, "verify", "check a saved certificate against its training file")
-    for flag in ("--label", "--group"):
+    verify = _of_a_model(commands, "verify", "check a saved certificate against its training file")
+    check = _of_a_model(commands, "check", "test a certificate's claims on newly labelled rows")
+    for add, flag in product((verify, check), ("--label", "--group")):
         add(flag, metavar="COLUMN", help="needed only for a certificate that was made in Python")
+    check("--level", type=float, default=0.05, help="chance of a false alarm (default: 0.05)")
+    check("--json", action="store_true", help="print one JSON object")
+
+    summary = "write a saved certificate as one HTML page"
+    add = commands.add_parser("report", help=summary, description=summary).add_argument
+    add("model", metavar="MODEL", help="a file from certify --save")
+    add("--out", required=True, metavar="FILE.html", help="where to write it")
     return parser
 
 

@@ -24,25 +24,28 @@ from gibbsbound.tables import labels
 from gibbsbound.tables.rows import PriorRows
 
 FOLDS = 5
+FORMAT_2_MEMBERS = 4  # of the panel, which a file of that format may need fitted again
 KERNEL_ROWS = 5000  # an SVM's time grows with the square of its rows
 LEAST_CHANCE = 0.01  # keeps the log odds of a unanimous forest finite
 
 
-def scores(estimators: Sequence[Any] | None, rows: PriorRows) -> "Scores":
-    """Return the unfitted stack of the user's estimators, or of the default panel."""
-    kinds, members = list(rows.encoding.kinds.values()), estimators or panel(not rows.classes)
+def scores(estimators: Sequence[Any] | None, rows: PriorRows, most: int | None = None) -> "Scores":
+    """Return the unfitted stack of the user's estimators, or of the panel's first `most`."""
+    kinds = list(rows.encoding.kinds.values())
+    members = estimators or panel(not rows.classes)[:most]
     models = [on_raw_columns(member, kinds) for member in members]
     folds, classes = rows.folds(FOLDS), rows.classes
     return Scores(models, len(classes), folds, rows.threads, None, classes, bool(estimators))
 
 
 def panel(regression: bool) -> list[Any]:
-    """Return a linear model, a kernel machine, a random forest and gradient boosting."""
+    """Return a linear model, a kernel machine, a forest and boosting, and then some variants."""
     if regression:
         trees = ensemble.RandomForestRegressor(), ensemble.HistGradientBoostingRegressor()
-        return [linear_model.Ridge(), svm.SVR(), *trees]
+        return [linear_model.Ridge(), svm.SVR(), *trees, ensemble.ExtraTreesRegressor()]
     trees = ensemble.RandomForestClassifier(), ensemble.HistGradientBoostingClassifier()
-    return [linear_model.LogisticRegression(max_iter=1000), svm.SVC(), *trees]
+    mild, sharp = (linear_model.LogisticRegression(C=c, max_iter=1000) for c in (1, 100))
+    return [mild, svm.SVC(), *trees, sharp, svm.SVC(C=10), ensemble.ExtraTreesClassifier()]
 
 
 def on_raw_columns(estimator: Any, kinds: Sequence[bool]) -> Any:

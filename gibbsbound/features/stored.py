@@ -120,7 +120,9 @@ class Stored:
         members = [each for each in given if hasattr(each, "predict")]
         lists = [e.estimators for e in given if hasattr(e, "estimators") and e not in members]
         for own in [*lists, *[members] * bool(members)]:
-            scores = stacking.scores(own, rows)
+            scores = stacking.scores(
+                own, rows, None if self.own_labels else stacking.FORMAT_2_MEMBERS
+            )
             yield scores if self.own_labels else scores.set_params(own_y=False)
 
 

@@ -60,6 +60,13 @@ TAGS = {
     "probit-classes": "tables.outcomes.ProbitClasses",
     "probit-loss": "losses.classification.Probit",
     "tabulated": "samplers.transports.Tabulated",
+    "auc": "results.single_claims.AUC",
+    "coverage": "results.single_claims.Coverage",
+    "error-by": "results.single_claims.ErrorBy",
+    "finding": "results.findings.Finding",
+    "fitted": "features.fitted.FittedMap",
+    "floor": "bounds.floor.Floor",
+    "precision": "results.single_claims.Precision",
     "formula": "features.formulas.FormulaMap",
     "network": "features.networks.NetworkMap",
     "one-of": "features.base.OneOf",
@@ -74,7 +81,10 @@ TAGS = {
     "tuning": "samplers.tuning.Tuning",
 }
 # A file holds the first type as the second, which `of` makes and `restored` turns back.
-STAND_INS = {"gibbsbound.features.transformed.Transformed": "transformer"}
+STAND_INS = {
+    "gibbsbound.features.transformed.Transformed": "transformer",
+    "gibbsbound.features.fitted.FittedMap": "fitted",
+}
 
 
 def type_of(tag: str) -> Any:

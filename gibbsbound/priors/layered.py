@@ -12,9 +12,9 @@ from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables.rows import PriorRows
 
 # These were tuned on the tables of docs/tightness.md. No choice of them can falsify a bound.
-GAIN, BIAS = 1.0, 1.0  # the standard deviations that the inputs and the bias give a unit's sum
-DECAY = 1.0  # the power of its rank by which a unit's output weights shrink
-OUTPUT_BIAS = 1.0
+GAIN, BIAS = 1.0, 1.2  # the standard deviations that the inputs and the bias give a unit's sum
+DECAY = 1.2  # the power of its rank by which a unit's output weights shrink
+OUTPUT_BIAS = 0.15
 SCORE_SIZE = 3.0  # so that log odds of a few units are not unusual
 LEARNT_ROW_BETA = 3.0  # in the loss's `unit`, at which the prior rows' draw is taken
 LEARNT_WIDTH = 0.3  # of that posterior's steps

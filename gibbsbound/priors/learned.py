@@ -56,12 +56,17 @@ class Learned:
                 targets = (rows.targets - outcome.center) / outcome.spread
                 fit = ridge.regression(matrix, targets, rows)
             errors = outcome.errors(outcome.in_units(fit.left_out[:, None]), rows.targets)
-            return _around(fit, _forecast(errors[:, 0] / outcome.scale, fit, rows, False))
+            forecast = _forecast(errors[:, 0] / outcome.scale, fit, rows, False)
+            enough = rows.m <= MOST_ROWS_HELD_OUT * len(rows)
+            return _around(fit, replace(forecast, own_fit=fit.coefficients if enough else None))
 
         matrix, two_class_counts = matrix * loss.log_odds, loss.is_error and len(rows.classes) == 2
         if two_class_counts:
             matrix = consensus.with_even_rows(matrix)
         fit, aims = ridge.classification(matrix, rows, costs), loss.aims(rows.classes)
+        # One target of two classes is met by a threshold, which needs only a good ranking.
+        ranks = aims is not None and len(aims) == 2 and np.sum(aims < 1) == 1
+        own_fit = fit.coefficients if ranks and rows.m <= MOST_ROWS_HELD_OUT * len(rows) else None
         if aims is not None and costs is not None:
             costs = costs * np.exp(_shifts(fit, rows, aims))
             fit = ridge.classification(matrix, rows, costs)
@@ -73,6 +78,7 @@ class Learned:
         else:
             prior = _around(fit, forecast)
         if aims is not None:
+            prior = replace(prior, forecast=replace(forecast, own_fit=own_fit))
             return _with_free_threshold(prior, matrix)
         if not _little_left_to_learn(rows, forecast):
             return prior

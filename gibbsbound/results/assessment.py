@@ -6,6 +6,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.by_class import class_sums
+from gibbsbound.bounds.floor import Floor
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.results.ensemble import Ensemble, Tally, error_tally
 from gibbsbound.tables.outcomes import Continuous, Outcome
@@ -56,6 +57,14 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
         None if classes else float(sums["unclipped"][0]),
         None if classes else sums["unclipped"][1:],
     )
+
+
+def threshold(statement: Statement, ensemble: Ensemble, rows: Rows, kl: float) -> float:
+    """Return the threshold on a lone member's score that a statement asks for, or else 0."""
+    if not isinstance(statement, Floor):
+        return 0.0
+    aimed = rows.indices[rows.places == statement.place]
+    return statement.threshold(ensemble.map(rows.table, lambda own: own[:, 0], aimed), kl)
 
 
 def baseline(outcome: Outcome, rows: Rows) -> float:

@@ -1,9 +1,11 @@
 """A predictor with a proven bound on its error."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
-from gibbsbound.results import verification, wording
+from gibbsbound import arguments
+from gibbsbound.results import checking, reporting, verification, wording
 from gibbsbound.results.certified import Certified
 from gibbsbound.results.display import Summary
 
@@ -34,6 +36,9 @@ class Certificate(Certified):
     clipped_share, unclipped_error : float or None
         For a regression, the share of the m rows' targets that lie outside `range`, and the error
         of `default` from the targets as they are. Neither is a bound.
+    threshold : float
+        The score above which the second of two classes is predicted: 0 unless ``miss_at_most``
+        moved it. The predictors' `scores` are measured from it.
     shortfall : float
         Roughly how many nats of `kl` more effort would remove. It is no part of the guarantee.
 
@@ -59,6 +64,33 @@ class Certificate(Certified):
             True if every check passed. It also lists what no recomputation can check.
         """
         return verification.verify(self, self._ensemble, X, y, groups)
+
+    def check(self, X: Any, y: Any, *, groups: Any = None, level: float = 0.05) -> checking.Check:
+        """Test every statement on newly labelled rows, to watch a predictor that is deployed.
+
+        Parameters
+        ----------
+        X, y, groups
+            Rows that the certificate never saw, drawn without regard to the predictions.
+        level : float
+            The most that the chance may be of contradicting anything, if all of it is true.
+
+        Returns
+        -------
+        Check
+            True if nothing is contradicted.
+        """
+        if self.grouped != (groups is not None):
+            raise ValueError(
+                f"The certificate was made {'with' if self.grouped else 'without'} groups=, and "
+                "so must its check be."
+            )
+        level, rows = arguments.fraction("level", level), self._ensemble.labelled(X, y, groups)
+        return checking.Check(checking.findings(self, rows), level, self.caveats)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page for a reviewer, which has no script and needs no other file."""
+        reporting.write(self, self._summary(), path)
 
     def _summary(self) -> Summary:
         statistics = self.weights @ self._statistics

@@ -1,5 +1,7 @@
 """The numbers of a certificate, and the predictors that they bound."""
 
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,9 +13,10 @@ from gibbsbound.bounds.particles import Guarantees, arithmetic_fault, descriptio
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
+from gibbsbound.features.fitted import FittedMap
 from gibbsbound.results import printing
 from gibbsbound.results.base import Result
-from gibbsbound.results.claims import Brier, Proven
+from gibbsbound.results.claims import Brier, Claim, Proven
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.predictors import Gibbs, Mean, Predictor, Probability, Single, Vote
 from gibbsbound.results.scope import Scope
@@ -50,6 +53,8 @@ class Certified(Result):
     proven: tuple[Proven, ...] = ()  # the claims besides `statement`
     energy_rows: int | None = None  # how many rows the run ended on, if it used subsets
     energy_costs: tuple[float, ...] | None = None  # the classes' weights in the run
+    held_out: bool = False  # see `is_held_out`, which also covers a file of format 2
+    threshold: float = 0.0  # on the score of two classes, if a floor moved it
 
     def __post_init__(self) -> None:
         # Only a file of format 1 or 2 can hold such a run.
@@ -71,7 +76,19 @@ class Certified(Result):
     @property
     def scope(self) -> Scope:
         """What must be said with each of the bounds."""
-        return Scope(self.delta, self.m, self.grouped, self.caveats)
+        asked = tuple(own for own in self.proven if own.claim != Brier())
+        elsewhere = isinstance(self.features, FittedMap)
+        return Scope(self.delta, self.m, self.grouped, self.caveats, asked, elsewhere)
+
+    @property
+    def claims(self) -> Mapping[Claim, Any]:
+        """The bound of each claim that was asked for: a dict by subgroup for `ErrorBy`."""
+        return {own.claim: copy(own.claim.shown(own.figure)) for own in self.scope.claims}
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether the one predictor was fitted without the m rows."""
+        return self.held_out or self.bound_name == "binomial"
 
     @property
     def bound(self) -> float:
@@ -180,6 +197,5 @@ class Certified(Result):
 
     @cached_property
     def _ensemble(self) -> Ensemble:
-        return Ensemble(
-            Design(self.encoding, self.features), self.particles, self.weights, self.outcome
-        )
+        design = Design(self.encoding, self.features)
+        return Ensemble(design, self.particles, self.weights, self.outcome).above(self.threshold)

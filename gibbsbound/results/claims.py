@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from gibbsbound.arrays import Array
+from gibbsbound.bounds.rates import Price
 from gibbsbound.bounds.statements import Betting
 from gibbsbound.losses.classification import brier
 from gibbsbound.results.display import upward
 from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.findings import Finding
 from gibbsbound.tables.rows import Rows
 
 
@@ -21,6 +23,18 @@ class Evidence:
     rows: Rows
     kl: float
     held_out: bool  # whether it was fitted without them
+
+    def price(self, delta: float, coins: bool = True) -> Price:
+        """Return what a bound costs, on a loss that for one row is 0 or 1 if `coins`."""
+        return Price(delta, self.kl, self.held_out and coins and self.rows.groups is None)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """All that decides whether a claim has a proof."""
+
+    rows: Rows
+    moves_threshold: bool
 
 
 class Claim(ABC):
@@ -34,14 +48,31 @@ class Claim(ABC):
     def words(self, figure: Any) -> str:
         """Say what that figure promises."""
 
+    def findings(self, figure: Any, ensemble: Ensemble, rows: Rows) -> list[Finding]:
+        """Set the figure beside what the predictor does on some rows."""
+        return []
+
+    def refusal(self, setting: Setting) -> str | None:
+        """Say why the claim has no proof in a setting, if it has none."""
+        return None
+
+    def shown(self, figure: Any) -> Any:
+        """Return the bound that a figure stands for."""
+        return figure
+
+    def exported(self, figure: Any) -> dict[str, Any]:
+        """Return what an exported rule holds of the claim, besides its words."""
+        return {"bound": figure}
+
 
 @dataclass(frozen=True)
 class Proven:
-    """A claim, its share of δ, and its figure."""
+    """A claim, its share of δ, its figure, and what the bound's rows showed."""
 
     claim: Claim
     delta: float
     figure: Any
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,6 +101,24 @@ class Brier(Claim):
         return f"the Brier score of the mean probability is at most {upward(figure)}"
 
 
+def listed(claims: Any) -> list[Claim]:
+    """Check the `claims` argument, and return each claim once."""
+    given = claims if isinstance(claims, list | tuple) else [] if claims is None else [claims]
+    if not all(isinstance(claim, Claim) for claim in given):
+        raise ValueError(
+            "claims must be a list of claims from gibbsbound.claims, such as [AUC(), "
+            f"Precision('sick')], not {claims!r}."
+        )
+    return list(dict.fromkeys(given))
+
+
+def require_proofs(claims: Sequence[Claim], setting: Setting) -> None:
+    """Refuse any claim that has no proof in a setting."""
+    for claim in claims:
+        if reason := claim.refusal(setting):
+            raise ValueError(f"{claim!r} cannot be proven here. {reason}")
+
+
 def main_share(delta: float, claims: Sequence[Claim]) -> float:
     """Return the main bound's share of δ: half, if there are other claims."""
     return delta / 2 if claims else delta
@@ -78,4 +127,10 @@ def main_share(delta: float, claims: Sequence[Claim]) -> float:
 def prove(claims: Sequence[Claim], evidence: Evidence, delta: float) -> tuple[Proven, ...]:
     """Prove claims that share equally what the main bound leaves of δ."""
     share = (delta - main_share(delta, claims)) / max(1, len(claims))
-    return tuple(Proven(claim, share, claim.prove(evidence, share)) for claim in claims)
+    figures = {claim: claim.prove(evidence, share) for claim in claims}
+    return tuple(
+        Proven(
+            claim, share, figure, tuple(claim.findings(figure, evidence.ensemble, evidence.rows))
+        )
+        for claim, figure in figures.items()
+    )

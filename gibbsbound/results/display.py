@@ -4,7 +4,7 @@ import html
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,7 @@ class Summary:
 
     def html(self) -> str:
         """Lay the summary out for a notebook."""
-
-        def element(tag: str, content: str) -> str:
-            return f'<{tag} style="text-align:left">{html.escape(printable(content))}</{tag}>'
-
-        def table(rows: Sequence[Sequence[str]]) -> str:
-            lines = (
-                "<tr>" + "".join(element("td" if number else "th", cell) for cell in row) + "</tr>"
-                for number, row in enumerate(rows)
-            )
-            return f"<table>{''.join(lines)}</table>"
-
-        tables = "".join(map(table, (self.table, *self.more_tables)))
+        element, tables = html_element, "".join(map(html_table, (self.table, *self.more_tables)))
         caveats = "".join(f"<p>{element('strong', f'Caveat: {c}')}</p>" for c in self.caveats)
         notes = caveats + "".join(element("p", note) for note in self.notes)
         # The classes stop MathJax from reading a name with dollar signs as a formula.
@@ -65,9 +54,28 @@ class Summarised:
         return replace(self._summary(), caveats=getattr(self, "caveats", ()))
 
 
+def html_element(tag: str, text: str) -> str:
+    """Return an element that holds some text, as text."""
+    return f'<{tag} style="text-align:left">{html.escape(printable(text))}</{tag}>'
+
+
+def html_table(rows: Sequence[Sequence[str]]) -> str:
+    """Return a table whose first row is its header."""
+    lines = (
+        "<tr>" + "".join(html_element("td" if number else "th", cell) for cell in row) + "</tr>"
+        for number, row in enumerate(rows)
+    )
+    return f"<table>{''.join(lines)}</table>"
+
+
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def downward(bound: float) -> str:
+    """Show a lower bound on a share rounded down."""
+    return f"{Decimal(repr(float(bound))).quantize(Decimal('0.0001'), ROUND_FLOOR):f}"
 
 
 def upward(bound: float) -> str:

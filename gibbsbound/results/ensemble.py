@@ -11,7 +11,7 @@ from gibbsbound.arrays import Array, freeze
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.features.design import Design
 from gibbsbound.features.scorers import Scorer
-from gibbsbound.tables.outcomes import Outcome
+from gibbsbound.tables.outcomes import Outcome, Thresholded
 from gibbsbound.tables.rows import Rows, labelled
 from gibbsbound.tables.table import Table
 
@@ -43,6 +43,14 @@ class Ensemble:
     def member(self, index: int) -> "Ensemble":
         """Return one member alone."""
         return Ensemble(self.design, self.coefficients[[index]], np.ones(1), self.outcome)
+
+    def above(self, threshold: float) -> "Ensemble":
+        """Return a copy that predicts the second of two classes above a threshold on the score."""
+        if not threshold:
+            return self
+        return replace(
+            self, outcome=Thresholded(self.outcome.classes, self.outcome.costs, threshold)
+        )
 
     def strict(self) -> "Ensemble":
         """Return a copy to measure a bound with, whose features are confirmed as they are made."""

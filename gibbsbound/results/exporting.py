@@ -16,7 +16,7 @@ from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.scope import Scope
 from gibbsbound.tables import cells
 from gibbsbound.tables.encoding import Encoding
-from gibbsbound.tables.outcomes import Continuous
+from gibbsbound.tables.outcomes import Continuous, Thresholded
 
 PLAIN, CURRENT = 1, 2  # a rule that a reader of format 1 would apply rightly keeps that version
 NOT_EXPORTED = "Only a Linear, Polynomial or Network rule can be exported. Use save for any other."
@@ -46,6 +46,7 @@ def write(
         "unit": scope.unit,
         "statement": scope.promise(outcome, bound, class_bounds),
         "caveats": list(scope.caveats),
+        "claims": scope.exported(),
         "classes": [
             c if type(c) in (bool, int, float, str) else cells.text(c) for c in outcome.classes
         ],
@@ -53,6 +54,8 @@ def write(
         "inputs": _inputs(encoding),
         **_body(features, ensemble.coefficients[0]),
     }
+    if isinstance(outcome, Thresholded):
+        rule["threshold"], rule["format_version"] = outcome.threshold, CURRENT
     if isinstance(outcome, Continuous):
         rule["target"] = {key: getattr(outcome, key) for key in ("center", "spread", "low", "high")}
         if outcome.link != "identity":

@@ -149,10 +149,10 @@ class Posterior(Result):
         if draws.likelihood is None:
             raise ValueError(f"{self.loss!r} is no likelihood. For errors, use path.predictive.")
         left_out, fitted = draws.left_out(rows), replace(draws, is_normal=False).tested(rows)
-        tails = left_out.by_unit(left_out.tail_indices)
+        tails = rows.unit_means(left_out.tail_indices)
         if bad := int(np.sum(tails > GOOD_INDEX)):
             warn_of_tails(f"for {bad:,} of the {self.m:,} {'groups' if self.grouped else 'rows'}")
-        logs = (-own.by_unit(own.log_losses) for own in (left_out, fitted))
+        logs = (-rows.unit_means(own.log_losses) for own in (left_out, fitted))
         return diagnostics.elpd_data(next(logs), next(logs), tails, self.risk_draws.size)
 
     def to_arviz(self, *, data: tuple[Any, Any] | None = None) -> Any:

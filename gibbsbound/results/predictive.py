@@ -51,10 +51,6 @@ class Pointwise:
             found |= {f"{prefix}_{name}": mean, f"{prefix}_{name}_se": error}
         return found | {f"{prefix}_log_loss_mcse": self.monte_carlo_error}
 
-    def by_unit(self, values: Array) -> Array:
-        """Return the mean of some values over each unit's rows."""
-        return np.bincount(self.units, values * self.rows.weights())
-
     @cached_property
     def units(self) -> Array:
         """A number for each row's unit."""

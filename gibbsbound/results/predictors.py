@@ -3,18 +3,21 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
+from gibbsbound.features.fitted import FittedMap
 from gibbsbound.features.monomials import Monomials, monomial_names
 from gibbsbound.losses.classification import brier
 from gibbsbound.results import exporting, printing
 from gibbsbound.results.display import Summarised, Summary
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.scope import Scope
+from gibbsbound.results.single_claims import Coverage
 from gibbsbound.tables import labels
 from gibbsbound.tables.outcomes import Continuous
 from gibbsbound.tables.rows import Rows
@@ -336,10 +339,43 @@ class Single(Predictor):
             else table[0].rename("coefficient")
         )
 
+    def predict_interval(self, X: Any, *, coverage: float | None = None) -> Array:
+        """Return the low and the high end for each row, under the claim `Coverage`.
+
+        If there are several such claims, `coverage` says which.
+        """
+        if self.classes:
+            raise ValueError("A classifier has no intervals; use predict_set.")
+        return self._covering(X, coverage)
+
+    def predict_set(self, X: Any, *, coverage: float | None = None) -> Array:
+        """Return whether each class is in each row's set, under the claim `Coverage`.
+
+        The columns follow `classes`. If there are several such claims, `coverage` says which.
+        """
+        if not self.classes:
+            raise ValueError("A regression has no sets; use predict_interval.")
+        return self._covering(X, coverage)
+
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write a polynomial or a network as JSON, in the format of docs/deploying.md."""
         assert self.bound is not None and self.scope is not None
         exporting.write(self.ensemble, self.bound, self.class_bounds, self.scope, path)
+
+    def _covering(self, X: Any, coverage: float | None) -> Array:
+        found = [
+            partial(own.claim.sets, own.figure, self.ensemble)
+            for own in (self.scope.claims if self.scope else ())
+            if isinstance(own.claim, Coverage) and coverage in (None, own.claim.share)
+        ]
+        if len(found) > 1:
+            raise ValueError("Several coverages were claimed. Choose one with coverage=.")
+        if not found:
+            raise ValueError(
+                f"That needs a certificate with claims=[Coverage({coverage or 0.9})] and "
+                "predictor='single'."
+            )
+        return self.ensemble.map(self.ensemble.read(X), found[0])
 
     def _decide(self, scores: Array) -> Array:
         return self.ensemble.outcome.decide(scores)[:, 0]
@@ -350,6 +386,8 @@ class Single(Predictor):
     def _summary(self) -> Summary:
         design, coefficients = self.ensemble.design, self.ensemble.coefficients[0]
         kind, terms = "classifier" if self.classes else "function", np.count_nonzero(coefficients)
+        if isinstance(design.features, FittedMap):
+            return Summary(f"One {kind}: the fitted {design.features.name}", self.guarantee(), [])
         if not printing.is_printable(design, coefficients):
             return Summary(f"One {kind}, with {terms:,} coefficients", self.guarantee(), [])
         inputs, *rest = printing.tables(self.ensemble, self.digits)

@@ -63,9 +63,8 @@ def decision(outcome: Outcome) -> str:
         return f"{value}, clipped to the range from {low} to {high}"
     if len(outcome.classes) > 2:
         return f"the class with the largest {total}"
-    return (
-        f"{outcome.classes[1]!r} if the {total} is positive, and otherwise {outcome.classes[0]!r}"
-    )
+    test = f"above {_spell(-outcome.center)}" if outcome.center else "positive"
+    return f"{outcome.classes[1]!r} if the {total} is {test}, and otherwise {outcome.classes[0]!r}"
 
 
 def tables(rule: Ensemble, digits: int) -> list[Rows]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gibbsbound.results.claims import Proven
 from gibbsbound.results.display import confidence, upward
 from gibbsbound.tables.outcomes import Continuous, Outcome
 
@@ -11,6 +12,13 @@ GROUPED_CLASSES = (
     "A class's bound is on a random row of that class, in a new group that has such rows. A group "
     "with one such row counts as much as a group with twenty, so the share of all its rows that "
     "are missed can be far higher, and is not bounded."
+)
+
+GROUPED_CLAIMS = (
+    "A claim about some of the rows is on a random such row of a new group that has one."
+)
+UNSEEN = (
+    "the model never saw these rows: none of them was used to fit it, to tune it or to choose it"
 )
 
 
@@ -22,6 +30,8 @@ class Scope:
     m: int
     grouped: bool
     caveats: tuple[str, ...]
+    claims: tuple[Proven, ...] = ()  # that hold together with it
+    fitted_elsewhere: bool = False
 
     @property
     def unit(self) -> str:
@@ -47,4 +57,20 @@ class Scope:
         if classes:
             *first, last = (f"{upward(own)} of {label!r}" for label, own in classes.items())
             text += f" It misses at most {', '.join(first)} and {last}."
-        return f"{text} {GROUPED_CLASSES}" if classes and self.grouped else text
+        notes = [GROUPED_CLASSES] * bool(classes and self.grouped) + self.further()
+        return " ".join([text, *notes, *[f"This assumes that {UNSEEN}."] * self.fitted_elsewhere])
+
+    def exported(self) -> list[dict[str, Any]]:
+        """Return the further claims as JSON holds them."""
+        return [
+            {"claim": type(own.claim).__name__, "statement": own.claim.words(own.figure)}
+            | own.claim.exported(own.figure)
+            for own in self.claims
+        ]
+
+    def further(self) -> list[str]:
+        """Return a sentence for each further claim."""
+        words = [own.claim.words(own.figure) for own in self.claims]
+        notes = [f"With the same confidence, and together with those, {own}." for own in words[:1]]
+        notes += [f"Likewise, {own}." for own in words[1:]]
+        return notes + [GROUPED_CLAIMS] * bool(notes and self.grouped)

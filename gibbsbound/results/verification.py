@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from gibbsbound import notices
+from gibbsbound.bounds.floor import Floor
 from gibbsbound.bounds.particles import arithmetic_fault, guarantees
 from gibbsbound.results import recounting
-from gibbsbound.results.assessment import Assessment, assess
+from gibbsbound.results.assessment import Assessment, assess, threshold
 from gibbsbound.results.certified import Certified
-from gibbsbound.results.claims import Evidence
+from gibbsbound.results.claims import Evidence, Setting
 from gibbsbound.results.display import Summarised, Summary, upward
 from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.scope import UNSEEN
 from gibbsbound.tables import audit, encoding, split
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
 
@@ -127,8 +129,12 @@ def recompute(
     numbers: list[Any] = list(
         zip(vars(again).values(), vars(made.guarantees).values(), strict=True)
     )
-    evidence = Evidence(ensemble, rows, again.kl, made.bound_name == "binomial")
+    evidence, plain = (
+        Evidence(ensemble, rows, again.kl, made.is_held_out),
+        replace(ensemble, outcome=made.outcome),
+    )
     numbers += [(own.claim.prove(evidence, own.delta), own.figure) for own in made.proven]
+    numbers += [(threshold(made.statement, plain, rows, again.kl), made.threshold)]
     stated = made.risks[:, None] if made.statistics is None else made.statistics
     drawn = split.prior_indices(size, prior.units, made.seed, whole.groups)
     checks = {
@@ -139,19 +145,28 @@ def recompute(
         and math.isclose(made.weights.sum(), 1),
         "the particles have the stated risks": np.allclose(found.statistics, stated, 1e-9, 1e-12)
         and np.allclose(found.statistics[:, 0], made.risks, 1e-9, 1e-12),
-        "the bounds follow from them": all(math.isclose(new, old) for new, old in numbers),
+        "the bounds follow from them": all(_agree(new, old) for new, old in numbers),
     }
     unchecked = UNCHECKED + ("that no other class can occur",) * bool(made.classes)
+    if made.scope.fitted_elsewhere:
+        unchecked = (f"that {UNSEEN}", unchecked[1], *unchecked[3:])
     if getattr(made.loss, "function", True) is None:
         unchecked = (
             "the sampler's risks, since the file does not hold the loss's code",
             *unchecked,
         )
     else:
-        counted = _counted_rightly(made, ensemble, rows)
+        counted = _counted_rightly(made, plain, rows)
         checks[COUNTED], checks[PRECISE] = counted
     passed = {name: bool(value) for name, value in checks.items()}
     return Verification(passed, again.gibbs * made.outcome.scale, unchecked)
+
+
+def _agree(new: Any, old: Any) -> bool:
+    """Whether two numbers, or two tuples or dicts of them, differ by no more than rounding."""
+    if isinstance(new, dict):
+        return list(new) == list(old) and _agree(tuple(new.values()), tuple(old.values()))
+    return all(map(math.isclose, np.ravel(new), np.ravel(old)))
 
 
 def _fits_again(made: Certified, prior: Rows) -> bool:
@@ -166,13 +181,18 @@ def _fits_again(made: Certified, prior: Rows) -> bool:
 def _states_rightly(made: Certified, rows: Rows) -> bool:
     parts = getattr(made.statement, "parts", ())
     spent = sum(part.delta for part in parts) + getattr(made.statement, "joint_delta", 0.0)
-    held_out = made.bound_name == "binomial"
+    spent += getattr(made.statement, "fallback_delta", 0.0)
+    setting = Setting(rows, floor := isinstance(made.statement, Floor))
+    alone = made.is_held_out or floor or made.scope.claims  # each needs one fixed predictor
     return (
         made.statement.m == made.m == rows.units
         and math.isclose(made.statement.delta + sum(own.delta for own in made.proven), made.delta)
         and spent <= made.statement.delta
         and (not parts or tuple(part.m for part in parts) == rows.class_counts)
-        and not (held_out and (made.grouped or len(made.weights) > 1 or made.beta > 0))
+        and not any(own.claim.refusal(setting) for own in made.proven)
+        and not (alone and len(made.weights) > 1)
+        and not (made.is_held_out and made.beta > 0)
+        and not (made.grouped and (floor or made.bound_name == "binomial"))
     )
 
 

@@ -1,10 +1,14 @@
 """A certificate in plain words. Every bound is rounded up."""
 
+import math
+from dataclasses import replace
+
 from gibbsbound import notices
 from gibbsbound.arrays import Array
+from gibbsbound.bounds.floor import Floor
 from gibbsbound.results.certified import Certified
 from gibbsbound.results.display import Summary, confidence, upward
-from gibbsbound.results.scope import GROUPED_CLASSES
+from gibbsbound.results.scope import GROUPED_CLASSES, UNSEEN
 
 WORTHWHILE_GAIN = 0.02  # the share of the bound that more effort must promise to be suggested
 MOSTLY_MISSED = 0.5
@@ -13,6 +17,7 @@ INEQUALITIES = {
     "maurer": "Maurer's bound",
     "catoni": "Catoni's bound",
     "betting": "the betting bound",
+    "binomial": "the binomial bound",
 }
 
 
@@ -88,9 +93,7 @@ def _readings(made: Certified) -> list[str]:
                 + " With predictor='single' (--predictor single) it is not doubled."
                 * doubled
             )
-    for own in made.proven:
-        words = own.claim.words(own.figure)
-        notes.append(f"With the same confidence, and together with those, {words}.")
+    notes += _floor(made) + replace(made.scope, claims=made.proven).further()
     if made.range:
         if made.unclipped_error is not None:
             notes.append(
@@ -113,18 +116,36 @@ def _readings(made: Certified) -> list[str]:
     )
 
 
+def _floor(made: Certified) -> list[str]:
+    if not isinstance(floor := made.statement, Floor):
+        return []
+    label, count = made.classes[floor.place], floor.parts[floor.place].m
+    if floor.misses_allowed(made.kl) >= 0:
+        return [f"For that, the threshold on the score was moved to {made.threshold:.4g}."]
+    needed = floor.price(made.kl).units_needed(floor.targets[floor.place])
+    in_all = math.ceil(needed * (1 + made.prior_rows / made.m))
+    return [
+        f"No threshold can prove it from {count:,} rows of {label!r}. It would take at least "
+        f"{needed:,} of them in the bound"
+        + f", or about {in_all:,} in the whole table" * bool(made.prior_rows)
+        + "."
+    ]
+
+
 def _method(made: Certified, rows: str) -> str:
     risk = (
         f"empirical risk {made.empirical_risk:.4f}"
         if made.classes
         else f"empirical risk {made.empirical_risk:.4g}"
     )
-    if made.bound_name == "binomial":
-        return (
-            f"The prior rows chose their own fit over a Gibbs draw, so this is the binomial bound "
-            f"on {rows}: {risk}, seed {made.seed}."
-        )
     inequality = INEQUALITIES[made.bound_name] + (f" at C = {made.c:.3g}" if made.c else "")
+    if made.scope.fitted_elsewhere:
+        return f"The model was not refitted, so this is {inequality} on {rows}: {risk}."
+    if made.is_held_out:
+        return (
+            f"The prior rows chose their own fit over a Gibbs draw, so this is {inequality} on "
+            f"{rows}: {risk}, seed {made.seed}."
+        )
     drawn = "The predictor is one Gibbs draw. " * (made.predictor == "single")
     loss = f" under {made.settings['loss']}" if "loss" in made.settings else ""
     return (
@@ -137,8 +158,16 @@ def assumptions(made: Certified) -> str:
     """Say what a certificate rests on."""
     units = "groups" if made.grouped else "rows"
     source = f"the source of the new {units}"
-    within = " (the classes' shares may differ)" * bool(made.class_bounds and not made.grouped)
+    within = " (the classes' shares may differ)" * bool(
+        made.class_bounds and not (made.grouped or made.claims)
+    )
     complete = "that the list of classes is complete, " * bool(made.classes)
+    if made.scope.fitted_elsewhere:
+        return (
+            f"It assumes that {UNSEEN}. That cannot be checked. It also assumes {complete}that the "
+            f"{units} are independent draws from {source}{within}, and that this is not the best "
+            "of several tries."
+        )
     return (
         f"It assumes that the {units} are independent draws from {source}{within}, {complete}that "
         "nothing was fitted to them beforehand, and that this is not the best of several tries. It "
@@ -149,7 +178,7 @@ def assumptions(made: Certified) -> str:
 def _advice(made: Certified, statistics: Array) -> list[str]:
     notes = []
     missed = [label for label, error in (made.class_errors or {}).items() if error > MOSTLY_MISSED]
-    if missed and not made.class_bounds:
+    if missed and not made.class_bounds and not made.scope.fitted_elsewhere:
         notes.append(
             f"Most rows of {notices.listing(missed)} are missed. To weigh the classes alike and "
             "bound each one's error, use loss=Balanced() (--loss balanced)."

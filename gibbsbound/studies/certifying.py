@@ -1,31 +1,26 @@
 """`certify`: a predictor with a bound that does not depend on mixing."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from gibbsbound import arguments, notices
-from gibbsbound.arrays import Array
-from gibbsbound.bounds.particles import arithmetic_fault, guarantees
+from gibbsbound import arguments
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
-from gibbsbound.results import assessment, claims, printing, verification
 from gibbsbound.results.certificate import Certificate
-from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.claims import Brier, Claim, Setting, listed, main_share, require_proofs
 from gibbsbound.samplers import annealing, plans
 from gibbsbound.samplers.policy import Policy
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import aiming
-from gibbsbound.studies.fitting import Candidate
+from gibbsbound.studies.issuing import Run, has_floor, issue
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
 
 PREDICTORS = ("ensemble", "single")
-SMALLER = "Use a smaller beta, or rescale the target or the loss."
 
 
 @documented
@@ -36,6 +31,7 @@ def certify(
     *,
     delta: float = 0.05,
     predictor: str = "ensemble",
+    claims: Sequence[Claim] | None = None,
     beta: float | str | None = None,
     particles: int | None = None,
     loss: Loss | None = None,
@@ -65,6 +61,9 @@ def certify(
     predictor : {"ensemble", "single"}
         Whether to certify weighted members and the predictors made from them, or to spend all of
         `delta` on one deterministic predictor, whose bound is then about as tight.
+    claims : list, optional
+        Further claims from `gibbsbound.claims`, which need ``predictor="single"``. They share half
+        of `delta`, and hold together with the main bound. Choose them before you see the rows.
     beta : float or "bayes", optional
         The final inverse temperature. By default a pilot run picks the one with the least bound.
         "bayes" is m, at which `Logistic` gives the Bayesian's own posterior.
@@ -94,6 +93,8 @@ def certify(
     )
     delta = arguments.fraction("delta", delta)
     single = arguments.choice("predictor", predictor, PREDICTORS) == "single"
+    if (further := listed(claims)) and not single:
+        raise ValueError("Claims are proven only of one predictor. Pass predictor='single'.")
     if isinstance(beta, str) and beta == "bayes":
         if getattr(options.loss.likelihood(2), "noise_name", True):
             raise ValueError(
@@ -110,41 +111,29 @@ def certify(
         "particles": particles,
     }
     settings |= {"predictor": predictor} if single else {}
+    settings |= {"claims": repr(further)} if further else {}
     kept = particles or Policy.PARTICLES
     with start(X, y, model, options, kept, proves=True, **settings) as study:
         m, forecast = study.problem.m, study.forecast
         # The statements are fixed here, by the prior rows and the counts alone.
-        further = [claims.Brier()] * (options.loss.probabilities and not single)
+        require_proofs(further, Setting(study.problem.rows, has_floor(study.problem)))
         # The binomial tail needs independent rows, and a user who set the run's terms wants a run.
         may_hold_out = single and groups is None and beta is None and particles is None
+        may_hold_out &= bool(further or not options.loss.regression)  # or it would gain no tail
         own_fit = forecast.own_fit if forecast and may_hold_out else None
-        statement = study.statement(claims.main_share(delta, further), own_fit is not None)
+        further += [Brier()] * (options.loss.probabilities and not single)
+        statement = study.statement(main_share(delta, further), own_fit is not None)
         if own_fit is None:
             wanted = None if beta is None else float(m if beta == "bayes" else beta)
             run = _anneal(study, statement, wanted, particles, single)
         else:
-            run = _Run(study.candidates[0], own_fit[None], np.ones(1), np.zeros(1))
-    return _certificate(study, run, statement, further, delta, predictor)
-
-
-@dataclass(frozen=True, eq=False)
-class _Run:
-    """The outcome of a certified run. With the defaults, of none: one fit that is held out."""
-
-    candidate: Candidate
-    coefficients: Array
-    weights: Array
-    sampler_risks: Array
-    beta: float = 0.0
-    log_z: float = 0.0
-    shortfall: float = 0.0
-    rows: int | None = None
-    costs: tuple[float, ...] | None = None
+            run = Run.none(study.candidates[0].name, study.candidates[0].features, own_fit)
+    return issue(study.problem, study.settings, run, statement, further, predictor)
 
 
 def _anneal(
     study: Study, statement: Statement, beta: float | None, particles: int | None, single: bool
-) -> _Run:
+) -> Run:
     problem, costs = study.problem, study.problem.outcome.costs
 
     # The pilot may look at the rows as it likes. It ends with a plan.
@@ -171,68 +160,8 @@ def _anneal(
     )
     rows = None if plan.rows is None else int(plan.rows[-1])
     scatter = float(pool.run_log_z.var()) / (2 * max(1, len(runs) - 1)) if rows is None else 0.0
-    return _Run(
-        candidate, coefficients, pool.weights, pool.errors / survey.energy.total(rows), found.beta,
-        pool.log_z + candidate.log_weight, max(expected, scatter), rows, costs,
+    return Run(
+        candidate.name, candidate.features, coefficients, pool.weights,
+        pool.errors / survey.energy.total(rows), found.beta, pool.log_z + candidate.log_weight,
+        max(expected, scatter), rows, costs,
     )  # fmt: skip
-
-
-def _certificate(
-    study: Study,
-    run: _Run,
-    statement: Statement,
-    further: Sequence[claims.Claim],
-    delta: float,
-    predictor: str,
-) -> Certificate:
-    problem = study.problem
-    if fault := arithmetic_fault(run.log_z, run.beta, run.weights, run.sampler_risks):
-        raise ValueError(f"Nothing is certified. {fault} {SMALLER}")
-    ensemble = Ensemble(
-        problem.design(run.candidate.features), run.coefficients, run.weights, problem.outcome
-    )
-    with notices.keeping_caveats(problem.caveats) as caveats:
-        found = assessment.assess(ensemble, problem.rows, statement)
-    proven = guarantees(
-        statement.bound, run.log_z, run.beta, run.coefficients, run.weights, run.sampler_risks,
-        found.statistics, statement.score,
-    )  # fmt: skip
-    evidence = claims.Evidence(ensemble, problem.rows, proven.kl, statement.name == "binomial")
-    made = Certificate(
-        **replace(problem, caveats=tuple(caveats)).shared(study.settings),
-        beta=run.beta,
-        log_z=run.log_z,
-        delta=delta,
-        statement=statement,
-        predictor=predictor,
-        chosen=run.candidate.name,
-        baseline=assessment.baseline(problem.outcome, problem.rows),
-        features=run.candidate.features,
-        particles=run.coefficients,
-        weights=run.weights,
-        risks=found.statistics[:, 0],
-        statistics=found.statistics if found.statistics.shape[1] > 1 else None,
-        particle_class_errors=found.class_errors,
-        particle_row_errors=found.row_errors,
-        unclipped_error=found.unclipped_error,
-        class_counts=problem.rows.class_counts if problem.rows.classes else (),
-        proven=claims.prove(further, evidence, delta),
-        sampler_risks=run.sampler_risks,
-        energy_rows=run.rows,
-        energy_costs=run.costs,
-        shortfall=run.shortfall,
-        fingerprint=problem.fingerprint(),
-        guarantees=proven,
-        digits=printing.digits_needed(ensemble.member(proven.single_index), problem.whole.table),
-    )
-    refuse(verification.recompute(made, ensemble, problem.whole, problem.rows, found).checks)
-    return made
-
-
-def refuse(checks: Mapping[str, bool]) -> None:
-    """Raise if a run has failed any check."""
-    if failed := [name for name, passed in checks.items() if not passed]:
-        raise ValueError(
-            f"Nothing is certified, since the run failed its own check that {failed[0]}. The "
-            f"samplers work in float32, which is too coarse for this problem. {SMALLER}"
-        )

@@ -9,9 +9,10 @@ import numpy as np
 
 from gibbsbound import arguments, limits, notices
 from gibbsbound.arrays import Array
+from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
-from gibbsbound.losses.base import Loss
+from gibbsbound.losses.base import Loss, Terms
 from gibbsbound.streams import fresh_seed
 from gibbsbound.tables import audit, drift, encoding, labels, split
 from gibbsbound.tables.outcomes import Outcome, is_constant
@@ -43,6 +44,15 @@ class Problem:
     def fingerprint(self) -> str:
         """Return a digest of all the data."""
         return self.whole.table.fingerprint(self.whole.targets, self.whole.groups)
+
+    def statement(self, delta: float, forecast: Forecast | None, held_out: bool) -> Statement:
+        """Return what a certificate of the error would state."""
+        rows = self.rows
+        terms = Terms(
+            m=self.m, delta=delta, classes=rows.classes, class_counts=rows.class_counts,
+            grouped=rows.groups is not None, forecast=forecast, held_out=held_out,
+        )  # fmt: skip
+        return self.loss.statement(terms)
 
     def design(self, features: FeatureMap) -> Design:
         """Return the way from the table to some features."""
@@ -96,14 +106,16 @@ def prepare(
     delta: float = 0.05,
     threads: int = 1,
     proves: bool = True,
+    classes: labels.Classes = (),
 ) -> Problem:
     """Check, split and encode.
 
     `rows_needed` gives the default number of prior rows from the table's shape, and whether any
-    are required. With groups, that shape and `prior_rows` count groups.
+    are required. With groups, that shape and `prior_rows` count groups. Any `classes` stand for
+    those that y has.
     """
     with notices.keeping_caveats(caveats_of(X)) as caveats:
-        seed, whole = settle_seed(seed), _read(X, y, groups, loss)
+        seed, whole = settle_seed(seed), _read(X, y, groups, loss, classes)
     table, units = whole.table, whole.units
     if not raw:
         encoding.check(table, standardize)
@@ -145,12 +157,15 @@ def prepare(
     return Problem(whole, rows, prior, indices, fitted, outcome, loss, seed, tuple(caveats))
 
 
-def _read(X: Any, y: Any, groups: Any, loss: Loss) -> Rows:
+def _read(X: Any, y: Any, groups: Any, loss: Loss, classes: labels.Classes) -> Rows:
     check_paired(X, y)
     check_paired(X, groups, "groups")
     table = as_table(X)
     size = len(table)
-    classes, targets = ((), labels.numbers(y, size)) if loss.regression else labels.fit(y, size)
+    if classes:
+        targets = labels.targets(y, size, classes)
+    else:
+        classes, targets = ((), labels.numbers(y, size)) if loss.regression else labels.fit(y, size)
     if not size:
         raise ValueError("X has no rows.")
     loss.check(targets)

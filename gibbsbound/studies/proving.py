@@ -16,7 +16,7 @@ from gibbsbound.samplers import annealing, plans
 from gibbsbound.samplers.survey import Survey
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import aiming
-from gibbsbound.studies.certifying import refuse
+from gibbsbound.studies.issuing import refuse
 from gibbsbound.studies.tracing import Tracer
 from gibbsbound.tables import split
 

@@ -12,7 +12,6 @@ from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.features.base import FeatureMap
-from gibbsbound.losses.base import Terms
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.samplers import choosing, old_checkpoints, subsets
@@ -73,12 +72,7 @@ class Study:
 
     def statement(self, delta: float, held_out: bool = False) -> Statement:
         """Return what a certificate of the error would state."""
-        rows = self.problem.rows
-        terms = Terms(
-            m=self.problem.m, delta=delta, classes=rows.classes, class_counts=rows.class_counts,
-            grouped=rows.groups is not None, forecast=self.forecast, held_out=held_out,
-        )  # fmt: skip
-        return self.problem.loss.statement(terms)
+        return self.problem.statement(delta, self.forecast, held_out)
 
     def decide(self, kind: str, decide: Callable[[], Decision]) -> Decision:
         """Make a decision, or read it from the checkpoint."""

@@ -73,6 +73,21 @@ class ProbitClasses(Categorical):
 
 
 @dataclass(frozen=True)
+class Thresholded(Categorical):
+    """Two classes, of which the second is predicted above a `threshold` that is not 0."""
+
+    threshold: float = 0.0
+
+    @property
+    def center(self) -> float:  # type: ignore[override]
+        """What is added to every score."""
+        return -self.threshold
+
+    def in_units(self, scores: Array) -> Array:
+        return scores - self.threshold
+
+
+@dataclass(frozen=True)
 class Continuous:
     """A number, ``center + spread · score``, judged by a `power` of its error.
 

@@ -67,6 +67,13 @@ class Rows:
         units = self.groups * len(self.classes) + self.places if by_class else self.groups
         return 1 / np.bincount(units)[units]
 
+    def unit_means(self, losses: Array, among: Array | slice = slice(None)) -> Array:
+        """Return the mean loss of each unit, over those of its rows that are `among` some."""
+        if self.groups is None:
+            return np.asarray(losses[among], float)
+        units = np.unique_inverse(self.groups[among])[1]
+        return np.bincount(units, losses[among]) / np.bincount(units)
+
     def loss_weights(self, costs: ArrayLike | None) -> Array | None:
         """Return each row's weight in the mean loss, or None if they are equal.
 

@@ -24,6 +24,7 @@ class Table:
     # The user's own array or CSR matrix, if these are just its columns: it gives rows faster.
     matrix: Any = field(default=None, metadata={"saved": False})
     caveats: tuple[str, ...] = field(default=(), metadata={"saved": False})  # from its reading
+    source: Any = field(default=None, metadata={"saved": False})  # these columns, as they came
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.matrix is None else self.matrix.shape[0]
@@ -69,7 +70,7 @@ def as_table(X: Any) -> Table:
     raw = {name: source.column(place) for place, name in enumerate(source.names)}
     columns, conventions = interpret(raw, {}, Conventions().declaring(raw), Origin())
     conventions = replace(conventions, numbered=source.numbered)
-    return Table(columns, source.named, conventions, source.matrix)
+    return Table(columns, source.named, conventions, source.matrix, source=X)
 
 
 def as_known_table(X: Any, kinds: dict[str, bool], named: bool, known: Conventions) -> Table:
@@ -82,7 +83,9 @@ def as_known_table(X: Any, kinds: dict[str, bool], named: bool, known: Conventio
     source = _Source(X)
     places = source.positions(list(kinds), named, known.numbered)
     raw = {name: source.column(place) for name, place in zip(kinds, places, strict=True)}
-    return Table(interpret(raw, kinds, known, Origin())[0], named, known)
+    if list(places) != list(range(len(source.names))):
+        X = as_frame(X).iloc[:, places]
+    return Table(interpret(raw, kinds, known, Origin())[0], named, known, source=X)
 
 
 def as_frame(X: Any) -> Any:
@@ -190,7 +193,7 @@ def _sparse(X: Any, names: list[str] | None = None) -> Table | None:
     columns = rows.tocsc(copy=True)
     columns.sum_duplicates()
     own = tuple(SparseColumn(name, columns, place) for place, name in enumerate(names))
-    return Table(own, False, matrix=rows)
+    return Table(own, False, matrix=rows, source=rows)
 
 
 def _matrix(X: Any) -> Array:

@@ -1,0 +1,80 @@
+"""A sensitivity floor: one class's error, proven by moving the threshold of two classes."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+from gibbsbound.bounds.by_class import ByClass
+from gibbsbound.bounds.rates import Price
+from gibbsbound.bounds.statements import ROUNDING, Rate
+
+# Of δ. The floor's share sets the threshold, which matters more than the other class's own slack.
+FLOOR_SHARE, FALLBACK_SHARE = 0.8, 0.05
+
+
+@dataclass(frozen=True)
+class Floor(ByClass):
+    """The class with a target is missed at most that often, and the other has an ordinary bound.
+
+    A drawn predictor whose KL leaves too few rows keeps its threshold, and its class falls back on
+    `fallback_delta`. The statistics are those at the threshold that is deployed.
+    """
+
+    fallback_delta: float
+
+    @classmethod
+    def replacing(cls, plain: ByClass) -> "Floor":
+        """Return the floor that stands for a statement with one target."""
+        aimed, held_out = np.array(plain.targets) < 1, plain.parts[0].held_out
+        spare = 0.0 if held_out else FALLBACK_SHARE
+        shares = np.where(aimed, FLOOR_SHARE - spare, 1 - FLOOR_SHARE) * (1 - ROUNDING)
+        parts = tuple(
+            Rate(part.m, plain.delta * share, None, held_out)
+            for part, share in zip(plain.parts, shares.tolist(), strict=True)
+        )
+        return cls(
+            plain.m, plain.delta, plain.costs, parts, 0.0, None, plain.targets, spare * plain.delta
+        )
+
+    @property
+    def place(self) -> int:
+        """That of the class which has the target."""
+        return int(np.argmin(self.targets))
+
+    def price(self, kl: float) -> Price:
+        """Return what the floor costs a predictor with this KL."""
+        part = self.parts[self.place]
+        return Price(part.delta, kl, part.held_out)
+
+    def misses_allowed(self, kl: float) -> int:
+        """Return how many of the class's rows may be missed, or −1 if they are too few."""
+        return self.price(kl).misses_allowed(self.parts[self.place].m, self.targets[self.place])
+
+    def threshold(self, scores: Array, kl: float) -> float:
+        """Return the score above which the second class is predicted, given the aimed class's."""
+        sign, target = 2 * self.place - 1, self.targets[self.place]
+        edge = self.price(kl).threshold(-sign * scores, np.ones(len(scores)), target)
+        return -sign * edge if edge < math.inf else 0.0
+
+    def class_bounds(self, statistics: Array, kl: float) -> tuple[float, ...]:
+        aimed, other = self.parts[self.place], self.parts[1 - self.place]
+        missed, allowed = statistics[1 + self.place], self.misses_allowed(kl)
+        bounds = [1.0, 1.0]
+        if allowed >= 0 and missed * aimed.m < allowed + 0.5:
+            bounds[self.place] = self.targets[self.place]
+        elif allowed < 0 and aimed.m:
+            # Without a KL the counts alone decide, so the floor's own share of δ is free.
+            fallback = (
+                aimed if self.misses_allowed(0.0) < 0 else replace(aimed, delta=self.fallback_delta)
+            )
+            bounds[self.place] = fallback.bound(np.array([missed]), kl)
+        # A draw's KL reads every row, so it pays to choose among all the thresholds it could have.
+        choice = math.log(self.misses_allowed(0.0) + 2)
+        if other.m:
+            bounds[1 - self.place] = other.bound(statistics[2 - self.place :], kl + choice)
+        return tuple(bounds)
+
+    def score(self, statistics: Array, kl: float) -> float:
+        return self.bound(statistics, kl)
