@@ -24,9 +24,17 @@ EDITS = {
         kernels,
         "        trace[move] = total\n",
         "        redraw_length(position, rng)\n"
-        "        total = trace[move] = measure_real(target, position, scratch)\n"
-        "        pull_back(target, scratch, gradient)\n",
+        "        total = trace[move] = slope(target, position, scratch, gradient)\n",
     ),
+    "a network's radius redrawn": (
+        kernels,
+        "            accepted[start:], own[start:],\n        )  # fmt: skip\n",
+        "            accepted[start:], own[start:],\n        )\n"
+        "        redraw_length(position, rng)\n"
+        "        own[-1] = measure(target, position, scratch)\n",
+    ),
+    "no accept step for a unit": (kernels, "(place + 1)) * (proposed - total) <", "0) * 0 - 9 <"),
+    "no accept step for a formula": (kernels, "(first + axis)) < allowance", "0) < np.inf"),
     "stale offsets": (kernels, "= moved if mine else truth, rival", "= truth, rival"),
     "change of subset unweighted": (
         annealing,
@@ -57,7 +65,7 @@ def _edited(fault):
     if module is kernels:
         # The samplers go on making targets of the real types.
         for table in (copy.MOVES, copy.CARRIES):
-            table.update({getattr(kernels, k.__name__): v for k, v in table.items() if k})
+            table.update({getattr(kernels, k.__name__): v for k, v in list(table.items()) if k})
     return module, copy
 
 

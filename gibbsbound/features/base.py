@@ -34,6 +34,11 @@ class FeatureMap(ABC):
         """The number of features."""
         return self.size
 
+    @property
+    def are_scores(self) -> bool:
+        """Whether each feature is some model's own score, so that none should count against it."""
+        return False
+
     def shape(self, classes: int) -> tuple[int, ...]:
         """Return the shape of one predictor's coefficients."""
         return (classes,) * (classes > 2 and self.scorer.is_linear) + (self.size,)

@@ -69,7 +69,7 @@ class Scores(BaseEstimator):
     or a standardised target.
     """
 
-    public_name = "Stack"
+    public_name, gives_scores = "Stack", True
     # An archive of format 2 lacks these.
     labels: Any = None
     places_: Any = None

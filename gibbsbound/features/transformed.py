@@ -41,6 +41,10 @@ class Transformed(FeatureMap):
     def size(self) -> int:
         return len(self.centers) + self.intercept
 
+    @property
+    def are_scores(self) -> bool:
+        return getattr(self.transformer, "gives_scores", False)
+
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
         return self._scaled(output(self.transformer, encoding.raw(table, rows)))
 

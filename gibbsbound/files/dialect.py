@@ -15,6 +15,7 @@ from gibbsbound.tables import numerals
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 # Among all encodings, the guess would take Western text for Polish or Chinese.
 UNICODE = "ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"
+UTF_8, ODDEST = UNICODE[:2], 0.2  # the second is the library's own limit on how messy text may be
 NAMES = {"ascii": "UTF-8", "cp1252": "Windows-1252 by a guess that --encoding overrides"}
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 2_000_000
 
@@ -33,10 +34,14 @@ def decode(content: bytes, path: str, encoding: str = "", usual: str = "") -> tu
     else:
         from charset_normalizer import from_bytes
 
-        # The likeliest come first, but other text is hardly ever valid UTF-8 by chance.
-        guesses = from_bytes(content, cp_isolation=[*UNICODE, usual or "cp1252"])
-        guess = max(
-            guesses, key=lambda g: g.encoding == "utf_8" and "\0" not in str(g), default=None
+        # The likeliest come first. But other text is hardly ever valid UTF-8 by chance, so that
+        # wins however odd it looks.
+        guesses = from_bytes(content, cp_isolation=[*UNICODE, usual or "cp1252"], threshold=1e9)
+        guess = max(guesses, key=lambda g: g.encoding in UTF_8 and "\0" not in str(g), default=None)
+        guess = (
+            guess
+            if guess is not None and (guess.encoding in UTF_8 or guess.chaos < ODDEST)
+            else None
         )
         if guess is None:
             raise ValueError(f"{path} is binary data, or text in an unknown encoding. {cure}")

@@ -33,8 +33,9 @@ class Network(HypothesisClass):
     standardize : bool
         Whether to centre, scale, impute and encode the columns from the prior rows.
     prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
-        The prior on the coefficients, which must be independent. The default is a Gaussian that
-        is scaled to the layers, and expects each unit to matter less than the one before.
+        The prior on the coefficients, which must be independent. The default is scaled to the
+        layers, and expects each unit to matter less than the one before. It is Gaussian, but under
+        the 0-1 loss, with 5 to 255 inputs, each unit after the first reads only some of them.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from gibbsbound.bounds.by_class import SAFETY
 from gibbsbound.bounds.statements import Forecast
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.base import Loss
-from gibbsbound.priors import consensus, layered, ridge
+from gibbsbound.priors import consensus, layered, logistic, ridge
 from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.tables.outcomes import Continuous, margins
 from gibbsbound.tables.rows import PriorRows
@@ -66,7 +66,8 @@ class Learned:
         fit, aims = ridge.classification(matrix, rows, costs), loss.aims(rows.classes)
         # One target of two classes is met by a threshold, which needs only a good ranking.
         ranks = aims is not None and len(aims) == 2 and np.sum(aims < 1) == 1
-        own_fit = fit.coefficients if ranks and rows.m <= MOST_ROWS_HELD_OUT * len(rows) else None
+        blended = _blend(matrix, rows, features, costs)
+        own_fit = fit.coefficients if blended is None else blended
         if aims is not None and costs is not None:
             costs = costs * np.exp(_shifts(fit, rows, aims))
             fit = ridge.classification(matrix, rows, costs)
@@ -78,11 +79,24 @@ class Learned:
         else:
             prior = _around(fit, forecast)
         if aims is not None:
-            prior = replace(prior, forecast=replace(forecast, own_fit=own_fit))
+            if ranks and rows.m <= MOST_ROWS_HELD_OUT * len(rows):
+                prior = replace(prior, forecast=replace(forecast, own_fit=own_fit))
             return _with_free_threshold(prior, matrix)
         if not _little_left_to_learn(rows, forecast):
             return prior
-        return replace(prior, forecast=replace(forecast, own_fit=prior.mean))
+        own_fit = prior.mean if blended is None else blended
+        return replace(prior, forecast=replace(forecast, own_fit=own_fit))
+
+
+def _blend(
+    matrix: Array, rows: PriorRows, features: FeatureMap, costs: Array | None
+) -> Array | None:
+    """Return weights that suit features which are each a classifier's score, if they are."""
+    if not features.are_scores or len(rows.classes) != 2:
+        return None
+    signed = matrix * rows.targets[:, None]
+    weights = logistic.blend(signed, ridge.row_weights(rows, costs), features.intercept)
+    return weights if weights[features.intercept :].any() else None
 
 
 def _soft_errors(scores: Array, rows: PriorRows) -> Array:

@@ -9,6 +9,8 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 
+RIDGE, TOGETHER = 0.5, 0.1  # the penalties of `blend`, tuned on the tables of docs/tightness.md
+
 # Each row's weight, and the weight that goes when it is left out; None if all are 1.
 Shares = tuple[Array, Array] | None
 
@@ -88,3 +90,21 @@ def by_relevance(signed: Array, start: Fit, rounds: int) -> Fit:
         squares = start.coefficients**2 + start.variances
         start = fit(signed, np.sqrt(0.9 * squares + 0.1 * squares.mean()), start.shares)
     return start
+
+
+def blend(signed: Array, weights: Array | None, intercept: bool) -> Array:
+    """Fit weights for some models' scores, which are not negative and are shrunk together."""
+    from scipy.optimize import minimize
+
+    shares, members = np.ones(len(signed)) if weights is None else weights, slice(intercept, None)
+
+    def objective(point: Array) -> tuple[float, Array]:
+        margins, apart = signed @ point, np.zeros_like(point)
+        apart[members] = point[members] - point[members].mean()
+        pull, wrong = RIDGE * point + TOGETHER * apart, np.exp(-np.logaddexp(0, margins))
+        return shares @ np.logaddexp(0, -margins) + pull @ point / 2, pull - (
+            shares * wrong
+        ) @ signed
+
+    limits = [(None if place < intercept else 0, None) for place in range(signed.shape[1])]
+    return minimize(objective, np.zeros(len(limits)), jac=True, bounds=limits).x

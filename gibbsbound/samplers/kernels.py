@@ -866,7 +866,7 @@ def activate(value: np.float32, tanh: bool) -> np.float32:
     return single(2) * above * below / (above * above + below * below)
 
 
-@leaf
+@inner
 def parts(target: Any, scratch: Array) -> tuple[Array, Array, Array, Array]:
     """Divide the work space: the output layer's, the units' sums and spare lines, activations."""
     classes, units = len(target.offsets), len(target.hidden.offsets)
@@ -875,7 +875,7 @@ def parts(target: Any, scratch: Array) -> tuple[Array, Array, Array, Array]:
     return scratch[:first], scratch[first:last], scratch[first + units : last], scratch[last:]
 
 
-@leaf
+@inner
 def layers(target: Any, scratch: Array, weights: Any) -> tuple[Layer, Layer, int]:
     """Return the hidden and the output layer, and where the second's coordinates start."""
     hidden, rows = target.hidden, target.rows
@@ -884,6 +884,13 @@ def layers(target: Any, scratch: Array, weights: Any) -> tuple[Layer, Layer, int
         Layer(parts(target, scratch)[3], target.offsets, target.transport, rows, weights),
         len(hidden.offsets) * len(target.columns),
     )
+
+
+@inner
+def clear(line: Array, rows: int) -> None:
+    """Set the first rows to 0. Assigning to a slice would take seconds to compile."""
+    for row in range(rows):
+        line[row] = 0
 
 
 @inner
@@ -992,7 +999,7 @@ def sweep_units(
         if is_identity(target.transport.inner):
             add_unit(target, outputs, integer(-1), fired, scores)
         else:  # under heavy tails one unit can round away the others
-            fired[: target.rows] = 0
+            clear(fired, target.rows)
             project(second, position[start:], scores)
         interval, place = face_unit(target, outputs, scores, spare), unit * size
         trace[place] = count_errors(own, first.columns, integer(0), zero, interval, first.weights)
@@ -1091,7 +1098,7 @@ def sweep_rough_units(
         own, trial, fired = sums[unit], rest[-1], activations[target.hidden.intercept + unit]
         aim_unit(target, position, unit, proposals.steps, aimed.steps, outputs)
         propose(aimed, position, heading, unit * size, rng, moves)
-        fired[: target.rows] = 0
+        clear(fired, target.rows)
         project(second, position[start:], rest)
         for axis in range(size):
             place = unit * size + axis
@@ -1104,7 +1111,7 @@ def sweep_rough_units(
                 for row in range(target.rows):
                     trial[row] = own[row] + shift * first.columns[axis, row]
             else:
-                trial[: target.rows] = 0
+                clear(trial, target.rows)
                 for other in range(size):
                     weight = np.float32(coefficient(first.transport, position, unit * size + other))
                     for row in range(target.rows):
@@ -1139,7 +1146,7 @@ def slope_network(target: Any, position: Array, scratch: Array, gradient: Array)
     _, sums, slopes, activations = parts(target, scratch)
     for unit in range(len(hidden.offsets)):
         own, fired = slopes[unit], activations[hidden.intercept + unit]
-        own[: target.rows] = 0
+        clear(own, target.rows)
         for k in range(classes):
             place = k * len(activations) + hidden.intercept + unit
             weight = np.float32(carry(target.transport, place, position[start + place]))

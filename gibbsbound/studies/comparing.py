@@ -108,6 +108,13 @@ def compare(
         needed, frozen = _likeliest_beta(study, likelihood) if likelihood.noise_name else (0.0, 0.0)
         if prior is None:
             path, unknown = tracer.past_the_least(max(needed, given or 0.0)), None
+            # The pilot may have stopped short of a flat peak in the evidence.
+            while (
+                path.beta_max < frozen
+                and path.converged
+                and path._bayes_beta(None) == path.beta_max
+            ):
+                path = tracer.to(min(FURTHER * path.beta_max, frozen))
         else:
             path, unknown = _past_the_noise(tracer, prior, max(needed, hottest), frozen)
             noise = float(unknown.quantiles(0.5))

@@ -72,7 +72,7 @@ def _findings(table: Table, targets: Array, encoding: Encoding, grouped: bool) -
             or _identifier(column)
             or _quantity(column)
             or _giveaway(column, targets)
-            or _unseen(column, known)
+            or _unseen(column, None if encoding.raw_and_unscaled else known)
         )
         for each in filter(None, (fault, _missing_code(column), _spellings(column))):
             found.setdefault(each, []).append(column.name)

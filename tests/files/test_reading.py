@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 from sklearn.datasets import dump_svmlight_file
 
 import gibbsbound as gb
-from gibbsbound.files import reading
+from gibbsbound.files import dialect, reading
 from gibbsbound.tables.conventions import Conventions
 
 pytestmark = pytest.mark.filterwarnings("default::gibbsbound.DataWarning")
@@ -216,3 +216,9 @@ def test_numbers_survive_exactly(tmp_path, numbers, mark):
     table = pd.DataFrame({"v": [*numbers, 0.25], "k": "a"})
     (tmp_path / "table").write_text(csv(table, sep=";", decimal=mark))
     assert np.array_equal(column(tmp_path / "table", True), table["v"], equal_nan=True)
+
+
+def test_valid_utf_8_is_never_taken_for_another_encoding():
+    lines = [f"{n / 7},{'<b>病 $x^$' if n % 3 else '<script>'}" for n in range(900)]
+    text = "\n".join(["marker,state", *lines])
+    assert dialect.decode(text.encode(), "odd.csv") == (text, "UTF-8")
