@@ -10,6 +10,7 @@ from scipy import stats
 
 import gibbsbound as gb
 from benchmarks.common import PRIORS, markdown, publish
+from gibbsbound.limits import cores
 from tests.exact import line, line_risk
 
 DIMENSION, NOISE, ROWS = 5, 0.1, 100
@@ -58,6 +59,13 @@ def error_rate(certify, seed):
     return made.weights @ risks > made.bound or single > made.single.bound or vote > made.vote.bound
 
 
+def whole_path(certify, seed):
+    options = {name: value for name, value in certify.keywords.items() if name != "predictor"}
+    path = gb.sweep(*line(ROWS, DIMENSION, NOISE, seed), method="annealing", **options)
+    along = map(path.certificate, np.linspace(0, path.beta_max, 5))
+    return any(made.weights @ line_risk(made.particles, NOISE) > made.bound for made in along)
+
+
 def by_class(certify, seed):
     """The truth is each class's own error, so this covers any change of prevalence."""
     made = certify(*classes(ROWS, seed), loss=gb.Balanced())
@@ -86,6 +94,7 @@ def measured(source, loss, certify, seed):
 
 STATEMENTS = {
     "error rate": error_rate,
+    "a certified path, at five β": whole_path,
     "three classes": partial(measured, three_classes, None),
     "logistic: error and Brier score": partial(measured, classes, gb.Logistic()),
     "squared error": partial(measured, amounts, gb.Squared()),
@@ -108,28 +117,29 @@ def violated(statement, setting, delta, seed):
     return STATEMENTS[statement](partial(gb.certify, model=model, n_jobs=1, **options), seed)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=1000)
-    samples, table = parser.parse_args().samples, []
-    with ProcessPoolExecutor() as pool:
-        for statement in STATEMENTS:
-            counts = []
-            for setting, delta in product(SETTINGS, (0.05, 0.5)):
+def count_violations(marker, violated, statements, settings, samples):
+    """Publish a table, and stop if a statement fails too often or a broken one never does."""
+    table = []
+    with ProcessPoolExecutor(cores()) as pool:
+        for statement in statements:
+            counts, excess = [], False
+            for setting, delta in product(settings.values(), (0.05, 0.5)):
                 run = partial(violated, statement, setting, delta)
                 counts.append(sum(pool.map(run, range(samples), chunksize=25)))
-                assert counts[-1] <= stats.binom.isf(1e-3, samples, delta), "UNSOUND"
-            table.append(
-                (statement, *(f"{a} / {b}" for a, b in zip(counts[::2], counts[1::2], strict=True)))
-            )
+                excess |= counts[-1] > stats.binom.isf(1e-3, samples, delta)
+            pairs = zip(counts[::2], counts[1::2], strict=True)
+            table.append((statement, *(f"{first} / {second}" for first, second in pairs)))
             print(table[-1], flush=True)
-    header = ["statement", *(", ".join(setting) for setting in SETTINGS)]
+            assert excess == statement.startswith("BROKEN"), "UNSOUND"
     note = (
         f"Of {samples} samples in each cell, δ = 0.05 allows {samples // 20} on average, and "
         f"δ = 0.5 allows {samples // 2}."
     )
-    publish("guarantee.md", "coverage", f"{markdown(header, table)}\n\n{note}")
+    publish("guarantee.md", marker, f"{markdown(['statement', *settings], table)}\n\n{note}")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=400)
+    named = {", ".join(setting): setting for setting in SETTINGS}
+    count_violations("coverage", violated, STATEMENTS, named, parser.parse_args().samples)

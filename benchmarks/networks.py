@@ -23,10 +23,10 @@ EXACT_COEFFICIENTS = {3: 13.5, 4: 15, 5: 16, 6: 17}  # Watanabe (2013), table 3
 
 def beside_linear(folder):
     rows, ratios = [], []
-    for number, (name, path) in enumerate(tables(folder).items()):
+    for name, path in tables(folder).items():
         X, y = load(path)
         runs = [partial(gb.certify, X, y, m, seed=0, n_jobs=1) for m in (gb.Linear(), gb.Network())]
-        for run in runs if not number else ():
+        for run in runs:
             run(effort=0.01)  # to compile
         (linear, quick), (network, slow) = (timed(run, time.process_time) for run in runs)
         ratios.append(network.bound / linear.bound)

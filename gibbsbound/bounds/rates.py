@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,8 +32,7 @@ class Price:
 
     def misses_allowed(self, units: int, rate: float) -> int:
         """Return the most misses whose bound is strictly below `rate`, or −1."""
-        counts = range(math.ceil(rate * units))
-        return bisect_left(counts, True, key=lambda misses: self.upper(misses, units) >= rate) - 1
+        return _misses_allowed(self, units, rate)
 
     def units_needed(self, rate: float) -> int:
         """Return the fewest units on which no miss at all proves `rate`."""
@@ -53,6 +53,12 @@ class Price:
         missed = np.searchsorted(np.cumsum(weights[order]), allowed + 1e-9, side="right")
         edge = float(values[order[missed]])
         return edge + SLACK * (abs(edge) + float(np.median(np.abs(values)))) + 1e-300
+
+
+@lru_cache(maxsize=64)
+def _misses_allowed(price: Price, units: int, rate: float) -> int:
+    counts = range(math.ceil(rate * units))
+    return bisect_left(counts, True, key=lambda misses: price.upper(misses, units) >= rate) - 1
 
 
 def p_value(losses: Array, limit: float, coins: bool) -> float:

@@ -19,6 +19,7 @@ body { font: 16px/1.5 system-ui, sans-serif; max-width: 52em; margin: 2em auto; 
 h1 { font-size: 1.5em } h2 { font-size: 1.15em; margin-top: 1.8em; border-bottom: 1px solid #ccc }
 table { border-collapse: collapse; margin: 1em 0 } img { max-width: 100% }
 th, td { padding: 0.2em 1.2em 0.2em 0; border-bottom: 1px solid #e4e4e4; vertical-align: top }
+td:first-child { min-width: 9em } th { white-space: nowrap }
 pre { background: #f4f4f4; padding: 0.7em; white-space: pre-wrap }
 aside { border-left: 4px solid #d55e00; background: #fdf1e8; padding: 0.1em 1em; margin: 1em 0 }
 """
@@ -85,6 +86,7 @@ def _findings(made: Certified) -> list[Finding]:
 
 def _rows(made: Certified) -> list[tuple[str, str]]:
     return [
+        ("", ""),
         ("the bound rests on", made._rows()),
         ("columns", notices.listing(made.encoding.names, 100)),
         ("SHA-256 fingerprint of the table", made.fingerprint),

@@ -30,7 +30,7 @@ def certificate(made: Certified, rows: str, clipping: list[str], statistics: Arr
     count = {1: "this holds", 3: "all three of these hold"}.get(
         len(predictors), "all of these hold"
     )
-    count = "all of these bounds hold" if made.class_bounds else count
+    count = "all of these bounds hold" if made.class_bounds or made.claims else count
     new = made.scope.subject(bool(made.class_bounds))
     measure = "clipped " * (not classes) + made.outcome.measure
     return Summary(
