@@ -104,7 +104,7 @@ def predictive(
             own = {"color": color, "linestyle": dashes, "label": f"{name}, {rows}"}
             _line(right or ax, betas, table[f"{prefix}_{column}"], reliable, own, {})
     for dashes, (name, beta) in zip(("-.", ":", "--"), marks.items(), strict=False):
-        text = f"{name}: β = {beta:,.4g}" + " or more" * bool(np.isclose(beta, betas.max(), 0.01))
+        text = f"{name}: β = {beta:,.4g}"
         ax.axvline(beta, color="0.25", linestyle=dashes, linewidth=1, label=text)
     entries = {str(line.get_label()): line for own in (ax, right) if own for line in own.lines}
     _from_zero(ax).legend(

@@ -281,9 +281,15 @@ class Path(Curve):
         points, bayes = list(map(self.at, table["beta"])), self._bayes_beta(noise)
         name = "estimated bound" if self.best.bound is None else "proven bound"
         bounds = np.array([point.bound or point.bound_estimate for point in points])
-        judged = table["loo_error" if bayes is None else "loo_log_loss"]
-        marks = {"Bayes": bayes} if bayes else {}
-        marks |= {"least bound": self.best.beta, "leave-one-out": table["beta"][judged.idxmin()]}
+        # Heavy-tailed weights flatter a cold posterior, so only a reliable β may win.
+        judged = table[table["reliable"]] if table["reliable"].any() else table
+        best = judged["beta"][judged["loo_error" if bayes is None else "loo_log_loss"].idxmin()]
+        choices = [
+            ("Bayes", bayes, noise is None and bayes == self.beta_max != self.m),
+            ("least bound", self.best.beta, not self.turned),
+            ("leave-one-out", best, best == judged["beta"].max()),
+        ]
+        marks = {text + " (or colder)" * bool(edge): beta for text, beta, edge in choices if beta}
         return plots.predictive(table, (name, bounds), marks, self.outcome.measure, ax)
 
     def _faults_up_to(self, beta: float) -> tuple[str, ...]:

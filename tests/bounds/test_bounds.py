@@ -7,6 +7,7 @@ from exact import arcs, line, z_score
 from hypothesis import example, given, settings, strategies as st
 from scipy import stats
 
+import gibbsbound as gb
 from gibbsbound import bounds
 
 risks = st.floats(0, 1)
@@ -181,3 +182,10 @@ def test_bounds_take_arrays():
     assert bounds.occam(0.1, 100, bits=[1, 9], form="kl")[1] == bounds.occam(
         0.1, 100, bits=9, form="kl"
     )
+
+
+def test_the_sub_gamma_estimate():
+    found = gb.bounds.sub_gamma(2.0, 7.0, 100, 0.05, variance=0.3, scale=0.25)
+    assert found == pytest.approx(2 + (7 + math.log(20)) / 100 + 0.2)
+    with pytest.raises(ValueError, match="scale"):
+        gb.bounds.sub_gamma(2.0, 7.0, 100, 0.05, variance=0.3, scale=1.0)

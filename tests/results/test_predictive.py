@@ -1,10 +1,12 @@
 """Predictive scores along β, against closed forms and against refitting by quadrature."""
 
 import math
+import re
 import tracemalloc
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
 from exact import PLAIN, arcs, line, sobol
 from scipy import stats
@@ -12,7 +14,7 @@ from scipy.special import expit, softmax
 
 import gibbsbound as gb
 
-pytestmark = pytest.mark.filterwarnings("ignore:The predictive scores cannot")
+pytestmark = pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
 rng = np.random.default_rng(0)
 X = rng.normal(size=(260, 4))
 AMOUNTS = X @ [1, -0.5, 0.3, 0] + 0.5 * rng.normal(size=260)
@@ -142,9 +144,28 @@ def test_other_rows_are_refused(gaussian):
 
 def test_the_plot_marks_three_choices(gaussian):
     ax = gaussian.plot_predictive(*ROWS, noise=SIGMA, test=TEST)
-    marks = {line.get_label().split(":")[0]: line.get_xdata()[0] for line in ax.lines}
+    marks = {re.split(r":| \(", line.get_label())[0]: line.get_xdata()[0] for line in ax.lines}
     assert (marks["Bayes"], marks["least bound"]) == (BAYES, gaussian.best.beta)
     assert left_out(marks["leave-one-out"]) < left_out(BAYES) + 0.01
+
+
+def test_the_heat_capacity_is_the_slope_of_the_kl(gaussian):
+    [curve] = gaussian.plot_heat_capacity().lines
+    beta, heat = curve.get_xydata()[40]
+    slope = (gaussian.at(1.001 * beta).kl - gaussian.at(beta).kl) / math.log(1.001)
+    assert heat == pytest.approx(slope, rel=0.01)
+
+
+def test_the_commands_write_the_table(command, tmp_path):
+    counts = np.random.default_rng(0).poisson(np.exp(1 + 0.5 * X[:, 0]))
+    np.savetxt(tmp_path / "counts.csv", np.c_[X, counts], delimiter=",")
+    for study, flags in (("sweep", ("--prior", "horseshoe")), ("compare", ())):
+        flags += "--loss", "poisson", "--effort", 0.2, "--seed", 0, "--out", tmp_path / study
+        assert command(study, tmp_path / "counts.csv", *flags)[0] == 0
+        table = pd.read_csv(tmp_path / study / "predictive.csv")
+        truth = -stats.poisson.logpmf(counts, np.exp(1 + 0.5 * X[:, 0])).mean()
+        assert table["loo_log_loss"].min() == pytest.approx(truth, abs=0.06)
+        assert (tmp_path / study / "predictive.png").stat().st_size > 10_000
 
 
 def test_memory_does_not_grow_as_draws_times_rows():

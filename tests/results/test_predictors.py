@@ -169,3 +169,20 @@ def test_the_command_from_a_file_to_a_verified_model(flags, scores, command, mix
         changed.to_csv(table, index=False)
         status, out, _ = command("verify", model, table)
         assert status == 1 and "FAILED" in out
+
+
+@pytest.mark.parametrize("kind", ["counts", "floor", "network"])
+def test_the_manual_applies_a_rule_of_format_2(kind, moons, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/deploying.md").read_text("utf-8")
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], manual := {})
+    X, y = moons
+    targets, options = {
+        "counts": (np.exp(1 + X["x1"]).round(), {"loss": gb.Poisson()}),
+        "floor": (y, {"loss": gb.Balanced(miss_at_most={y[0]: 0.1})}),
+        "network": (y, {"model": gb.Network(3, "tanh", intercept=False)}),
+    }[kind]
+    single = gb.certify(X, targets, predictor="single", effort=0.02, seed=0, **options).single
+    single.export(tmp_path / "rule.json")
+    rule = manual["read_rule"](tmp_path / "rule.json")
+    applied = [manual["apply"](rule, row) for row in X.to_dict("records")]
+    assert rule["format_version"] == 2 and applied == pytest.approx(single.predict(X).tolist())
