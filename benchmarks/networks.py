@@ -17,7 +17,7 @@ from benchmarks.efficiency import efficiency_table, measure, one_core
 
 UNITS = 4
 # Particles, moves, leapfrog steps, step length and ESS. The best that we found.
-BLACKJAX = (1024, 4, 10, 0.1, 0.8)
+BLACKJAX = (512, 4, 10, 0.1, 0.8), (512, 2, 20, 0.1, 0.8)
 EXACT_COEFFICIENTS = {3: 13.5, 4: 15, 5: 16, 6: 17}  # Watanabe (2013), table 3
 
 
@@ -67,11 +67,11 @@ def small_network():
     return partial(ours, n_jobs=1), partial(peers.blackjax_evidence, likelihood, 4 * UNITS + 1)
 
 
-def evidence(seeds=24):
+def evidence(seeds=16):
     ours, theirs = small_network()
-    name = "BlackJAX {} × {} × {} at {}, ESS {}".format(*BLACKJAX)
+    others = {"BlackJAX {} × {} × {} at {}, ESS {}".format(*own): theirs(*own) for own in BLACKJAX}
     reference = np.mean([ours(1000 + seed, effort=4) for seed in range(4)])
-    measured = measure({"`sweep`": ours, name: theirs(*BLACKJAX)}, seeds)
+    measured = measure({"`sweep`": ours} | others, seeds)
     publish("performance.md", "network_evidence", efficiency_table(measured, reference)[0])
 
 

@@ -13,7 +13,9 @@ EDITS = {
     "swaps always accepted": (kernels, "if rng.random() < chance:", "if True:"),
     "no Hamiltonian accept step": (kernels, "if beta * (proposed - total) < surplus:", "if True:"),
     "no accept step under a real loss": (kernels, "if gain + allowance", "if 9 + allowance"),
-    "rounding left at a spike": (kernels, "if (target.continuous or", "if (True or"),
+    "rounding left at a spike": (
+        kernels, "target.continuous or after != 0) and abs(before) < H", "True) and abs(before) < H",
+    ),
     "a fresh total unweighted": (kernels, "-= first_beta * (trace[0] -", "-= 0 * (trace[0] -"),
     "no Jacobian": (kernels, "+ log_jacobian", ""),
     "far rows unchecked": (kernels, "if first_beta * far_change >", "if 0 >"),

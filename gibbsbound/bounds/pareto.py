@@ -13,7 +13,7 @@ GOOD_INDEX = 0.7  # beyond it, no practical number of draws gives a trustworthy 
 FEWEST_IN_TAIL = 5
 
 
-def smooth(log_ratios: Array) -> Array:
+def smooth_tails(log_ratios: Array) -> Array:
     """Smooth the largest of each row's ratios in place, and return the rows' tail indices."""
     draws = log_ratios.shape[1]
     size = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))

@@ -51,7 +51,7 @@ class Learned:
             outcome = loss.outcome(rows, rows.encoding.standardizes)
             assert isinstance(outcome, Continuous)
             if outcome.link == "log":
-                fit = ridge.counts(matrix, outcome.center, rows)
+                fit = ridge.poisson(matrix, outcome.center, rows)
             else:
                 targets = (rows.targets - outcome.center) / outcome.spread
                 fit = ridge.regression(matrix, targets, rows)

@@ -54,7 +54,7 @@ def classification(matrix: Array, rows: PriorRows, costs: Array | None) -> Fit:
     return Fit(fit.coefficients, left_out, fit.freedom, matrix, fit.curvatures, fit.widths[0], fit)
 
 
-def counts(matrix: Array, center: float, rows: PriorRows) -> Fit:
+def poisson(matrix: Array, center: float, rows: PriorRows) -> Fit:
     """Fit a Poisson regression, by reweighted least squares."""
     scores = np.log((rows.targets + rows.targets.mean()) / 2 + 0.1)
     for _ in range(5):

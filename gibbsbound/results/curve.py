@@ -181,7 +181,7 @@ class Curve(Result):
         extra = {bound_name(b): b for b in ([bounds] if isinstance(bounds, str) else bounds)}
         rows = []
         for beta in chosen:
-            _, risks, kls = self.density.replicates(beta, rows=1)
+            _, risks, kls = (own[:1] for own in self.density.replicates(beta))
             statistics = self._statistics(beta, risks)
             own = {name: self._bound(beta, statistics, kls, b)[0] for name, b in extra.items()}
             rows.append(asdict(self.at(beta)) | own | {"reliable": self.reliable(beta)})

@@ -133,7 +133,7 @@ class Predictive:
             reach = self.betas.max() * np.add.reduceat(shares, starts)
             tails = pareto.bounded_index(reach, 1 / np.sum(self.ensemble.weights**2))
         else:
-            tails = pareto.smooth(ratios)
+            tails = pareto.smooth_tails(ratios)
         ratios -= ratios.max(axis=1, keepdims=True)
         weights = np.exp(ratios, out=ratios)
         weights *= self.ensemble.weights
@@ -191,7 +191,7 @@ class Predictive:
         if tested and self.loss.is_error:
             tails = pareto.bounded_index(np.full(rows, self.row_betas.max()), logs.shape[1])
         elif tested:
-            tails = pareto.smooth(logs.copy())
+            tails = pareto.smooth_tails(logs.copy())
         parts = np.exp(logs, out=logs)
         parts *= weights
         sums = np.maximum(parts.sum(axis=1, keepdims=True), 1e-300)

@@ -16,7 +16,7 @@ def test_smoothing_is_arviz_s():
         pointwise=True,
     )  # fmt: skip
     ratios = -logs.reshape(-1, 6).T.copy()
-    assert pareto.smooth(ratios) == pytest.approx(theirs.pareto_k.values, abs=0.02)
+    assert pareto.smooth_tails(ratios) == pytest.approx(theirs.pareto_k.values, abs=0.02)
     ours = np.log(np.average(np.exp(logs.reshape(-1, 6).T), 1, np.exp(ratios)))
     assert ours == pytest.approx(getattr(theirs, "elpd_i", getattr(theirs, "loo_i", 0)), abs=0.005)
 
@@ -24,6 +24,6 @@ def test_smoothing_is_arviz_s():
 def test_ties_and_too_few_draws():
     ratios = np.zeros((2, 400))
     ratios[1, 0] = 50
-    indices = pareto.smooth(ratios)
+    indices = pareto.smooth_tails(ratios)
     assert indices[0] == 0 and indices[1] > 1 and ratios.sum() == 50
-    assert pareto.smooth(np.zeros((1, 10)))[0] == np.inf
+    assert pareto.smooth_tails(np.zeros((1, 10)))[0] == np.inf

@@ -151,7 +151,7 @@ def test_the_default_boosting_fits_with_a_class_of_one_row(monkeypatch):
     monkeypatch.setattr(
         stacking,
         "panel",
-        lambda _, own=stacking.panel: [own(False)[-1].set_params(early_stopping=True, max_iter=5)],
+        lambda _, own=stacking.panel: [own(False)[3].set_params(early_stopping=True, max_iter=5)],
     )
     labels = y.copy()
     labels[gb.certify(X, y, gb.Stack(), **QUICK).prior_indices[0]] = 7

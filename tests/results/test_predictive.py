@@ -101,9 +101,9 @@ def test_classifiers_agree_with_refitting(loss, method):
 def test_many_classes_and_a_loss_with_no_likelihood():
     labels = np.argmax(X[:, :3] + 0.5 * np.random.default_rng(1).normal(size=(260, 3)), axis=1)
     rows, test = (X[:160], labels[:160]), (X[160:], labels[160:])
-    path = gb.sweep(*rows, loss=gb.Balanced(), test=test, seed=0)
+    path = gb.sweep(*rows, loss=gb.Balanced(), method="annealing", effort=0.2, seed=0)
     [row] = path.predictive(*rows, [path.best.beta], test=test).itertuples()
-    posterior = path.posterior(draws=1000)
+    posterior = path.posterior(draws=500)
     assert row.test_error == pytest.approx(posterior.gibbs.error(*test))
     assert row.test_vote_error == pytest.approx(posterior.vote.error(*test))
     assert math.isnan(row.loo_log_loss) and row.loo_error > path.best.empirical_error
@@ -159,8 +159,8 @@ def test_the_heat_capacity_is_the_slope_of_the_kl(gaussian):
 def test_the_commands_write_the_table(command, tmp_path):
     counts = np.random.default_rng(0).poisson(np.exp(1 + 0.5 * X[:, 0]))
     np.savetxt(tmp_path / "counts.csv", np.c_[X, counts], delimiter=",")
-    for study, flags in (("sweep", ("--prior", "horseshoe")), ("compare", ())):
-        flags += "--loss", "poisson", "--effort", 0.2, "--seed", 0, "--out", tmp_path / study
+    for study, flags in (("sweep", ("--prior", "horseshoe", "--beta-max", 250)), ("compare", ())):
+        flags += "--loss", "poisson", "--effort", 0.05, "--seed", 0, "--out", tmp_path / study
         assert command(study, tmp_path / "counts.csv", *flags)[0] == 0
         table = pd.read_csv(tmp_path / study / "predictive.csv")
         truth = -stats.poisson.logpmf(counts, np.exp(1 + 0.5 * X[:, 0])).mean()

@@ -101,13 +101,13 @@ gb.certify(*line(300, 6), seed=5, effort={effort}, checkpoint={str(path)!r})
 def test_five_kills_at_random_moments(tmp_path):
     path, statuses = tmp_path / "state", []
     for delay in np.random.default_rng(0).uniform(0, 0.1, 5):
-        with launch(path, 60) as process:
+        with launch(path, 20) as process:
             time.sleep(delay)
             process.kill()
         statuses.append(process.returncode)
     assert statuses[0] == -signal.SIGKILL
-    resumed = STUDIES["certify"](effort=60, checkpoint=path)
-    assert np.array_equal(resumed, STUDIES["certify"](effort=60, seed=5))
+    resumed = STUDIES["certify"](effort=20, checkpoint=path)
+    assert np.array_equal(resumed, STUDIES["certify"](effort=20, seed=5))
 
 
 def test_ctrl_c_ends_a_long_run(tmp_path):

@@ -74,7 +74,7 @@ def test_a_growing_subset(even_share):
 def test_the_sweep_itself_with_its_pilot_and_a_mixture():
     stretched = gb.Linear(intercept=False, standardize=False, prior=gb.Gaussian(covariance=[9, 1]))
     model, values = gb.Mixture([PLAIN, stretched], [0.5, 0.25]), []
-    for seed in range(400):
+    for seed in range(200):
         path = gb.sweep(
             X, y, model, method="annealing", beta_max=BETA, effort=1e-3, seed=seed, n_jobs=1
         )

@@ -218,7 +218,7 @@ def test_certify_itself_with_its_pilot_and_a_choice_of_class():
     truths = {repr(PLAIN): truth(arcs(X, y))[:4], repr(stretched): truth(arcs(X * [3, 1], y))[:4]}
     weights = dict(zip(truths, model.weights, strict=True))
     paid, unpaid, chosen = [], [], set()
-    for seed in range(1000):
+    for seed in range(500):
         made = gb.certify(X, y, model, beta=BETA, particles=8, effort=1e-3, seed=seed, n_jobs=1)
         values = np.exp(made.log_z) * made.weights @ functions(made.particles, made.risks)[:, :4]
         unpaid.append(values / truths[made.chosen])

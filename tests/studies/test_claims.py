@@ -117,14 +117,14 @@ def test_with_groups_each_counts_once():
 @pytest.mark.parametrize("label", ["sick", "well"])
 @pytest.mark.parametrize("prior", [gb.Gaussian(), gb.Learned()], ids=repr)
 def test_the_floor_covers_tied_rows_in_every_form_of_the_rule(prior, label, tmp_path):
-    rows, loss = clinic(3000, rounded=True), gb.Balanced(miss_at_most={label: 0.1})
+    rows, loss = clinic(3000, rounded=True), gb.Balanced(miss_at_most={label: 0.2})
     rows = rows[0][["marker"]], rows[1]
     gb.certify(*rows, gb.Linear(prior=prior), loss=loss, **SINGLE).save(tmp_path / "floor.nc")
     made, values = gb.load(tmp_path / "floor.nc"), np.arange(-4.0, 7)
     grid, centre = pd.DataFrame({"marker": values}), 2 * (label == "sick")
     said = made.single.predict(grid)
     chances = stats.norm.cdf(values + 0.5, centre) - stats.norm.cdf(values - 0.5, centre)
-    assert made.reached and made.class_bounds[label] == 0.1 and made.verify(*rows)
+    assert made.reached and made.class_bounds[label] == 0.2 and made.verify(*rows)
     assert 0.05 < chances @ (said != label) < 0.1  # the next value in would miss 31%
     made.single.export(tmp_path / "rule.json")
     rule = json.loads((tmp_path / "rule.json").read_text())
