@@ -41,6 +41,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.efficiency
 	$(BIN)/python -m benchmarks.steps
 	$(BIN)/python -m benchmarks.scale $(TABLES)
+	$(BIN)/python -m benchmarks.networks evidence
 	$(if $(TABLES),$(BIN)/python -m benchmarks.evidence $(TABLES)/sonar.csv)
 	$(if $(TABLES),$(BIN)/python -m benchmarks.convergence $(TABLES))
 

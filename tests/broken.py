@@ -14,7 +14,7 @@ EDITS = {
     "no Hamiltonian accept step": (kernels, "if beta * (proposed - total) < surplus:", "if True:"),
     "no accept step under a real loss": (kernels, "if gain + allowance", "if 9 + allowance"),
     "rounding left at a spike": (
-        kernels, "target.continuous or after != 0) and abs(before) < H", "True) and abs(before) < H",
+        kernels, "or after != 0) and abs(before) < H", "or True) and abs(before) < H",
     ),
     "a fresh total unweighted": (kernels, "-= first_beta * (trace[0] -", "-= 0 * (trace[0] -"),
     "no Jacobian": (kernels, "+ log_jacobian", ""),

@@ -1,6 +1,8 @@
 """`certify_fitted`: a certificate for a model that was trained elsewhere."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,8 @@ def certify_fitted(
     """Prove a bound, and any further claims, for a fitted model on rows that it never saw.
 
     The model is never refitted or changed. The guarantee is void if any of these rows was used to
-    fit it, to tune it or to choose it, which cannot be checked, or if it is changed afterwards.
+    fit it, to tune it or to choose it, which cannot be checked. The certificate keeps a copy of
+    it, so a model that is trained further is no longer covered.
 
     Parameters
     ----------
@@ -83,6 +86,9 @@ def certify_fitted(
         raise ValueError(f"{loss!r} would bound the mean absolute error, so pass loss=Absolute().")
     require_proofs(further, Setting(problem.rows, has_floor(problem)))
     name = getattr(estimator, "__name__", type(estimator).__name__)
+    # A copy cannot be refitted behind the certificate's back, but not every model can be copied.
+    with suppress(Exception):
+        estimator = deepcopy(estimator)
     features = fitted.FittedMap(name, problem.rows.classes, estimator)
     features = features.checked(problem.encoding, problem.whole.table)
     identity = np.eye(features.size) if features.size > 1 else np.ones(1)

@@ -180,6 +180,7 @@ def test_a_fitted_model_is_certified_as_it_predicts(last, tmp_path, monkeypatch)
     auc = roc_auc_score(y, model.predict_proba(X)[:, 1])
     exact = 1 - gb.bounds.maurer(1 - auc, 0, int(np.sum(y == "sick")), 0.025)
     assert made.claims[AUC()] == pytest.approx(exact) and "never saw" in made.single.guarantee()
+    model.fit(X, y[::-1])
     made.save(tmp_path / "fitted.nc")
     assert gb.load(tmp_path / "fitted.nc").verify(X.assign(unused=1.5), y)
 
