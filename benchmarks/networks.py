@@ -17,7 +17,7 @@ from benchmarks.efficiency import efficiency_table, measure, one_core
 
 UNITS = 4
 # Particles, moves, leapfrog steps, step length and ESS. The best that we found.
-BLACKJAX = (512, 4, 10, 0.1, 0.8), (512, 2, 20, 0.1, 0.8)
+BLACKJAX = (512, 2, 20, 0.1, 0.8), (256, 2, 40, 0.1, 0.8)
 EXACT_COEFFICIENTS = {3: 13.5, 4: 15, 5: 16, 6: 17}  # Watanabe (2013), table 3
 
 
@@ -70,7 +70,7 @@ def small_network():
 def evidence(seeds=16):
     ours, theirs = small_network()
     others = {"BlackJAX {} × {} × {} at {}, ESS {}".format(*own): theirs(*own) for own in BLACKJAX}
-    reference = np.mean([ours(1000 + seed, effort=4) for seed in range(4)])
+    reference = np.mean([ours(1000 + seed, effort=3) for seed in range(4)])
     measured = measure({"`sweep`": ours} | others, seeds)
     publish("performance.md", "network_evidence", efficiency_table(measured, reference)[0])
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.features.networks import TwoLayers
-from gibbsbound.samplers import explorers, kernels
+from gibbsbound.samplers import explorers, kernels, tuners
 from gibbsbound.samplers.energy import LANES, STEP_OVERHEAD, Energy, aligned
 from gibbsbound.samplers.explorers import ROUGH_WORK, TIE, Sample
 from gibbsbound.samplers.frame import Frame
@@ -212,6 +212,9 @@ class Hamiltonian(NetworkExplorer, explorers.Hamiltonian):
             kernels.SmoothNetwork._make((*fields, own, leapfrogs)), self.sample.loss, rows,
             own.weights, passes, passes * LANES, np.float64,
         )  # fmt: skip
+
+    def tuner(self, policy: Policy, energy: Energy, coarse: bool) -> tuners.Tuner:
+        return tuners.LeapfrogTuner(policy, energy, policy.NETWORK_TURNS)
 
     def pace(self, policy: Policy) -> Pace:
         return policy.NETWORK_TRAJECTORIES

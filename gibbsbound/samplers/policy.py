@@ -27,8 +27,9 @@ class Policy:
     STEPS = Pace(10, 4, 4, 0.45, 8, 1, 500, 1.6, 5)
     TRAJECTORIES = Pace(2, 2, 2, 0.0, 1, 2, 800, 0.0, 25)  # a convex loss has only one mode
     NETWORK_STEPS = Pace(10, 2, 2, 0.2, 8, 1, 500, 1.0)
-    NETWORK_TRAJECTORIES = Pace(4, 2, 2, 0.1, 4, 1, 800, 0.0)
-    NETWORK_LEAPFROGS = 3.0  # times the fourth root of the number of weights
+    NETWORK_TRAJECTORIES = Pace(2, 2, 2, 0.1, 4, 1, 800, 0.0)
+    NETWORK_LEAPFROGS = 8.0  # times the fourth root of the number of weights
+    NETWORK_TURNS = 6.0  # quarter turns of an axis: the posterior has long valleys across the axes
 
     # The pilot
     PILOT_WORK = 3e7  # in a sweep of all its walkers

@@ -76,10 +76,10 @@ class CoarseTuner(Tuner):
 class LeapfrogTuner(Tuner):
     """Takes a common fraction of the step that the curvature would allow each axis alone."""
 
-    def __init__(self, policy: Policy, energy: Energy) -> None:
+    def __init__(self, policy: Policy, energy: Energy, quarter_turns: float = 1.0) -> None:
         super().__init__(policy, energy)
-        self.leapfrogs = energy.target.leapfrogs
-        self.fractions = [1 / self.leapfrogs]
+        self.leapfrogs, self.quarter_turns = energy.target.leapfrogs, quarter_turns
+        self.fractions = [max(1, quarter_turns / 2) / self.leapfrogs]
 
     def propose(self, old: float, new: float, precisions: Precisions) -> Array:
         self.steps.append(self.policy.LONGEST_STEP / np.sqrt(1 + new * precisions(True)))
@@ -87,8 +87,9 @@ class LeapfrogTuner(Tuner):
 
     def learn(self, rates: Array) -> None:
         factor = math.exp(0.6 * (rates.mean() - self.policy.HAMILTONIAN_ACCEPTANCE))
-        # A trajectory gains nothing by going beyond a quarter turn.
-        self.fractions.append(min(self.fractions[-1] * factor, 1.2 / self.leapfrogs))
+        # Along an axis of a Gaussian, a trajectory gains nothing by going beyond a quarter turn.
+        longest = 1.2 * self.quarter_turns / self.leapfrogs
+        self.fractions.append(min(self.fractions[-1] * factor, longest))
 
     def record(self) -> Array:
         return np.array(self.steps) * np.array(self.fractions)[:, None]
