@@ -412,6 +412,20 @@ def propose(
 # The 0-1 loss
 
 
+def _widen(context: Any) -> Any:
+    """Let the caller's loops use 512-bit vectors. On Intel's processors LLVM stops at 256."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # This is a set, whose own `add` takes only the attributes that llvmlite lists.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
+widen: Any = intrinsic(_widen)
+
+
 @inner
 def is_wrong(margin: np.float32) -> np.int32:
     """Return 1 if a margin is ≤ 0. Comparing its bits leaves the floating-point units free."""
@@ -437,6 +451,7 @@ def count_errors(
     margins: Array, columns: Array, axis: int, shift: np.float32, signs: Any, weights: Any
 ) -> np.int32:
     """Count the errors that a shift along one axis would leave."""
+    widen()
     # An int32 counter fits twice as many lanes in a vector as Numba's default.
     errors = np.int32(0)
     for row in range(margins.size):
@@ -457,6 +472,7 @@ def settle_and_count(
     weights: Any,
 ) -> np.int32:
     """Apply the last accepted shift to the margins and try the next one, in a single pass."""
+    widen()
     errors = np.int32(0)
     for row in range(margins.size):
         margin = margins[row] + owed * columns[owed_axis, row]
@@ -521,6 +537,7 @@ def sweep_axes(
 @leaf
 def measure_first_rows(target: Any, position: Array, margins: Array) -> int:
     """Compute afresh as many of a position's margins as there is room for, and count errors."""
+    widen()
     columns, transport = target.columns, target.transport
     for row in range(margins.size):
         margins[row] = target.offsets[0, row]
@@ -603,6 +620,7 @@ BARS, MARGINS, SIGNS = -3, -2, -1  # see `face_rivals`
 @inner
 def rank_rivals(target: Any, scratch: Array) -> None:
     """Prepare for a sweep through the classes, from their scores."""
+    widen()
     classes, rows = len(target.offsets), target.rows
     earlier, last = scratch[EARLIER, :rows], scratch[2 * classes - 1, :rows]
     for row in range(rows):
@@ -620,6 +638,7 @@ def face_rivals(target: Any, moving: int, scratch: Array) -> int:
     A row gets the bar that the class's score is held against, its margin over that, and a sign:
     1 to clear the bar, −1 to stay under it, and 0 if the row is wrong either way.
     """
+    widen()
     labels, rows, tie = target.labels, target.rows, target.tie
     scores, later = scratch[moving], scratch[len(target.offsets) + moving]
     own, earlier, bars = scratch[OWN], scratch[EARLIER], scratch[BARS]
@@ -653,6 +672,7 @@ def walk_many_classes(
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """See `walk`. The classes take turns, each as a two-class problem against the rest."""
+    widen()
     redraw_common_part(target, position, rng)
     if target.conic:
         redraw_length(position, rng)
