@@ -172,6 +172,7 @@ def test_formulas_without_results_are_refused(run):
     assert "recalculate and save" in run(workbook([["v", "w", "k"], [1, "=A2*2", "a"]]))[1]
 
 
+@pytest.mark.filterwarnings("ignore:Column 'v' is read with a decimal comma")
 @pytest.mark.parametrize("decimal", ["", ","])
 def test_a_typed_cell_never_passes_through_text(decimal, file):
     rows = [[1.43, 1.125, "a"], [1.125, "2,5", "b"]]

@@ -4,6 +4,7 @@ import math
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
+import arviz as az
 import numpy as np
 import pytest
 from exact import PLAIN, States, line, sobol, z_score
@@ -14,7 +15,6 @@ from scipy import stats
 import gibbsbound as gb
 from gibbsbound.bounds.statements import Betting
 from gibbsbound.losses import compiled
-from gibbsbound.results.diagnostics import _arviz
 from gibbsbound.samplers import checkpoint, jobs
 
 QUICK = {"effort": 0.05, "seed": 0}
@@ -228,7 +228,7 @@ def test_leave_one_out_by_arviz_is_the_exact_one(tmp_path):
     )
     drawn.save(tmp_path / "drawn.nc")
     for data in (drawn.to_arviz(), gb.load(tmp_path / "drawn.nc").to_arviz(data=(X, y))):
-        loo = _arviz().loo(data)
+        loo = az.loo(data)
         assert abs((loo.elpd if hasattr(loo, "elpd") else loo.elpd_loo) - exact) < 0.3
         assert np.array_equal(data.observed_data["y"], y)
 

@@ -72,7 +72,6 @@ def test_directions_that_no_row_sees_are_prior():
     assert stats.kstest(unseen, "norm").pvalue > 1e-4 > stats.kstest(1.1 * unseen, "norm").pvalue
 
 
-@pytest.mark.filterwarnings(r"ignore:\s*ArviZ:FutureWarning")
 def test_risks_belong_to_the_coefficients_and_arviz_reads_them(wdbc):
     import arviz
     import matplotlib.pyplot as plt

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import arviz as az
 import numpy as np
 import pytest
 from broken import break_kernels
@@ -264,7 +265,5 @@ def test_an_automatic_sweep_goes_on_until_the_bound_turns(wdbc):
 
 @pytest.mark.parametrize("draws", [8, 51])
 def test_split_r_hat_is_arvizs(draws):
-    from gibbsbound.results.diagnostics import _arviz
-
     values = np.random.default_rng(0).normal(size=(4, draws)).cumsum(axis=1)
-    assert split_r_hat(values) == pytest.approx(float(_arviz().rhat(values, method="split")))
+    assert split_r_hat(values) == pytest.approx(float(az.rhat(values, method="split")))
