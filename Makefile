@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The tests start many processes, which would each compile every module that they import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-lowest test-upgrade lint notebooks bench
 

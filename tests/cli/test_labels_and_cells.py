@@ -172,9 +172,8 @@ def test_formulas_without_results_are_refused(run):
     assert "recalculate and save" in run(workbook([["v", "w", "k"], [1, "=A2*2", "a"]]))[1]
 
 
-@pytest.mark.filterwarnings("ignore:Column 'v' is read with a decimal comma")
 @pytest.mark.parametrize("decimal", ["", ","])
-def test_a_typed_cell_never_passes_through_text(decimal, file):
+def test_a_typed_cell_never_passes_through_text(decimal, file, recwarn):
     rows = [[1.43, 1.125, "a"], [1.125, "2,5", "b"]]
     records = "".join(json.dumps(dict(zip("uvk", row, strict=True))) + "\n" for row in rows)
     for content in (workbook([["A title"], list("uvk"), *rows]), records):
@@ -183,6 +182,7 @@ def test_a_typed_cell_never_passes_through_text(decimal, file):
             "v": [1.125, 2.5],
             "k": ["a", "b"],
         }
+    assert any("decimal comma" in str(own.message) for own in recwarn) == (not decimal)
 
 
 def test_brackets_are_negative_numbers(file):
