@@ -134,9 +134,10 @@ class Scores(BaseEstimator):
     def transform(self, X: Any) -> Array:
         """Return the scores of the models that were fitted on all the rows."""
         places = self.places_ or [getattr(model, "classes_", None) for model in self.models_]
-        return np.hstack(
-            [self._scores(*pair, X) for pair in zip(self.models_, places, strict=True)]
-        )
+        # Boosting's threads meet after every tree, which on a busy machine takes many seconds.
+        with threadpool_limits(1, "openmp"):
+            pairs = zip(self.models_, places, strict=True)
+            return np.hstack([self._scores(*pair, X) for pair in pairs])
 
     def get_feature_names_out(self) -> list[str]:
         """Name each score after its estimator, and with many classes the class's place."""
