@@ -27,12 +27,13 @@ def positive(name: str, value: object, high: float = math.inf) -> float:
     return result
 
 
-def fraction(name: str, value: object, high: float = 1.0) -> float:
+def fraction(name: str, value: object, high: float = 1.0, usual: float = 0.05) -> float:
     """Return `value` as a float strictly between 0 and `high`."""
     result = number(name, value)
     if not 0 < result < high:
         raise ValueError(
-            f"{name} must lie strictly between 0 and {high:g}, such as 0.05, but it is {result:g}."
+            f"{name} must lie strictly between 0 and {high:g}, such as {usual}, but it is "
+            f"{result:g}."
         )
     return result
 

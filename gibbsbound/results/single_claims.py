@@ -227,7 +227,7 @@ class Coverage(Claim):
     share: float = 0.9
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "share", arguments.fraction("The coverage", self.share))
+        object.__setattr__(self, "share", arguments.fraction("The coverage", self.share, usual=0.9))
 
     def prove(self, evidence: Evidence, delta: float) -> tuple[float, int]:
         """Return how far the sets reach, and the fewest units for which that is finite."""
