@@ -41,13 +41,6 @@ class Likelihood(ABC):
         """Return a number, or a class's place, for each row and predictor, each with its row β."""
         return None
 
-    def normal_mixture(self, residuals: Array, variances: Array, row_beta: float) -> Array | None:
-        """Return the log density of rows whose scores are normal, if that has a closed form.
-
-        After it come its slopes in the scores' mean and in their variance.
-        """
-        return None
-
 
 @dataclass(frozen=True)
 class FlippedLabels(Likelihood):
@@ -145,6 +138,10 @@ class GaussianNoise(Likelihood):
         return rng.normal(scores, list(map(self.noise, row_betas)))
 
     def normal_mixture(self, residuals: Array, variances: Array, row_beta: float) -> Array:
+        """Return the log density of rows whose scores are normal.
+
+        After it come its slopes in the scores' mean and in their variance.
+        """
         variances = variances + self.noise(row_beta) ** 2
         slopes = residuals / variances
         logs = -(residuals * slopes + np.log(2 * math.pi * variances)) / 2

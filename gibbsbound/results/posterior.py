@@ -13,6 +13,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds.pareto import GOOD_INDEX
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
+from gibbsbound.losses.likelihoods import GaussianNoise
 from gibbsbound.results import diagnostics, groups
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import Summary
@@ -243,6 +244,7 @@ class Posterior(Result):
             new[1:] |= betas[1:] != betas[:-1]
         weights = np.diff(np.flatnonzero(new), append=len(new)) / len(new)
         gaussian = self.prior is not None and self.prior.transport.is_linear
+        gaussian = gaussian and isinstance(likelihood, GaussianNoise)
         return Predictive(
             Ensemble(self._ensemble.design, draws[new], weights, self.outcome), self.loss,
             self.risk_draws.ravel()[new], betas[new], row_betas[new], self.energy_costs,

@@ -16,7 +16,7 @@ from gibbsbound.arrays import Array, blocks
 from gibbsbound.bounds import pareto
 from gibbsbound.bounds.reweighting import BATCHES
 from gibbsbound.losses.base import Loss
-from gibbsbound.losses.likelihoods import Likelihood
+from gibbsbound.losses.likelihoods import GaussianNoise, Likelihood
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.tables.rows import Rows
 
@@ -178,13 +178,13 @@ class Predictive:
             unknown = np.full(rows, np.nan if likelihood is None else np.inf)
             return unknown, np.full(losses.shape, np.nan), unknown if tested else None
         if tested and self.is_normal:
+            assert isinstance(likelihood, GaussianNoise)
             deviations = scores - (means := scores @ self.ensemble.weights)[:, None]
             variances, residuals = deviations**2 @ self.ensemble.weights, targets - means
             exact = likelihood.normal_mixture(residuals, variances, self.row_betas[0])
-            if exact is not None:
-                logs, by_mean, by_variance = exact[..., None]
-                pulls = by_mean * deviations + by_variance * (deviations**2 - variances[:, None])
-                return -logs[:, 0], weights * pulls, np.zeros(rows)
+            logs, by_mean, by_variance = exact[..., None]
+            pulls = by_mean * deviations + by_variance * (deviations**2 - variances[:, None])
+            return -logs[:, 0], weights * pulls, np.zeros(rows)
         logs = self.log_densities(losses)
         logs -= (tops := logs.max(axis=1, keepdims=True))
         tails = None

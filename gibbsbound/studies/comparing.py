@@ -27,6 +27,7 @@ FORECAST_ROWS = 20_000
 UNSAMPLED_SHARE = 0.002  # of the noise's posterior, which may lie beyond the sweep
 LOG_LOSS_BATCHES = 8
 LARGEST_LOG_LOSS_BIAS = 0.05  # nats a row, between all the draws and one batch of them
+LARGEST_LOG_LOSS_ERROR = 0.25  # nats a row: the Monte Carlo error of a closed form
 
 
 @documented
@@ -148,8 +149,8 @@ def compare(
     )
     if any(comparison.is_reliable(path, side) > side.reliable for side in (bayes, least_bound)):
         problems += (
-            "The test log loss is overstated, and not to be trusted: some test rows lie so far "
-            "out that a few draws decide their density. Look for outliers among them.",
+            "The test log loss is not to be trusted: some test rows lie so far out that the draws "
+            "are too few to find their density. Look for outliers among them.",
         )
     for each in problems:
         notices.warn(each, notices.ConvergenceWarning)
@@ -209,16 +210,20 @@ def _contender(
     path: Path, beta: float, draws: Posterior, test: Rows | None, noise: float | None
 ) -> Contender:
     point = path.at(beta)
-    log_loss, bias = (None, 0.0) if test is None else _log_loss(draws, test, noise)
-    reliable = comparison.is_reliable(path, point) and bias <= LARGEST_LOG_LOSS_BIAS
+    log_loss, settled = (None, True) if test is None else _log_loss(draws, test, noise)
+    reliable = comparison.is_reliable(path, point) and settled
     return Contender(**vars(point), reliable=reliable, test_log_loss=log_loss)
 
 
-def _log_loss(posterior: Posterior, test: Rows, noise: float | None) -> tuple[float, float]:
-    """Return the mixture's log loss, and how much higher it is from fewer draws.
+def _log_loss(posterior: Posterior, test: Rows, noise: float | None) -> tuple[float, bool]:
+    """Return the mixture's log loss, and whether the draws are enough for it.
 
     Too few draws overstate it, so a figure that is still falling with their number is too high.
+    A closed form needs only their mean and variance, and is judged by its standard error.
     """
+    if (predictive := posterior._predictive(noise)).is_normal:
+        found = predictive.tested(test).means("test", None)
+        return found["test_log_loss"], found["test_log_loss_mcse"] <= LARGEST_LOG_LOSS_ERROR
 
     def of(part: slice) -> float:
         own = posterior.beta_draws
@@ -233,7 +238,7 @@ def _log_loss(posterior: Posterior, test: Rows, noise: float | None) -> tuple[fl
     draws = posterior.risk_draws.shape[1]
     size, full = -(-draws // LOG_LOSS_BATCHES), of(slice(None))
     few = np.mean([of(slice(start, start + size)) for start in range(0, draws - size + 1, size)])
-    return full, float(few - full)
+    return full, bool(few - full <= LARGEST_LOG_LOSS_BIAS)
 
 
 def _forecast(draws: Posterior, rows: Rows) -> float | None:

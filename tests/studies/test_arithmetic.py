@@ -139,9 +139,24 @@ def test_a_test_row_that_the_draws_cannot_reach_is_not_called_reliable():
     variance = 0.25 + np.sum(X_test @ covariance * X_test, axis=1)
     exact = np.mean((X_test[:, 0] + 0.5 - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
     assert near.bayes.reliable and near.bayes.test_log_loss == pytest.approx(exact, abs=0.05)
-    with pytest.warns(gb.ConvergenceWarning, match="test log loss"):
-        far = gb.compare(X, y, PLAIN, test=(X_test, X_test[:, 0] + 40), **options)
-    assert not far.bayes.reliable
+    # The first has a closed form, and the second only its draws.
+    for model in (PLAIN, gb.Linear(standardize=False, prior=gb.Sparse())):
+        with pytest.warns(gb.ConvergenceWarning, match="test log loss"):
+            far = gb.compare(X, y, model, test=(X_test, X_test[:, 0] + 40), **options)
+        assert not far.bayes.reliable
+
+
+def test_a_large_log_loss_in_closed_form_raises_no_false_alarm():
+    X, rng = line(540, 30)[0], np.random.default_rng(0)
+    y = X @ rng.normal(size=30) + rng.normal(size=540)
+    options = {"loss": gb.Squared((-30, 30)), "noise": 0.2, "seed": 0, "effort": 0.3}
+    bayes = gb.compare(X[:40], y[:40], PLAIN, test=(X[40:], y[40:]), **options).bayes
+    covariance = np.linalg.inv(np.eye(30) + X[:40].T @ X[:40] / 0.04)
+    residuals = y[40:] - X[40:] @ covariance @ X[:40].T @ y[:40] / 0.04
+    variance = 0.04 + np.sum(X[40:] @ covariance * X[40:], axis=1)
+    exact = np.mean(residuals**2 / variance + np.log(2 * np.pi * variance)) / 2
+    # A reliable figure has a standard error of at most 0.25.
+    assert exact > 5 and bayes.reliable and bayes.test_log_loss == pytest.approx(exact, abs=0.75)
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
