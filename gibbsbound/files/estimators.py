@@ -1,7 +1,6 @@
 """Fitted scikit-learn objects as skops archives, which hold data and names but never code."""
 
 import io
-import json
 import re
 import warnings
 import zipfile
@@ -9,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound import inspection, notices
+from gibbsbound import notices
 from gibbsbound.arrays import Array
+from gibbsbound.files import upgrades
 
 # Besides those that skops itself trusts. These hold numbers or compute them; anything that could
 # call a function of the file's choosing must stay out.
@@ -58,7 +58,7 @@ def load(archive: Array) -> Any:
     import sklearn
     import skops.io
 
-    content, version = _renamed(archive.tobytes()), _version(archive)
+    content, version = upgrades.rewritten(archive.tobytes()), _version(archive)
     try:
         named = skops.io.get_untrusted_types(data=content)
         if strangers := [name for name in named if not TRUSTED.fullmatch(name)]:
@@ -70,7 +70,7 @@ def load(archive: Array) -> Any:
         raise ValueError(
             f"The transformer in this file cannot be loaded: {reason}. {cure(archive)}"
         ) from error
-    _bring_up_to_date(estimator)
+    upgrades.complete(estimator)
     if version not in (None, sklearn.__version__):
         notices.warn(
             f"This file was saved under scikit-learn {version}, and {sklearn.__version__} is "
@@ -98,42 +98,3 @@ def _version(archive: Array) -> str | None:
             rb'"_sklearn_version".*?"\\"([\w.+]+)\\""', file.read("schema.json"), re.S
         )
     return found[1].decode() if found else None
-
-
-def _renamed(content: bytes) -> bytes:
-    """Return an archive without the names that only scikit-learn 1.6 knows."""
-
-    def rename(node: dict[str, Any]) -> dict[str, Any]:
-        if node.get("__module__") == "_loss":
-            return node | {"__module__": "sklearn._loss._loss"}
-        if node.get("__class__") == "_RemainderColsList":  # a list that gave a warning
-            return node["content"]["content"]["data"]
-        return node
-
-    with zipfile.ZipFile(io.BytesIO(content)) as old:
-        schema = old.read("schema.json")
-        if not re.search(rb'"_loss"(?!:)|"_RemainderColsList"', schema):
-            return content
-        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as new:
-            new.writestr("schema.json", json.dumps(json.loads(schema, object_hook=rename)))
-            for name in set(old.namelist()) - {"schema.json"}:
-                new.writestr(name, old.read(name))
-    return buffer.getvalue()
-
-
-def _bring_up_to_date(estimator: Any) -> None:
-    """Give each part the parameters that later versions added, at their defaults."""
-    import inspect
-
-    from scipy.interpolate import BSpline
-    from sklearn.base import BaseEstimator
-
-    for part in inspection.parts(estimator):
-        if isinstance(part, BSpline) and "t" in (old := vars(part)):  # SciPy 1.17 renamed these
-            BSpline.__init__(part, old["t"], old["c"], old["k"], old["extrapolate"])
-        if isinstance(part, BaseEstimator):
-            for name, parameter in inspect.signature(type(part)).parameters.items():
-                if not hasattr(part, name) and parameter.default is not parameter.empty:
-                    setattr(part, name, parameter.default)
-            if "_fit_dtype" in vars(part):  # SimpleImputer keeps two since 1.8
-                vars(part).setdefault("_fill_dtype", part._fit_dtype)
