@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+LOWEST := .venv-lowest
 BIN := $(VENV)/bin
 # The tests start many processes, which would each compile every module that they import.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,18 +16,18 @@ test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
 # The oldest release of each dependency that pyproject.toml allows.
-test-lowest: $(VENV)-lowest/.ready
-	$(VENV)-lowest/bin/python -m pytest -n auto --maxprocesses 4
+test-lowest: $(LOWEST)/.ready
+	$(LOWEST)/bin/python -m pytest -n auto --maxprocesses 4
 
 # Models that were saved under the oldest scikit-learn must predict the same under VENV's.
-test-upgrade: $(VENV)-lowest/.ready $(VENV)/.has-test
-	$(VENV)-lowest/bin/python tests/upgrade.py save build/upgrade
+test-upgrade: $(LOWEST)/.ready $(VENV)/.has-test
+	$(LOWEST)/bin/python tests/upgrade.py save build/upgrade
 	$(BIN)/python tests/upgrade.py load build/upgrade
 
-$(VENV)-lowest/.ready: pyproject.toml | $(BIN)/python
+$(LOWEST)/.ready: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-lowest
-	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[test]"
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
 	@touch $@
 
 lint: $(VENV)/.has-lint

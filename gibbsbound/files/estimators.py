@@ -17,7 +17,6 @@ from gibbsbound.files import upgrades
 TRUSTED = re.compile(
     r"""gibbsbound\.features\.stacking\.Scores
     | numpy\.dtype
-    | scipy\._lib\.array_api_compat\.numpy\._aliases\.asarray
     | scipy\.interpolate\._bsplines\._?BSpline
     | sklearn\.(
         _loss\.(link\.(\w+Link|Interval|MultinomialLogit) | (loss\.|_loss\.Cy)[A-Z]\w+(Loss|Error))
@@ -58,19 +57,20 @@ def load(archive: Array) -> Any:
     import sklearn
     import skops.io
 
-    content, version = upgrades.rewritten(archive.tobytes()), _version(archive)
+    version = _version(archive)
     try:
+        content = upgrades.rewritten(archive.tobytes())
         named = skops.io.get_untrusted_types(data=content)
         if strangers := [name for name in named if not TRUSTED.fullmatch(name)]:
             raise ValueError(f"it asks for {notices.listing(strangers)}, which are not trusted")
         with warnings.catch_warnings(action="ignore"):  # of the version, once for each estimator
             estimator = skops.io.loads(content, trusted=named)
+        upgrades.complete(estimator)
     except Exception as error:  # as above
         reason = " ".join(str(error).split())[:300]
         raise ValueError(
             f"The transformer in this file cannot be loaded: {reason}. {cure(archive)}"
         ) from error
-    upgrades.complete(estimator)
     if version not in (None, sklearn.__version__):
         notices.warn(
             f"This file was saved under scikit-learn {version}, and {sklearn.__version__} is "
