@@ -44,7 +44,9 @@ def panel(regression: bool) -> list[Any]:
         trees = ensemble.RandomForestRegressor(), ensemble.HistGradientBoostingRegressor()
         return [linear_model.Ridge(), svm.SVR(), *trees, ensemble.ExtraTreesRegressor()]
     trees = ensemble.RandomForestClassifier(), ensemble.HistGradientBoostingClassifier()
-    mild, sharp = (linear_model.LogisticRegression(C=c, max_iter=1000) for c in (1, 100))
+    mild, sharp = (linear_model.LogisticRegression(max_iter=1000) for _ in range(2))
+    # scikit-learn 1.10 replaces C by its inverse.
+    sharp.set_params(**{"alpha": 0.01} if hasattr(sharp, "alpha") else {"C": 100})
     return [mild, svm.SVC(), *trees, sharp, svm.SVC(C=10), ensemble.ExtraTreesClassifier()]
 
 
