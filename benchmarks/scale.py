@@ -43,6 +43,7 @@ print(json.dumps([*np.mean(found, axis=0), resource.getrusage(0).ru_maxrss / 1e3
 
 def python(*arguments, **environment):
     command = [sys.executable, *map(str, arguments)]
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     return subprocess.check_output(command, cwd=ROOT, env=os.environ | environment)
 
 
@@ -111,7 +112,7 @@ def start_up():
         "`gibbsbound certify data/wdbc.csv`": first,
     }
     calls = (partial(python, *command) for command in commands.values())
-    times = dict(zip(commands, fastest(*calls, repeats=3), strict=True))
+    times = dict(zip(commands, fastest(*calls, repeats=7), strict=True))
     with tempfile.TemporaryDirectory() as empty:
         cold = timed(partial(python, *first, NUMBA_CACHE_DIR=empty))[1]
     times["the same, with a cold cache"] = cold
