@@ -5,6 +5,7 @@ nothing is stored.
 """
 
 import argparse
+import os
 import time
 from pathlib import Path
 
@@ -35,6 +36,7 @@ if __name__ == "__main__":
     parser.add_argument("notebooks", nargs="*", type=Path, default=sorted(HERE.glob("*.ipynb")))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    os.environ.pop("MPLBACKEND", None)  # only the kernel's own backend stores the pictures
     for path in options.notebooks:
         start = time.monotonic()
         run(path, options.seed)
