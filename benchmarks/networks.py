@@ -67,10 +67,10 @@ def small_network():
     return partial(ours, n_jobs=1), partial(peers.blackjax_evidence, likelihood, 4 * UNITS + 1)
 
 
-def evidence(seeds=16):
+def evidence(seeds=64):
     ours, theirs = small_network()
     others = {"BlackJAX {} × {} × {} at {}, ESS {}".format(*own): theirs(*own) for own in BLACKJAX}
-    reference = np.mean([ours(1000 + seed, effort=3) for seed in range(4)])
+    reference = np.mean([ours(1000 + seed, effort=3) for seed in range(12)])
     measured = measure({"`sweep`": ours} | others, seeds)
     publish("performance.md", "network_evidence", efficiency_table(measured, reference)[0])
 

@@ -27,6 +27,7 @@ from gibbsbound.arrays import Array
 
 OPTIONS: Any = {"fastmath": {"contract"}, "error_model": "numpy"}
 BLOCK_ROWS = 512  # the scores of this many rows stay in the first cache, for all classes
+LONGEST_TRAJECTORY = 2.4  # the prior's period is 2π, so a longer one would soon turn back
 FAR_OUT = 20.0  # nats down the prior, where a long step may overflow a sound loss, and is refused
 HUGE = 1000.0  # times a typical coefficient: one that has rounded away the others' part in a score
 
@@ -838,6 +839,10 @@ def walk_smooth(
     size, steps, room = position.size, proposals.steps, np.empty((4, position.size))
     gradient, trial, trial_gradient, momentum = room[0], room[1], room[2], room[3]
     total = trace[0] = slope(target, position, scratch, gradient)
+    longest = LONGEST_TRAJECTORY / target.leapfrogs
+    for axis in range(size):
+        longest = max(longest, steps[axis])
+    leapfrogs = min(target.leapfrogs, 1 + int(LONGEST_TRAJECTORY / longest))
     for move in range(1, trace.size):
         beta, jitter = first_beta + rise * move, 0.7 + 0.6 * rng.random()
         surplus, proposed = rng.standard_exponential(), total
@@ -845,7 +850,7 @@ def walk_smooth(
             momentum[axis], trial[axis] = rng.standard_normal(), position[axis]
             trial_gradient[axis] = gradient[axis]
             surplus += 0.5 * (momentum[axis] ** 2 + position[axis] ** 2)
-        for leapfrog in range(target.leapfrogs):
+        for leapfrog in range(leapfrogs):
             kick = jitter if leapfrog else jitter / 2
             for axis in range(size):
                 momentum[axis] -= kick * steps[axis] * (trial[axis] + beta * trial_gradient[axis])
