@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 LOWEST := .venv-lowest
 BIN := $(VENV)/bin
+PYTEST := pytest -n auto --maxprocesses 4 --dist worksteal
 # The tests start many processes, which would each compile every module that they import.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -13,11 +14,11 @@ demo: $(VENV)/.has-core
 	$(BIN)/gibbsbound certify data/wdbc.csv --seed 0 --save out/wdbc.nc
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+	$(BIN)/python -m $(PYTEST)
 
 # The oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/.ready
-	$(LOWEST)/bin/python -m pytest -n auto --maxprocesses 4
+	$(LOWEST)/bin/python -m $(PYTEST)
 
 # Models that were saved under the oldest scikit-learn must predict the same under VENV's.
 test-upgrade: $(LOWEST)/.ready $(VENV)/.has-test
