@@ -6,6 +6,7 @@ Jobs are filed under a digest of their plan, so no run is ever mixed with anothe
 
 import io
 import json
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,14 +15,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gibbsbound import output
+from gibbsbound import notices, output
 from gibbsbound.arrays import Array, digest
 from gibbsbound.files import trees
-from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.jobs import Job
-from gibbsbound.samplers.policy import Policy
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 INTERVAL_SECONDS = 1.0
 
 Decision = TypeVar("Decision")
@@ -30,22 +29,16 @@ Decision = TypeVar("Decision")
 class Checkpoint:
     """A NumPy archive, without pickles, of a JSON header, the decisions and the jobs' arrays."""
 
-    policy = Policy()
-
     def __init__(self, path: Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
         self.path, self._header, self._arrays = path, header, arrays
+        self.seed = int(header["seed"]) if header else None  # of the run that wrote the file
         self._decisions = json.loads(str(arrays.pop("decisions", "{}")))
         self._asked: Counter[str] = Counter()
         self._deciding, self._interval = False, INTERVAL_SECONDS
 
-    @property
-    def seed(self) -> int | None:
-        """The seed of the run that wrote the file, if one did."""
-        return int(self._header["seed"]) if self._header else None
-
     def claim(self, **identity: object) -> None:
         """Start the file for one study, or refuse it if another study wrote it."""
-        header = {"format": self._header.get("format", FORMAT_VERSION), **identity}
+        header = {"format": FORMAT_VERSION, **identity}
         if self._header and self._header != header:
             different = [k for k in header | self._header if self._header.get(k) != header.get(k)]
             raise ValueError(
@@ -84,9 +77,9 @@ class Checkpoint:
         self._decisions = {key: self._decisions[key] for key in asked}
         self._arrays = {n: a for n, a in self._arrays.items() if n.split("/")[0] in self._decisions}
 
-    def resume(self, jobs: Sequence[Job], energy: Energy) -> str:
+    def resume(self, jobs: Sequence[Job]) -> str:
         """Restore new jobs if the file holds them, and return the name to save them under."""
-        name = self._name(jobs, energy)[:24]
+        name = self._name(jobs)[:24]
         for index, job in enumerate(jobs):
             if f"{name}.{index}.words" in self._arrays:
                 job.restore({key: self._arrays[f"{name}.{index}.{key}"] for key in job.state()})
@@ -105,7 +98,7 @@ class Checkpoint:
         # Saving takes at most a twentieth of the time.
         self._interval = max(INTERVAL_SECONDS, 20 * (time.monotonic() - start))
 
-    def _name(self, jobs: Sequence[Job], energy: Energy) -> str:
+    def _name(self, jobs: Sequence[Job]) -> str:
         arrays: dict[str, Array] = {}
         schedule = trees.encode(jobs[0].schedule, arrays, "")
         return digest(schedule, *arrays.values(), *(job.state()["words"] for job in jobs))
@@ -118,7 +111,24 @@ class Checkpoint:
         output.write(self.path, buffer.getbuffer())
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+def open_at(path: str | os.PathLike[str]) -> Checkpoint:
+    """Return the checkpoint at a path, or one beside it if that is from another release."""
+    header, arrays = _read(Path(path))
+    if header.get("format", FORMAT_VERSION) == FORMAT_VERSION:
+        return Checkpoint(Path(path), header, arrays)
+    beside = Path(f"{os.fspath(path)}.format-{FORMAT_VERSION}")
+    ours = Checkpoint(beside, *_read(beside))
+    if ours.seed is None:
+        ours.seed = int(header["seed"])
+        notices.warn(
+            f"The checkpoint {path} is from another release, and is left as it is. The run starts "
+            f"again from its seed, and is saved in {beside}.",
+            UserWarning,
+        )
+    return ours
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     """Return a file's header and arrays, or nothing if it has yet to be written."""
     output.check_writable(path)
     if not (path.exists() and path.stat().st_size):
@@ -127,7 +137,7 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         header = json.loads(str(arrays.pop("header")))
-        known = header["format"] in range(1, FORMAT_VERSION + 1) and int(header["seed"]) >= 0
+        header["format"], int(header["seed"])  # every format has these
     except (ImportError, MemoryError, PermissionError):
         raise
     except Exception as error:  # a foreign file can fail in NumPy, zipfile, zlib or json
@@ -135,6 +145,4 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
             f"{path} is not a gibbsbound checkpoint, or is damaged. It was left as it is; name a "
             "new file, or delete it to start again."
         ) from error
-    if not known:
-        raise ValueError(f"The checkpoint {path} is from a newer gibbsbound; upgrade.")
     return header, arrays

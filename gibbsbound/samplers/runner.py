@@ -67,7 +67,7 @@ class Runner:
     def finish(self, jobs: Sequence[Job], energy: Energy, label: str) -> None:
         """Run the jobs to their end, starting from the checkpoint if it holds them."""
         checkpoint = self._checkpoint
-        name = checkpoint.resume(jobs, energy) if checkpoint else ""
+        name = checkpoint.resume(jobs) if checkpoint else ""
 
         def report() -> None:
             self.report(label, sum(job.done for job in jobs), sum(job.units for job in jobs))

@@ -14,8 +14,8 @@ from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.mixtures import Model, as_mixture
-from gibbsbound.samplers import choosing, old_checkpoints, subsets
-from gibbsbound.samplers.checkpoint import Checkpoint
+from gibbsbound.samplers import choosing, subsets
+from gibbsbound.samplers.checkpoint import Checkpoint, open_at
 from gibbsbound.samplers.pilot import Pilot
 from gibbsbound.samplers.policy import Policy
 from gibbsbound.samplers.runner import Runner
@@ -63,7 +63,7 @@ class Study:
     @property
     def policy(self) -> Policy:
         """The constants that its work is planned by."""
-        return self.checkpoint.policy if self.checkpoint else Policy()
+        return Policy()
 
     @property
     def forecast(self) -> Forecast | None:
@@ -175,9 +175,7 @@ def start(
 ) -> Iterator[Study]:
     """Check everything that can be checked before sampling, and hold the threads meanwhile."""
     mixture, loss = as_mixture(model), options.loss
-    checkpoint = (
-        None if options.checkpoint is None else old_checkpoints.open_any(options.checkpoint)
-    )
+    checkpoint = None if options.checkpoint is None else open_at(options.checkpoint)
     problem = prepare(
         X, y, loss, mixture.rows_needed, standardize=mixture.standardize, raw=mixture.raw,
         seed=checkpoint.seed if checkpoint and options.seed is None else options.seed,
