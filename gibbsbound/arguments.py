@@ -45,6 +45,13 @@ def count(name: str, value: object, low: int = 1) -> int:
     return int(value)
 
 
+def flag(name: str, value: object) -> bool:
+    """Return `value` if it is true or false, and not merely something that would count as one."""
+    if value not in (True, False):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def beta(name: str, value: object) -> float:
     """Return `value` as an inverse temperature."""
     return number(name, value, 0)

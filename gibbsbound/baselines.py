@@ -16,8 +16,10 @@ from gibbsbound.models.classes import HypothesisClass
 from gibbsbound.models.mixtures import as_mixture
 from gibbsbound.priors.fixed import Gaussian
 from gibbsbound.results.display import Summarised, Summary, confidence, upward
+from gibbsbound.studies.options import documented
 from gibbsbound.studies.problem import prepare, settle_seed
-from gibbsbound.tables import labels, split
+from gibbsbound.tables import dependence, labels, split
+from gibbsbound.tables.dependence import memories
 from gibbsbound.tables.outcomes import Outcome
 from gibbsbound.tables.rows import Rows, labelled
 from gibbsbound.tables.table import check_paired
@@ -73,6 +75,7 @@ class GaussianPosterior(_Baseline):
         return _risk(_unit_rows(self.design, rows), self.mean)
 
 
+@documented
 def holdout(
     X: Any,
     y: Any,
@@ -80,6 +83,7 @@ def holdout(
     *,
     share: float = 0.5,
     delta: float = 0.05,
+    strict: bool = True,
     seed: int | None = None,
 ) -> Holdout:
     """Fit a classifier on some rows, and bound its error by the binomial tail on the others.
@@ -95,6 +99,7 @@ def holdout(
         The share of the rows that is held out.
     delta : float
         The probability with which the bound may fail.
+    {strict}
     seed : int, optional
         Repeats the split.
 
@@ -122,8 +127,12 @@ def holdout(
         return 1.0 * (np.ravel(copy.predict(_safe_indexing(X, rows))) != y[rows])[:, None]
 
     with notices.keeping_caveats() as caveats:
+        classes, targets = labels.fit(y, len(y))
+        dependence.examine_any(X, targets, classes, strict)
+        if inspection.learnt_parts(copy):
+            memories.examine(copy, _safe_indexing(X, held), f"The frozen part of {name}", strict)
         inspection.warn_if_frozen(copy, name)
-        if inspection.learnt_parts(estimator) and not caveats:
+        if inspection.learnt_parts(estimator) and not inspection.learnt_parts(copy):
             notices.caveat(
                 f"This {name} is already fitted, but holdout refits a copy. The bound is for that "
                 "copy, the result's `estimator`, and says nothing of the model that you passed."
@@ -145,12 +154,14 @@ def _warn_of_batches(mistakes: Callable[[Array], Array], wrong: Array, name: str
         notices.caveat(str(error))
 
 
+@documented
 def gaussian_posterior(
     X: Any,
     y: Any,
     model: HypothesisClass | None = None,
     *,
     delta: float = 0.05,
+    strict: bool = True,
     seed: int | None = None,
     prior_rows: int | str = "auto",
 ) -> GaussianPosterior:
@@ -167,6 +178,7 @@ def gaussian_posterior(
         One class, with the default prior.
     delta : float
         The probability with which the bound may fail.
+    {strict}
     seed : int, optional
         Repeats the split.
     prior_rows : int or "auto"
@@ -186,7 +198,7 @@ def gaussian_posterior(
         raise ValueError("This baseline takes one class with the default prior, Gaussian().")
     problem = prepare(
         X, y, ZeroOne(), mixture.rows_needed, standardize=member.standardize, raw=member.raw,
-        seed=seed, prior_rows=prior_rows,
+        seed=seed, prior_rows=prior_rows, strict=strict,
     )  # fmt: skip
     labels.require_two(problem.rows.classes, "This baseline")
     with notices.keeping_caveats(problem.caveats) as caveats:

@@ -18,6 +18,7 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.losses.regression import Squared
 from gibbsbound.models.classes import Linear
 from gibbsbound.models.mixtures import Model, as_mixture
+from gibbsbound.results.certificate import Certificate
 from gibbsbound.studies.certifying import certify
 from gibbsbound.tables import audit, labels
 from gibbsbound.tables.table import as_frame, as_table, check_paired
@@ -39,6 +40,9 @@ PARAMETERS = """
         Whether to certify an ensemble, or one deterministic predictor with all of `delta`.
     claims : list, optional
         Further claims from `gibbsbound.claims`, for a single predictor.
+    strict : bool
+        Whether to refuse a guarantee that is known to be void, or keep the reason as a caveat.
+        After a pipeline's step that read the labels, only `certificate_` and `bound_` refuse.
     delta : float
         The probability with which the bounds may fail.
     beta, particles : optional
@@ -53,6 +57,10 @@ PARAMETERS = """
         The number of threads, where to run the annealing, and whether to show a bar. A pickled
         estimator leaves its executor behind.
 """
+
+
+class _Withheld(notices.VoidGuarantee, AttributeError):
+    """Like scikit-learn's NotFittedError, it lets `hasattr` answer."""
 
 
 class _Paired:
@@ -71,6 +79,7 @@ class _Certifying(BaseEstimator):
     loss: Loss | None = None
     predictor: str = "ensemble"
     claims: Any = None
+    strict: bool = True
     delta: float = 0.05
     beta: float | str | None = None
     particles: int | None = None
@@ -138,7 +147,10 @@ class _Certifying(BaseEstimator):
             mixture = as_mixture(self.model)
             if mixture.standardize or mixture.raw:  # or else `certify` looks
                 audit.warn_if_scaled(X, "Pass raw columns, and put the earlier steps in Features.")
-            inspection.warn_if_in_pipeline(self)
+            fault, supervised = inspection.pipeline_fault(self) or ("", False)
+            self._refusal = notices.refusal(fault) if supervised and self.strict else ""
+            if fault:
+                notices.caveat(fault)
         return replace(X, caveats=tuple(caveats)), plain
 
     def _certify(self, X: Any, y: Any, groups: Any, loss: Loss | None) -> None:
@@ -147,12 +159,27 @@ class _Certifying(BaseEstimator):
         if self.seed is None and state is not None:
             exact = isinstance(state, Integral)
             options["seed"] = state if exact else check_random_state(state).randint(2**31)
-        self.certificate_ = certify(X, y, **options)
-        self.bound_ = self.certificate_.default.bound
+        self._certificate = certify(X, y, **options)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_certificate")
+
+    @property
+    def certificate_(self) -> Certificate:
+        """The certificate, unless it is known to be void."""
+        check_is_fitted(self)
+        if self._refusal:
+            raise _Withheld(self._refusal)
+        return self._certificate
+
+    @property
+    def bound_(self) -> float | None:
+        """The bound on the error of `predict`."""
+        return self.certificate_.default.bound
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.certificate_.encoding.match(self._checked(X, reset=False), warn=False)
+        return self._certificate.encoding.match(self._checked(X, reset=False), warn=False)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Apply scikit-learn's checks, but leave the columns of a DataFrame as they are."""
@@ -195,13 +222,13 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
         if y.dtype.kind in "Of":
             type_of_target(y, input_name="y", raise_unknown=True)
         self._certify(X, y if declared is None else declared, groups, self.loss)
-        self.classes_ = np.sort(np.array(self.certificate_.classes, dtype=y.dtype))
+        self.classes_ = np.sort(np.array(self._certificate.classes, dtype=y.dtype))
         return self
 
     def predict(self, X: Any) -> Array:
         """Return a label for each row."""
         rows = self._new_rows(X)
-        return self.certificate_.vote.predict(rows).astype(self.classes_.dtype)
+        return self._certificate.vote.predict(rows).astype(self.classes_.dtype)
 
     def decision_function(self, X: Any) -> Array:
         """Return scores that rank the rows and agree with `predict`.
@@ -209,7 +236,7 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
         For two classes there is one, which is positive for the second.
         """
         rows = self._new_rows(X)
-        made, order = self.certificate_, self._order()
+        made, order = self._certificate, self._order()
         scores = (made.single if made.predictor == "single" else made.vote).scores(rows)
         if scores.ndim == 2:
             return scores[:, order]
@@ -229,12 +256,12 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
         which very near the boundary may not be the likeliest class.
         """
         rows = self._new_rows(X)
-        return self.certificate_.mean.predict_proba(rows)[:, self._order()]  # type: ignore[union-attr]
+        return self._certificate.mean.predict_proba(rows)[:, self._order()]  # type: ignore[union-attr]
 
     def predict_set(self, X: Any) -> Array:
         """Return whether each of `classes_` is in each row's set, under the claim `Coverage`."""
         rows = self._new_rows(X)
-        return self.certificate_.single.predict_set(rows)[:, self._order()]
+        return self._certificate.single.predict_set(rows)[:, self._order()]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -243,7 +270,7 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
 
     def _order(self) -> Array:
         """Return the certificate's place of each class: scikit-learn sorts "B" before "a"."""
-        return np.argsort(np.array(self.certificate_.classes, dtype=self.classes_.dtype))
+        return np.argsort(np.array(self._certificate.classes, dtype=self.classes_.dtype))
 
 
 class GibbsRegressor(_Paired, RegressorMixin, _Certifying):
@@ -277,12 +304,12 @@ class GibbsRegressor(_Paired, RegressorMixin, _Certifying):
     def predict(self, X: Any) -> Array:
         """Return a number for each row."""
         rows = self._new_rows(X)
-        return self.certificate_.mean.predict(rows)
+        return self._certificate.mean.predict(rows)
 
     def predict_interval(self, X: Any) -> Array:
         """Return the low and the high end for each row, under the claim `Coverage`."""
         rows = self._new_rows(X)
-        return self.certificate_.single.predict_interval(rows)
+        return self._certificate.single.predict_interval(rows)
 
 
 def _nested(prefix: str, part: Any) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 import functools
 import inspect
+import sys
 import types
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +16,9 @@ from gibbsbound import notices
 LAYOUT = frozenset(
     {"n_features_in_", "feature_names_in_", "n_output_features_"}
     | {"transformers_", "transformer_list_", "sparse_output_", "output_indices_"}
+)
+LIBRARIES = frozenset(
+    {"gibbsbound", "numba", "numpy", "pandas", "scipy", "sklearn", "_loss", "joblib"}
 )
 MOST_PARTS = 100_000
 
@@ -49,24 +54,53 @@ def warn_if_frozen(copy: Any, subject: str) -> None:
         )
 
 
-def warn_if_in_pipeline(estimator: Any) -> None:
-    """Keep it as a caveat if a pipeline that is fitting `estimator` has fitted steps before it.
+def pipeline_fault(estimator: Any) -> tuple[str, bool] | None:
+    """Describe the steps that a pipeline fitted before `estimator`, and say if they read labels.
 
     A pipeline tells its last step nothing, so this looks for one among the callers.
     """
     from sklearn.pipeline import Pipeline
 
-    frame, earlier = inspect.currentframe(), []
+    frame, names, supervised = inspect.currentframe(), [], False
     while frame := frame.f_back if frame else None:
         caller = frame.f_locals.get("self") if frame.f_code.co_name.startswith("fit") else None
-        if isinstance(caller, Pipeline):
-            earlier += [step for _, step in caller.steps[:-1] if step is not estimator]
-    if names := learnt_parts(earlier):
-        notices.caveat(
-            f"The pipeline fitted {notices.listing(names)} before {type(estimator).__name__}, on "
-            "these very rows, which voids the bound. Move those steps into the model, as in "
-            f"{type(estimator).__name__}(Features(make_pipeline(...)))."
-        )
+        if not isinstance(caller, Pipeline):
+            continue
+        if own := learnt_parts([step for _, step in caller.steps[:-1] if step is not estimator]):
+            names += own
+            supervised = supervised or needs_labels(caller[:-1], frame.f_locals["X"])
+    if not names:
+        return None
+    name, rows = type(estimator).__name__, "rows and their labels" if supervised else "rows"
+    return (
+        f"The pipeline fitted {notices.listing(names)} before {name}, on these very {rows}, which "
+        f"voids the bound. Move those steps into the model, as in "
+        f"{name}(Features(make_pipeline(...)))."
+    ), supervised
+
+
+def needs_labels(transformer: Any, X: Any) -> bool:
+    """Whether a transformer, which can be fitted to X and its labels, fails without them."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            fresh_copy(transformer, 0).fit(X, None)
+    except Exception:  # it is the user's code
+        return True
+    return False
+
+
+def is_self_contained(model: Any) -> bool:
+    """Whether a model is all data and libraries' code, so that a copy of it can never change."""
+    return all(
+        is_library(getattr(part, "__module__", None) or type(part).__module__)
+        for part in parts(model)
+    )
+
+
+def is_library(module: str) -> bool:
+    """Whether a module is one of Python's, or of the libraries that this package stands on."""
+    root = module.partition(".")[0]
+    return root != "__main__" and (root in sys.stdlib_module_names or root in LIBRARIES)
 
 
 def _is_learnt(name: str) -> bool:

@@ -35,6 +35,10 @@ class DataWarning(UserWarning):
     """
 
 
+class VoidGuarantee(ValueError):
+    """A proof is refused, since one of its assumptions is known to be false."""
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn, pointing at the first caller outside the package."""
     # The package's own context managers put frames of contextlib among its own.
@@ -45,13 +49,31 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def caveat(message: str, *, only_loosens: bool = False) -> None:
-    """Warn of the data, and keep the warning for the result unless its cause `only_loosens`."""
+def caveat(message: str, *, example: str = "", only_loosens: bool = False) -> None:
+    """Warn of the data, and keep the warning for the result unless its cause `only_loosens`.
+
+    A result is passed on to others, so an `example` from the cells is shown but not kept.
+    """
     kept, quiet = _CAVEATS.get(([], False))
     if message not in kept:
         kept += [] if only_loosens else [message]
         if not quiet:
-            warn(message, DataWarning)
+            warn(f"{message} {example}".rstrip(), DataWarning)
+
+
+def void(message: str, strict: bool) -> None:
+    """Refuse a guarantee that is known to be void or, unless `strict`, keep that as a caveat."""
+    if strict:
+        raise VoidGuarantee(refusal(message))
+    caveat(message)
+
+
+def refusal(message: str) -> str:
+    """Word the refusal of a void guarantee."""
+    return (
+        f"Nothing is certified. {message} To go on regardless, with this as a caveat, pass "
+        "strict=False (--no-strict)."
+    )
 
 
 @contextlib.contextmanager

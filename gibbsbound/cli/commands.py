@@ -58,7 +58,7 @@ def sweep(options: Namespace) -> None:
     table, picture, *scores = _outputs(options, "sweep.csv", "sweep.png", *PREDICTIVE)
     if options.save:
         _check_output(options, Path(options.save))
-    shared |= {"method": options.method, "beta_max": options.beta_max}
+    shared |= {"method": options.method, "beta_max": options.beta_max, "strict": options.strict}
     path = gb.sweep(data.X, data.y, model, test=test, groups=data.groups, **shared)
     if options.save:
         path.save(options.save)
@@ -88,7 +88,9 @@ def certify(options: Namespace) -> None:
         _check_output(options, Path(path))
     claims = [_claim(kind, value, data) for kind, value in options.claim]
     shared |= {"predictor": options.predictor or ("single" if claims else "ensemble")}
-    made = gb.certify(data.X, data.y, model, claims=claims, groups=data.groups, **shared)
+    made = gb.certify(
+        data.X, data.y, model, claims=claims, groups=data.groups, strict=options.strict, **shared
+    )
     for path, write in ((options.save, made.save), (options.export, made.single.export)):
         if path is not None:
             write(path)

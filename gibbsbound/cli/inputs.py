@@ -16,7 +16,7 @@ from gibbsbound.files.reading import Sheet
 from gibbsbound.files.schema import Schema, schema_of
 from gibbsbound.results.base import Result
 from gibbsbound.results.display import printable
-from gibbsbound.tables import audit, cells, labels
+from gibbsbound.tables import cells, labels
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.table import Table, default_names
 
@@ -76,19 +76,13 @@ def _training(options: Namespace) -> Dataset:
             y, schema_of(X.conventions), declared, options.positive, gaps
         )
         X, values = replace(X, conventions=known), labelling.account(sheet, y, known)
-    if group is None:
-        for column in sheet.table(
-            {n: n for n in dropped}, dict.fromkeys(dropped, True), known
-        ).columns:
-            audit.warn_if_repeating(column, X.columns)
-
+    unused = sheet.table({n: n for n in sorted(dropped)}, dict.fromkeys(dropped, True), known)
+    X = replace(X, named=whole.named, unused=unused.columns)
     unlabelled = len(whole.lines) - len(y)
     report = f"{_account(sheet, X)}\nThe label {printable(repr(label))} {printable(values)}."
     if unlabelled:
         report += f" Rows with no label were dropped: {unlabelled:,}.{printable(gaps)}"
-    return Dataset(
-        replace(X, named=whole.named), y, _groups(sheet, group, known), unlabelled, report
-    )
+    return Dataset(X, y, _groups(sheet, group, known), unlabelled, report)
 
 
 def test_set(options: Namespace, like: Dataset) -> Labelled | None:

@@ -74,6 +74,10 @@ def build_parser() -> Parser:
     certify("--save", metavar="MODEL", help="save the certificate, for the other commands")
     certify("--export", metavar="RULE.json", help="write the single rule as JSON")
 
+    for add in (sweep, certify):
+        add("--strict", action=argparse.BooleanOptionalAction, default=True,
+            help="refuse a proof that is known to be void, or else give a caveat")  # fmt: skip
+
     compare = _study(commands, "compare", "set the Bayesian posterior beside the PAC-Bayes one")
     compare("--noise", type=float, metavar="NU", help="its rate, sd or scale (default: likeliest)")
     compare("--out", metavar="DIR", help="write the tables and plots here")

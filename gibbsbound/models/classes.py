@@ -40,8 +40,7 @@ class HypothesisClass(ABC):
                 f"in Independent(), or an object with a fit method, not {self.prior!r}."
             )
         for name in ("intercept", "standardize"):
-            if getattr(self, name) not in (True, False):
-                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+            arguments.flag(name, getattr(self, name))
 
     def __repr__(self) -> str:
         options = [
@@ -60,6 +59,10 @@ class HypothesisClass(ABC):
     def rows_needed(self, rows: int) -> int:
         """Return how many of the rows the features are fitted on by default."""
         return split.rows_for_scaling(rows) if self.standardize else 0
+
+    def estimators_given(self) -> list[Any]:
+        """Return the user's own objects that it fits copies of."""
+        return []
 
     def _arguments(self) -> list[str]:
         return []
@@ -238,6 +241,9 @@ class Features(HypothesisClass):
         """Return a tenth of the rows, since a transformer may have much to learn."""
         return max(split.rows_for_scaling(rows), min(rows // 10, 5000))
 
+    def estimators_given(self) -> list[Any]:
+        return [self.transformer]
+
     def _arguments(self) -> list[str]:
         return [_spelt(self.transformer)]
 
@@ -293,6 +299,9 @@ class Stack(HypothesisClass):
     def rows_needed(self, rows: int) -> int:
         """Return half of the rows."""
         return min(max(1, round(STACKED_SHARE * rows)), MOST_ROWS)
+
+    def estimators_given(self) -> list[Any]:
+        return list(self.estimators or ())
 
     def _arguments(self) -> list[str]:
         return [f"[{', '.join(map(_spelt, self.estimators))}]"] if self.estimators else []

@@ -17,7 +17,7 @@ from gibbsbound.results.claims import Evidence, Setting
 from gibbsbound.results.display import Summarised, Summary, upward
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.scope import UNSEEN
-from gibbsbound.tables import audit, encoding, split
+from gibbsbound.tables import audit, dependence, encoding, split
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
 
 UNCHECKED = (
@@ -107,7 +107,9 @@ def verify(made: Certified, ensemble: Ensemble, X: Any, y: Any, groups: Any) -> 
     whole, rows = read(made, X, y, groups)
     # A file of format 1 or 2 kept no caveats, so the rows are looked at again.
     with notices.keeping_caveats(made.caveats, quiet=True) as caveats:
-        audit.audit(whole.table, whole.targets, made.encoding, made.grouped)
+        if not made.caveats:
+            dependence.examine(whole, strict=False)
+            audit.audit(whole.table, whole.targets, made.encoding)
         found = assess(ensemble, rows, made.statement)
     same = whole.table.fingerprint(whole.targets, whole.groups) == made.fingerprint
     report = recompute(made, ensemble, whole, rows, found)

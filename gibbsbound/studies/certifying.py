@@ -36,6 +36,7 @@ def certify(
     particles: int | None = None,
     loss: Loss | None = None,
     groups: Any = None,
+    strict: bool = True,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -69,6 +70,7 @@ def certify(
         "bayes" is m, at which `Logistic` gives the Bayesian's own posterior.
     particles : int, optional
         The size of the ensemble: by default 256, or as few as 2 on a large table.
+    {strict}
     {shared}
 
     Returns
@@ -78,8 +80,8 @@ def certify(
     Raises
     ------
     ValueError
-        Also if the result would not pass `Certificate.verify`, as when β is so large that
-        rounding eats the KL.
+        Also if the guarantee is known to be void, or if the result would not pass
+        `Certificate.verify`, as when β is so large that rounding eats the KL.
 
     Examples
     --------
@@ -89,7 +91,7 @@ def certify(
     True
     """
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict
     )
     delta = arguments.fraction("delta", delta)
     single = arguments.choice("predictor", predictor, PREDICTORS) == "single"

@@ -18,7 +18,7 @@ from gibbsbound.results.exact import ExactPath
 from gibbsbound.results.selection import Rule
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.problem import prepare, settle_seed
-from gibbsbound.tables import labels, split
+from gibbsbound.tables import dependence, labels, split
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Categorical
 from gibbsbound.tables.table import check_paired
@@ -50,7 +50,7 @@ def entries(
     if isinstance(model, Rules):
         problem = prepare(
             X, y, ZeroOne(), as_mixture(None).rows_needed, standardize=True, seed=seed,
-            prior_rows=options.prior_rows,
+            prior_rows=options.prior_rows, strict=options.strict,
         )  # fmt: skip
         whole = problem.whole
         labels.require_two(whole.classes, "Rules")
@@ -68,6 +68,7 @@ def entries(
     X = np.asarray(X) if isinstance(X, list | tuple) else X
     with notices.keeping_caveats() as caveats:
         classes, signs = labels.fit(y, X.shape[0])
+        dependence.examine_any(X, signs, classes, options.strict)
     labels.require_two(classes, "Countable")
     return model.entries(X, signs, classes), {
         "m": len(signs), "prior_indices": np.zeros(0, int), "outcome": Categorical(classes),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ from gibbsbound.losses.regression import Squared
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.claims import Claim, Setting, listed, main_share, require_proofs
 from gibbsbound.studies.issuing import Run, has_floor, issue
-from gibbsbound.studies.options import Options
+from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.problem import prepare
 from gibbsbound.tables import cells, labels
+from gibbsbound.tables.dependence import memories
 
 
+@documented
 def certify_fitted(
     estimator: Any,
     X: Any,
@@ -27,6 +30,7 @@ def certify_fitted(
     loss: Loss | None = None,
     claims: Sequence[Claim] | None = None,
     groups: Any = None,
+    strict: bool = True,
     delta: float = 0.05,
     seed: int | None = 0,
 ) -> Certificate:
@@ -53,6 +57,7 @@ def certify_fitted(
     groups : array_like, optional
         Each row's group, where groups are independent and rows are not. The model must never have
         seen any row of these groups.
+    {strict}
     delta : float
         The probability with which the bounds may fail.
     seed : int, optional
@@ -75,17 +80,20 @@ def certify_fitted(
     if isinstance(estimator, type) or not callable(getattr(estimator, "predict", estimator)):
         raise ValueError(f"certify_fitted needs a fitted model or a function, not {estimator!r}.")
     default = Squared() if loss is None and _is_regressor(estimator) else loss
-    loss = Options(seed, 1.0, "auto", None, None, None, given_loss=default).loss
+    loss = Options(seed, 1.0, "auto", None, None, None, given_loss=default, strict=strict).loss
     delta, further = arguments.fraction("delta", delta), listed(claims)
     problem = prepare(
         X, y, loss, lambda *_: (0, False), standardize=False, raw=True, seed=seed,
-        prior_rows="auto", groups=groups, delta=delta,
+        prior_rows="auto", groups=groups, delta=delta, strict=strict,
         classes=() if loss.regression else _classes(estimator, y),
     )  # fmt: skip
     if getattr(problem.outcome, "link", "identity") != "identity":
         raise ValueError(f"{loss!r} would bound the mean absolute error, so pass loss=Absolute().")
     require_proofs(further, Setting(problem.rows, has_floor(problem)))
     name = getattr(estimator, "__name__", type(estimator).__name__)
+    with notices.keeping_caveats(problem.caveats) as caveats:
+        memories.examine(estimator, fitted.its_columns(estimator, X), name, strict)
+    problem = replace(problem, caveats=tuple(caveats))
     # A copy cannot be refitted behind the certificate's back, but not every model can be copied.
     with suppress(Exception):
         estimator = deepcopy(estimator)

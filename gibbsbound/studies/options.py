@@ -41,7 +41,14 @@ DATA_PARAMETERS = """
 """
 
 
-documented = docstrings.documented(data=DATA_PARAMETERS, shared=SHARED_PARAMETERS)
+STRICT_PARAMETER = """
+    strict : bool
+        Whether to refuse a proof that is known to be void, as when the rows are plainly not
+        independent. If false, the reason is kept among the result's `caveats` instead.
+"""
+documented = docstrings.documented(
+    data=DATA_PARAMETERS, shared=SHARED_PARAMETERS, strict=STRICT_PARAMETER
+)
 
 
 @dataclass(frozen=True)
@@ -57,9 +64,11 @@ class Options:
     checkpoint: str | os.PathLike[str] | None = None
     given_loss: Loss | None = None
     groups: Any = None
+    strict: bool = False  # whether a guarantee that is known to be void is refused
 
     def __post_init__(self) -> None:
         arguments.positive("effort", self.effort, MOST_EFFORT)
+        arguments.flag("strict", self.strict)
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise ValueError(
                 f"n_jobs must be a number of threads, or -1 for every core, not {self.n_jobs!r}."

@@ -14,7 +14,7 @@ from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.design import Design
 from gibbsbound.losses.base import Loss, Terms
 from gibbsbound.streams import fresh_seed
-from gibbsbound.tables import audit, drift, encoding, labels, split
+from gibbsbound.tables import audit, dependence, drift, encoding, labels, split
 from gibbsbound.tables.outcomes import Outcome, is_constant
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
 from gibbsbound.tables.table import as_table, caveats_of, check_paired
@@ -106,16 +106,18 @@ def prepare(
     delta: float = 0.05,
     threads: int = 1,
     proves: bool = True,
+    strict: bool,
     classes: labels.Classes = (),
 ) -> Problem:
     """Check, split and encode.
 
     `rows_needed` gives the default number of prior rows from the table's shape, and whether any
     are required. With groups, that shape and `prior_rows` count groups. Any `classes` stand for
-    those that y has.
+    those that y has. If `strict`, rows that are plainly not independent are refused.
     """
     with notices.keeping_caveats(caveats_of(X)) as caveats:
         seed, whole = settle_seed(seed), _read(X, y, groups, loss, classes)
+        dependence.examine(whole, strict)
     table, units = whole.table, whole.units
     if not raw:
         encoding.check(table, standardize)
@@ -151,7 +153,7 @@ def prepare(
     outcome = loss.outcome(ranged, standardize)
 
     with notices.keeping_caveats(caveats) as caveats:
-        audit.audit(table, whole.targets, fitted, groups is not None)
+        audit.audit(table, whole.targets, fitted)
     fitted = replace(fitted, profile=drift.profile(table, fitted.categories))
     rows = whole.part(split.others(len(whole), indices))
     return Problem(whole, rows, prior, indices, fitted, outcome, loss, seed, tuple(caveats))

@@ -21,13 +21,14 @@ from gibbsbound.samplers import annealing, plans
 from gibbsbound.samplers.policy import Policy
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import enumeration
-from gibbsbound.studies.options import Options
+from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
 from gibbsbound.tables import labels
 
 SEARCH_EFFORT = 0.25  # finding a good classifier takes less than weighing all of them
 
 
+@documented
 def mdl(
     X: Any,
     y: Any,
@@ -36,6 +37,7 @@ def mdl(
     delta: float = 0.05,
     budget: int | None = None,
     groups: Any = None,
+    strict: bool = True,
     seed: int | None = None,
     prior_rows: int | str = "auto",
 ) -> Selection:
@@ -53,6 +55,7 @@ def mdl(
         The most hypotheses to try: by default 100,000 functions or 3,000,000 rules.
     groups : array_like, optional
         Each row's group, where rows are not independent. One random row of each is used.
+    {strict}
     seed : int, optional
         Repeats the choice of those rows, of the prior rows, and of any sampling.
     prior_rows : int or "auto"
@@ -78,7 +81,7 @@ def mdl(
         raise ValueError(
             f"mdl needs a Countable or Rules class, not {model!r}; try srm or certify."
         )
-    options = Options(seed, 1.0, prior_rows, None, None, None, groups=groups)
+    options = Options(seed, 1.0, prior_rows, None, None, None, groups=groups, strict=strict)
     selection = _search(X, y, model, "mdl", delta, budget, None, options)
     if selection.empirical_risk:
         raise ValueError(
@@ -89,6 +92,7 @@ def mdl(
     return selection
 
 
+@documented
 def srm(
     X: Any,
     y: Any,
@@ -98,6 +102,7 @@ def srm(
     validation: tuple[Any, Any] | None = None,
     budget: int | None = None,
     groups: Any = None,
+    strict: bool = True,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -126,6 +131,7 @@ def srm(
         rules. A search that reaches it warns, and returns its best so far.
     groups : array_like, optional
         Each row's group, where rows are not independent. One random row of each is used.
+    {strict}
     seed : int, optional
         Repeats the choice of those rows, of the prior rows, and of any sampling.
     prior_rows : int or "auto"
@@ -145,7 +151,9 @@ def srm(
     >>> gb.srm(X, y, [gb.Linear(), gb.Polynomial(4)], seed=0).chosen
     'Linear()'
     """
-    options = Options(seed, effort, prior_rows, n_jobs, executor, progress, groups=groups)
+    options = Options(
+        seed, effort, prior_rows, n_jobs, executor, progress, groups=groups, strict=strict
+    )
     if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
         raise ValueError("validation must be a pair (X, y) of rows that are not in the sample.")
     if isinstance(classes, CountableClass):

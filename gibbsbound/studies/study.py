@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gibbsbound import notices
+from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.classification import ZeroOne
-from gibbsbound.models.mixtures import Model, as_mixture
+from gibbsbound.models.mixtures import Mixture, Model, as_mixture
 from gibbsbound.samplers import choosing, subsets
 from gibbsbound.samplers.checkpoint import Checkpoint, open_at
 from gibbsbound.samplers.pilot import Pilot
@@ -26,6 +26,7 @@ from gibbsbound.studies import fitting, ordering
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.problem import Problem, prepare
 from gibbsbound.tables import split
+from gibbsbound.tables.dependence import memories
 
 Decision = TypeVar("Decision")
 
@@ -180,7 +181,7 @@ def start(
         X, y, loss, mixture.rows_needed, standardize=mixture.standardize, raw=mixture.raw,
         seed=checkpoint.seed if checkpoint and options.seed is None else options.seed,
         prior_rows=options.prior_rows, groups=options.groups, delta=settings.get("delta", 0.05),
-        threads=options.threads, proves=proves,
+        threads=options.threads, proves=proves, strict=options.strict,
     )  # fmt: skip
     settings = {"model": mixture.describe(), "effort": float(options.effort), **settings}
     settings |= {} if loss == ZeroOne() else {"loss": repr(loss)}
@@ -208,7 +209,19 @@ def start(
     with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
         study = Study(problem, [], float(options.effort), proves, runner, settings, checkpoint)
         with notices.keeping_caveats(problem.caveats) as caveats:
-            candidates = fitting.candidates(mixture, problem.prior, loss, checked, study.decide)
+            _examine_frozen(mixture, problem, options.strict)
+            candidates = fitting.candidates(
+                mixture, problem.prior, problem.loss, checked, study.decide
+            )
         yield replace(
             study, problem=replace(problem, caveats=tuple(caveats)), candidates=candidates
         )
+
+
+def _examine_frozen(mixture: Mixture, problem: Problem, strict: bool) -> None:
+    """Look for the bound's rows in whatever was fitted beforehand, and will stay so."""
+    for member in mixture.classes:
+        copies = [inspection.fresh_copy(own, 0) for own in member.estimators_given()]
+        if names := inspection.learnt_parts(frozen := [*copies, member.prior]):
+            X = problem.encoding.raw(problem.rows.table, problem.rows.indices)
+            memories.examine(frozen, X, f"The frozen {names[-1]}", strict)

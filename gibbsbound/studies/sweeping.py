@@ -34,6 +34,7 @@ def sweep(
     test: tuple[Any, ...] | None = None,
     loss: Loss | None = None,
     groups: Any = None,
+    strict: bool = True,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -65,6 +66,7 @@ def sweep(
         Catoni's constant, which must be chosen before seeing the rows.
     test : (X, y) or (X, y, groups), optional
         Other rows, whose error then appears in the table and the plot.
+    {strict}
     {shared}
 
     Returns
@@ -88,8 +90,10 @@ def sweep(
     >>> proven.certificate().gibbs.error(X_test, y_test) < proven.best.bound
     True
     """
+    proves = arguments.choice("method", method, ("tempering", "annealing")) == "annealing"
+    strict = arguments.flag("strict", strict) and proves  # an estimate is never refused
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict
     )
     delta = arguments.fraction("delta", delta)
     beta_max = None if beta_max is None else options.beta("beta_max", beta_max)
@@ -97,7 +101,6 @@ def sweep(
     bound_function(bound, Rate(1, delta), delta, c)
     settings: dict[str, Any] = {"study": "sweep", "beta_max": beta_max, "delta": delta}
     settings |= {"bound": bound_name(bound), "c": c}
-    proves = arguments.choice("method", method, ("tempering", "annealing")) == "annealing"
     settings |= {"method": method} if proves else {}
     if isinstance(model, CountableClass):
         if proves:

@@ -1,7 +1,7 @@
 """Warnings about tables that undermine a guarantee or waste it. They change nothing."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,35 +9,32 @@ from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.tables import cells, numerals, times
 from gibbsbound.tables.columns import Column
+from gibbsbound.tables.dependence.evidence import FEWEST_ROWS
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.table import Table
 
-FEWEST_ROWS = 30  # on fewer, these patterns arise by chance
 SAMPLED_ROWS = 20_000  # for the checks that sort a column
-REPEATED_SHARE = 0.2
 UNSEEN_SHARE = 0.1
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key|unnamed)($|[\W_]))|[a-z](Id|ID)$")
-UNIT_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|qid|uuid|mrn)($|[\W_])"
-    r"|^(patient|subject|participant|person|customer|client|user|household)[\W_]?(id|no|number)?$)"
-    r"|[a-z](Id|ID)$"
-)
 DATE_NAME = re.compile(r"(^|[\W_])(date|datetime|timestamp)($|[\W_])", re.IGNORECASE)
 UNIT = re.compile(r"\s?[a-z]{1,3}$")
 MISSING_CODE = re.compile(r"-[19]|-?(9{2,}[789]?(\.9+)?|7{3,}|8{3,})")
-GROUPING_CURE = "Name it with groups= (--group), and leave it out of X."
 UNSEEN_CURE = "Raise prior_rows (--prior-rows), or group the categories."
 
 
-def audit(table: Table, targets: Array, encoding: Encoding, grouped: bool) -> None:
-    """Warn of each suspicious pattern. If the rows are `grouped`, they may be alike."""
+def audit(table: Table, targets: Array, encoding: Encoding) -> None:
+    """Warn of each suspicious column."""
     if not encoding.imputes:
         warn_if_scaled(
             table, "Pass raw values with standardize=True, or put the scaler in Features."
         )
-    if len(table) >= FEWEST_ROWS:
-        for message in _findings(table, targets, encoding, grouped):
-            notices.caveat(message, only_loosens=message.endswith(UNSEEN_CURE))
+    if len(table) < FEWEST_ROWS:
+        return
+    for message in _findings(table, targets, encoding):
+        notices.caveat(message, only_loosens=message.endswith(UNSEEN_CURE))
+    for column in table.columns:
+        if not (encoding.is_raw and column.is_prose):
+            _warn_of_spellings(column)
 
 
 def warn_if_scaled(table: Table, cure: str) -> None:
@@ -49,32 +46,20 @@ def warn_if_scaled(table: Table, cure: str) -> None:
         )
 
 
-def warn_if_repeating(column: Column, others: Sequence[Column]) -> None:
-    """Warn if a column that is not among the features names units that have several rows."""
-    if len(column.values) >= FEWEST_ROWS and (fault := _repeating_unit(column, others)):
-        notices.caveat(f"{_subject([column.name])} {fault}")
-
-
-def _findings(table: Table, targets: Array, encoding: Encoding, grouped: bool) -> Iterator[str]:
-    if not grouped and (repeats := _repeats(table, targets)) > REPEATED_SHARE * len(table):
-        yield (
-            f"{repeats} of the {len(table)} rows repeat an earlier row. Copies or oversampling "
-            "void the bound, which needs independent rows; chance repeats of coarse values do not."
-        )
+def _findings(table: Table, targets: Array, encoding: Encoding) -> Iterator[str]:
     found: dict[str, list[str]] = {}
     for column, known in zip(table.columns, encoding.categories, strict=True):
-        column = Column(column.name, column.values, column.levels)  # a sparse one is read once
-        if (encoding.is_raw and _is_prose(column)) or not (column.levels or column.values.any()):
+        column = column.at(slice(None))  # a sparse one is read once
+        if (encoding.is_raw and column.is_prose) or not (column.levels or column.values.any()):
             continue
         fault = (
-            _date(column, table.conventions.units.get(column.name, ""))
-            or (None if grouped else _repeating_unit(column, table.columns))
+            _date(column)
             or _identifier(column)
             or _quantity(column)
             or _giveaway(column, targets)
             or _unseen(column, None if encoding.raw_and_unscaled else known)
         )
-        for each in filter(None, (fault, _missing_code(column), _spellings(column))):
+        for each in filter(None, (fault, _missing_code(column))):
             found.setdefault(each, []).append(column.name)
     for fault, names in found.items():
         yield f"{_subject(names)} {fault}"
@@ -86,63 +71,21 @@ def _subject(names: list[str]) -> str:
     return f"{'Column' if len(names) == 1 else 'Each of the columns'} {notices.listing(names)}"
 
 
-def _repeats(table: Table, targets: Array) -> int:
-    hashes = np.sort(table.hashes(targets))
-    return int((hashes[1:] == hashes[:-1]).sum())
-
-
-def _date(column: Column, unit: str) -> str | None:
+def _date(column: Column) -> str | None:
     levels = [level for level in column.levels or () if level]
     fault = "looks like a date. The bound covers rows drawn like these, not later ones."
     if levels and all(map(times.ANY_DATE.fullmatch, levels)):
         return f"{fault} It is taken as categories: write it as 2024-01-31 to make it a number."
-    if unit.startswith(times.DATE) or DATE_NAME.search(column.name):
-        return f"{fault} Drop it, or turn it into an age or a season."
+    if column.is_date or DATE_NAME.search(column.name):
+        return f"{fault} If rows that are near in time are alike, group them in long blocks."
     return None
-
-
-def _is_whole(column: Column) -> bool:
-    values = column.values[:SAMPLED_ROWS]
-    return values.dtype.kind != "f" or not (np.any(values[:100] % 1) or np.any(values % 1))
-
-
-def _repeating_unit(column: Column, others: Sequence[Column]) -> str | None:
-    """Describe a column whose values each seem to name one unit, such as a patient."""
-    named = bool(UNIT_NAME.search(column.name))
-    if not _is_whole(column):
-        return None
-    values = column.values if named else column.values[:SAMPLED_ROWS]
-    _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    fewest = 1 if column.name == "qid" else 10  # LIBSVM's name for rows that belong together
-    if not fewest <= len(sizes) <= len(values) * (0.95 if named else 0.6):
-        return None
-    if not named and (sizes.max() > len(values) / 4 or not _alike_within(groups, column, others)):
-        return None
-    return (
-        "looks like an ID that repeats. Several rows from one unit are not independent, which "
-        f"voids the bound. {GROUPING_CURE}"
-    )
-
-
-def _alike_within(groups: Array, column: Column, others: Sequence[Column]) -> bool:
-    """Whether rows of one group are near copies in other columns, though neighbours' are not."""
-    order = np.argsort(groups, kind="stable")
-    same = np.diff(groups[order]) == 0
-    numeric = [other for other in others if other.name != column.name and other.levels is None]
-    verdicts = []
-    for other in numeric[:: max(1, len(numeric) // 6)] if not same.all() else ():
-        with np.errstate(over="ignore", invalid="ignore"):
-            jumps = np.abs(np.diff(other.values[: len(groups)][order].astype(float)))
-        if between := np.median(np.nan_to_num(jumps[~same])):
-            verdicts.append(np.mean(jumps[same] < between / 4) > 0.8)
-    return sum(verdicts) > max(1, len(verdicts) / 2)
 
 
 def _identifier(column: Column) -> str | None:
     fault = "looks like an ID, which loosens the bound and may leak the rows' order. Drop it."
     if column.levels is not None:
         return fault if len(column.levels) > 0.9 * len(column.values) else None
-    if not _is_whole(column):
+    if not column.is_whole or column.missing.any():
         return None
     values = column.values[:SAMPLED_ROWS].astype(float)
     share = len(np.unique(values)) / len(values)
@@ -162,10 +105,6 @@ def _quantity(column: Column) -> str | None:
             "them as plain numbers, in one unit."
         )
     return None
-
-
-def _is_prose(column: Column) -> bool:
-    return any(" " in level for level in (column.levels or ())[:100])
 
 
 def _giveaway(column: Column, targets: Array) -> str | None:
@@ -229,13 +168,14 @@ def _stands_apart(code: float, repeats: int, others: Array) -> bool:
     return bool(gap > spread / 2 or lone_negative)
 
 
-def _spellings(column: Column) -> str | None:
+def _warn_of_spellings(column: Column) -> None:
     first: dict[str, str] = {}
     for level in column.levels or ():
         if (twin := first.setdefault(cells.fold(level), level)) != level:
-            return (
-                f"has categories that differ only by case or spacing, such as {twin!r} and "
-                f"{level!r}. Spell them alike if they are the same."
+            return notices.caveat(
+                f"Column {column.name!r} has categories that differ only by case or spacing. Spell "
+                "them alike if they are the same.",
+                example=f"Two such are {twin!r} and {level!r}.",
             )
     return None
 

@@ -1,7 +1,7 @@
 """From raw cells to columns of numbers or of categories, for Python and files alike."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.tables import cells, numerals, times
 from gibbsbound.tables.conventions import Conventions, Origin
 
+GLANCED_ROWS = 20_000
 MOSTLY, PARTLY = 0.8, 0.2  # shares of a column's cells that are numbers
 
 
@@ -21,6 +22,29 @@ class Column:
     name: str
     values: Array
     levels: tuple[str, ...] | None = None
+    is_date: bool = field(default=False, metadata={"saved": False})
+
+    def at(self, rows: Array | slice) -> "Column":
+        """Return some of the cells."""
+        return Column(self.name, self.values[rows], self.levels, self.is_date)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the first cells are categories or whole numbers."""
+        head = self.values[:GLANCED_ROWS]
+        return head.dtype.kind != "f" or not (np.any(head[:100] % 1 > 0) or np.any(head % 1 > 0))
+
+    @property
+    def is_row_number(self) -> bool:
+        """Whether it gives each row a name of its own, or counts through the rows."""
+        if self.levels is not None:
+            return len(self.levels) > 0.9 * len(self.values) and not self.is_prose
+        return self.is_whole and bool(np.all(np.diff(self.values[:GLANCED_ROWS].astype(float)) > 0))
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it holds text of several words."""
+        return any(" " in level for level in (self.levels or ())[:100])
 
     @property
     def missing(self) -> Array:
@@ -46,6 +70,16 @@ class SparseColumn(Column):
         stored = slice(*matrix.indptr[self._place : self._place + 2])
         values[matrix.indices[stored]] = matrix.data[stored]
         return values
+
+
+def hashes(columns: Iterable[Column], start: Array | None = None) -> Array:
+    """Return a 64-bit hash of each row, going on from a `start`. Equal rows have equal ones."""
+    mixed: Any = np.uint64(0) if start is None else start
+    for column in columns:
+        mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+        mixed = mixed + column.values.astype(np.float64).view(np.uint64)
+    return mixed
 
 
 def interpret(
@@ -91,7 +125,7 @@ def interpret(
             numbers[name] = found
 
     columns = tuple(
-        _numeric(name, numbers[name][0], known, origin)
+        _numeric(name, *numbers[name], known, origin)
         if name in numbers
         else _categorical(name, spelt[name])
         for name in raw
@@ -190,8 +224,9 @@ def _parsed(
         )
     if numeric >= PARTLY * (numeric + words) or len(np.unique(codes[~np.isnan(values)])) > 10:
         notices.caveat(
-            f"{fault}, so the whole column is taken as categories, though {numeric} of its cells "
-            "are numbers. Correct the others if it is meant to be numeric."
+            f"Column {name!r} is taken as categories, though {numeric} of its cells are numbers. "
+            "Correct the others if it is meant to be numeric.",
+            example=f"{fault}.",
         )
     return None
 
@@ -211,7 +246,7 @@ def _check_unit(name: str, values: Array, unit: str, known_unit: str) -> None:
         )
 
 
-def _numeric(name: str, values: Array, known: Conventions, origin: Origin) -> Column:
+def _numeric(name: str, values: Array, unit: str, known: Conventions, origin: Origin) -> Column:
     if values.dtype.itemsize > 8:
         with np.errstate(over="ignore"):
             values = values.astype(np.float64)
@@ -222,7 +257,7 @@ def _numeric(name: str, values: Array, known: Conventions, origin: Origin) -> Co
             f"Column {name!r} is infinite in {origin.place(int(infinite.argmax()))}. Correct the "
             "value, or mark it as missing."
         )
-    return Column(name, values)
+    return Column(name, values, None, unit.startswith(times.DATE))
 
 
 def _categorical(name: str, spelt: cells.Spelt) -> Column:

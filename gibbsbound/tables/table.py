@@ -10,7 +10,7 @@ import numpy as np
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array, digest
 from gibbsbound.tables import cells
-from gibbsbound.tables.columns import Column, SparseColumn, interpret
+from gibbsbound.tables.columns import Column, SparseColumn, hashes, interpret
 from gibbsbound.tables.conventions import Conventions, Origin
 
 
@@ -25,6 +25,9 @@ class Table:
     matrix: Any = field(default=None, metadata={"saved": False})
     caveats: tuple[str, ...] = field(default=(), metadata={"saved": False})  # from its reading
     source: Any = field(default=None, metadata={"saved": False})  # these columns, as they came
+
+    # Columns that no model reads, but which may show that the rows are not independent.
+    unused: tuple[Column, ...] = field(default=(), metadata={"saved": False})
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.matrix is None else self.matrix.shape[0]
@@ -42,13 +45,7 @@ class Table:
 
     def hashes(self, targets: Array) -> Array:
         """Return a 64-bit hash of each row with its target. Equal rows have equal ones."""
-        hashes = targets.astype(np.float64).view(np.uint64)
-        for column in self.columns:
-            hashes ^= hashes >> np.uint64(32)
-            hashes *= np.uint64(0x9E3779B97F4A7C15)
-            hashes ^= hashes >> np.uint64(29)
-            hashes += column.values.astype(np.float64).view(np.uint64)
-        return hashes
+        return hashes(self.columns, targets.astype(np.float64).view(np.uint64))
 
     def fingerprint(self, targets: Array, groups: Array | None = None) -> str:
         """Return a digest of the values, targets and groups, whatever their dtypes and layout."""
