@@ -18,7 +18,7 @@ from gibbsbound.priors.fixed import Gaussian
 from gibbsbound.results.display import Summarised, Summary, confidence, upward
 from gibbsbound.studies.options import documented
 from gibbsbound.studies.problem import prepare, settle_seed
-from gibbsbound.tables import dependence, labels, split
+from gibbsbound.tables import cells, dependence, labels, split
 from gibbsbound.tables.dependence import memories
 from gibbsbound.tables.outcomes import Outcome
 from gibbsbound.tables.rows import Rows, labelled
@@ -127,8 +127,9 @@ def holdout(
         return 1.0 * (np.ravel(copy.predict(_safe_indexing(X, rows))) != y[rows])[:, None]
 
     with notices.keeping_caveats() as caveats:
-        classes, targets = labels.fit(y, len(y))
-        dependence.examine_any(X, targets, classes, strict)
+        places, classes = cells.factorize(y)
+        signs = 2 * places - 1 if len(classes) == 2 else places
+        dependence.examine_any(X, signs, tuple(classes), strict)
         if inspection.learnt_parts(copy):
             memories.examine(copy, _safe_indexing(X, held), f"The frozen part of {name}", strict)
         inspection.warn_if_frozen(copy, name)
@@ -202,7 +203,7 @@ def gaussian_posterior(
     )  # fmt: skip
     labels.require_two(problem.rows.classes, "This baseline")
     with notices.keeping_caveats(problem.caveats) as caveats:
-        features = member.fit(problem.prior).checked(problem.encoding, problem.whole.table)
+        features = member.fit(problem.prior).checked(problem.encoding, problem.whole)
         design, m = problem.design(features), problem.m
         features.require_linear("This baseline")
         problem.check_memory(features, 0)

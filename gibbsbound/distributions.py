@@ -1,5 +1,6 @@
 """A user's SciPy distribution: frozen, as ``stats.t(3)``, or newer, as ``stats.Normal()``."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,23 @@ PROBES = np.array([-2.0, -0.5, 0.5, 2.0])
 def check(name: str, distribution: Any) -> None:
     """Refuse anything but one continuous distribution of one number."""
     try:
-        discrete = np.any(distribution.pdf(values := quantiles(distribution, PROBES)) <= 0)
-        sound = values.shape == PROBES.shape and np.all(np.diff(values) > 0) and not discrete
-        sound = sound and np.ndim(distribution.cdf(0.0)) == 0
+        with warnings.catch_warnings(action="ignore"):
+            densities = distribution.pdf(values := quantiles(distribution, PROBES))
+        sound = values.shape == PROBES.shape and np.ndim(distribution.cdf(0.0)) == 0
+        # The newer discrete ones have a density too, which is infinite at each of their values.
+        sound = sound and not (np.isnan(values).any() or np.isinf(densities).all())
     except (AttributeError, TypeError, ValueError):
         sound = False
     if not sound:
         raise ValueError(
-            f"{name} needs one continuous SciPy distribution, with valid parameters, such as "
-            "scipy.stats.t(3) or scipy.stats.halfnorm(scale=2)."
+            f"{name} needs one continuous SciPy distribution, not a discrete one, with valid "
+            "parameters, such as scipy.stats.t(3) or scipy.stats.halfnorm(scale=2)."
+        )
+    if not (np.isfinite(values).all() and np.all(np.diff(values) > 0) and np.all(densities > 0)):
+        raise ValueError(
+            f"{name}: the tails of {describe(distribution)} are too heavy, or its peak too narrow, "
+            f"for floating point. Its central 95% runs from {values[0]:.3g} to {values[-1]:.3g}. "
+            "Choose one with a plain scale, such as scipy.stats.halfcauchy(scale=5)."
         )
 
 
@@ -47,9 +56,14 @@ def log_masses(distribution: Any, edges: Array) -> Array:
 def describe(distribution: Any) -> str:
     """Return a distribution as a user would write it, so that two different ones differ."""
     family = getattr(distribution, "dist", distribution)
+    given = [f"{float(value)!r}" for value in getattr(distribution, "args", ())]
+    given += [f"{k}={float(v)!r}" for k, v in sorted(getattr(distribution, "kwds", {}).items())]
+    given = [each.removesuffix(".0") for each in given]
     if type(family).__name__ == f"{getattr(family, 'name', '')}_gen":
-        given = [f"{float(value)!r}" for value in getattr(distribution, "args", ())]
-        given += [f"{k}={float(v)!r}" for k, v in sorted(getattr(distribution, "kwds", {}).items())]
-        return f"{family.name}({', '.join(each.removesuffix('.0') for each in given)})"
-    marks = [f"{value:.9g}" for value in quantiles(distribution, PROBES)]
-    return f"{type(family).__name__}(<{digest(marks)[:8]}>)"
+        return f"{family.name}({', '.join(given)})"
+    if hasattr(family, "icdf") and " at 0x" not in (text := " ".join(str(family).split())):
+        return text
+    # A class of the user's own may hold anything, so its quantiles tell it from another.
+    low, *_, high = marks = quantiles(distribution, PROBES)
+    given.append(f"<95% in {low:.3g} to {high:.3g}, {digest([f'{own:.9g}' for own in marks])[:8]}>")
+    return f"{type(family).__name__}({', '.join(given)})"

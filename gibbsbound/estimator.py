@@ -317,6 +317,8 @@ def _nested(prefix: str, part: Any) -> dict[str, Any]:
         return {f"{prefix}__{name}": value for name, value in part.get_params().items()}
     found: dict[str, Any] = {}
     for field in fields(part) if is_dataclass(part) else ():
+        if field.name.startswith("_"):
+            continue
         name, value = f"{prefix}__{field.name}", getattr(part, field.name)
         found |= {name: value} | _nested(name, value)
     return found

@@ -91,10 +91,19 @@ def needs_labels(transformer: Any, X: Any) -> bool:
 
 def is_self_contained(model: Any) -> bool:
     """Whether a model is all data and libraries' code, so that a copy of it can never change."""
-    return all(
-        is_library(getattr(part, "__module__", None) or type(part).__module__)
+    return not any(
+        is_own_function(part)
+        or not is_library(type(part).__module__)
+        or type(part).__name__ == "FrozenEstimator"  # whose clone is itself
         for part in parts(model)
     )
+
+
+def is_own_function(value: Any) -> bool:
+    """Whether a value is a function that the user, and not a library, wrote."""
+    if not isinstance(value, types.FunctionType):
+        return False
+    return not is_library(value.__globals__.get("__name__", "__main__"))
 
 
 def is_library(module: str) -> bool:
@@ -135,7 +144,7 @@ def _held(part: Any) -> list[Any]:
         case functools.partial():
             return [part.func, part.args, part.keywords]
         case types.FunctionType():
-            names = (name for name in _global_names(part.__code__) if name in part.__globals__)
+            names = (name for name in global_names(part.__code__) if name in part.__globals__)
             named = [part.__globals__[name] for name in names]
             # Another module's functions are a library's, and hold nothing of the user's.
             own = [each for each in named if not _is_foreign(each, part)]
@@ -145,13 +154,14 @@ def _held(part: Any) -> list[Any]:
     return list(_attributes(part).values())
 
 
-def _global_names(code: types.CodeType) -> Iterator[str]:
+def global_names(code: types.CodeType) -> Iterator[str]:
+    """Yield the globals that some code reads."""
     import dis
 
     yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _global_names(constant)
+            yield from global_names(constant)
 
 
 def _is_foreign(part: Any, function: types.FunctionType) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
@@ -37,6 +38,10 @@ class DataWarning(UserWarning):
 
 class VoidGuarantee(ValueError):
     """A proof is refused, since one of its assumptions is known to be false."""
+
+
+class MissingCode(ValueError):
+    """Something cannot be run, since a file could not hold the user's code."""
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -89,7 +94,8 @@ def keeping_caveats(earlier: Iterable[str] = (), *, quiet: bool = False) -> Iter
 
 def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values and count the rest."""
-    shown = [repr(value) for value in values]
+    # NumPy's own repr would show np.str_('yes').
+    shown = [re.sub(r"^np\.\w+\((.*)\)$", r"\1", repr(value)) for value in values]
     rest = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(text if len(text) < 60 else text[:57] + "..." for text in shown[:most]) + rest
 

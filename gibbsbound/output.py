@@ -4,11 +4,32 @@ import os
 import secrets
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 SPARE_BYTES = 2**20
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
+class Kind(NamedTuple):
+    """A kind of file that is written: what it is, how it starts, and its usual suffixes."""
+
+    name: str
+    start: bytes
+    suffixes: tuple[str, ...]
+
+
+RESULT = Kind("saved result", b"\x89HDF", (".nc", ".nc4"))
+RULE = Kind("exported rule", b'{\n "format": "gibbsbound rule"', (".json",))
+PAGE = Kind("report", b"<!DOCTYPE html>", (".html", ".htm"))
+
+
+def same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> bool:
+    """Whether two paths lead to one file, or would once it is written."""
+    if os.path.exists(first) and os.path.exists(second):
+        return os.path.samefile(first, second)
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
+def check_writable(path: str | os.PathLike[str], kind: Kind | None = None) -> None:
     """Raise now, before a long run, if `write` is sure to fail later."""
     target = Path(os.path.realpath(path))
     if target.is_dir():
@@ -19,6 +40,14 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise OSError(f"Cannot write {path}: it is not a regular file. Choose another path.")
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(f"Cannot write {path}: it is read-only. Choose another path.")
+    if kind and target.exists() and target.suffix.lower() not in kind.suffixes:
+        with target.open("rb") as file:
+            start = file.read(len(kind.start))
+        if start not in (b"", kind.start):
+            raise ValueError(
+                f"Writing {path} would overwrite a file that is no {kind.name}, and may be an "
+                "input. Choose another path, or delete it first."
+            )
     trial = _temporary(target)
     try:
         trial.touch(exist_ok=False)
@@ -29,9 +58,11 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise OSError(f"Cannot write {path}: the disk is full. Free some space.")
 
 
-def write(path: str | os.PathLike[str], content: bytes | memoryview) -> None:
+def write(
+    path: str | os.PathLike[str], content: bytes | memoryview, kind: Kind | None = None
+) -> None:
     """Replace the file at `path` in one step, or leave it as it was."""
-    check_writable(path)
+    check_writable(path, kind)
     target = Path(os.path.realpath(path))
     temporary = _temporary(target)
     try:

@@ -284,7 +284,7 @@ def statements(
             label="on the bound's rows",
             clip_on=False,
         )
-    ax.set_yticks(range(len(rows)), [literal(row[0]) for row in rows])
+    ax.set_yticks(range(len(rows)), distinct([row[0] for row in rows]))
     ax.set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, None))
     entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
     ax.legend(
@@ -298,10 +298,20 @@ def statements(
     return ax
 
 
-def literal(name: object) -> str:
+def literal(name: object, most: int = 40) -> str:
     """Return a user's name in a form that matplotlib will not read as a formula."""
     text = " ".join(str(name).split())
-    return (text if len(text) <= 40 else text[:39] + "…").replace("$", r"\$")
+    # Long names tend to differ at their ends.
+    text = text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def distinct(names: Sequence[object]) -> list[str]:
+    """Return names for an axis, numbered if cutting them short has made some alike."""
+    short = [literal(name, 48) for name in names]
+    if len(set(short)) == len(set(map(str, names))):
+        return short
+    return [f"{number}. {name}" for number, name in enumerate(short, 1)]
 
 
 def _axes(ax: "Axes | None", across: str, up: str, **settings: Any) -> "Axes":

@@ -14,7 +14,7 @@ import gibbsbound as gb
 from gibbsbound.results import comparison, predictors
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = "bounds tables files features losses samplers priors models plots results studies".split()  # noqa: SIM905
 FACES = ["baselines", "claims", "estimator", "cli", "__init__", "__main__"]
 

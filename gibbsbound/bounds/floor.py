@@ -52,10 +52,10 @@ class Floor(ByClass):
         """Return how many of the class's rows may be missed, or −1 if they are too few."""
         return self.price(kl).misses_allowed(self.parts[self.place].m, self.targets[self.place])
 
-    def threshold(self, scores: Array, kl: float) -> float:
+    def threshold(self, scores: Array, kl: float, rounding: float = 0.0) -> float:
         """Return the score above which the second class is predicted, given the aimed class's."""
         sign, target = 2 * self.place - 1, self.targets[self.place]
-        edge = self.price(kl).threshold(-sign * scores, np.ones(len(scores)), target)
+        edge = self.price(kl).threshold(-sign * scores, np.ones(len(scores)), target, rounding)
         return -sign * edge if edge < math.inf else 0.0
 
     def class_bounds(self, statistics: Array, kl: float) -> tuple[float, ...]:

@@ -12,6 +12,7 @@ from gibbsbound.bounds import classical, pac_bayes
 
 SLACK = 1e-7  # of the values' size: a threshold is moved out by this, so rounding breaks no tie
 BETS = np.geomspace(1e-3, 0.9, 12)  # shares of the stake, over which a test's evidence is averaged
+RISES = 2.0 ** np.arange(-4, 3)  # of a rate, in multiples of itself: each has a bet that suits it
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,18 @@ class Price:
             units = math.floor((nats - math.log(self.delta)) / -math.log1p(-rate)) + 1
         return units
 
-    def threshold(self, values: Array, weights: Array, rate: float) -> float:
+    def threshold(self, values: Array, weights: Array, rate: float, rounding: float = 0.0) -> float:
         """Return a t that a new value exceeds with a chance of at most `rate`, or infinity.
 
-        Each unit's `weights` sum to 1. A value that is at the threshold lies within it.
+        Each unit's `weights` sum to 1. A value that is at the threshold lies within it, even
+        if it is computed again with an error of `rounding`.
         """
         if (allowed := self.misses_allowed(round(weights.sum()), rate)) < 0:
             return math.inf
         order = np.argsort(-values)
         missed = np.searchsorted(np.cumsum(weights[order]), allowed + 1e-9, side="right")
         edge = float(values[order[missed]])
-        return edge + SLACK * (abs(edge) + float(np.median(np.abs(values)))) + 1e-300
+        return edge + SLACK * (abs(edge) + float(np.median(np.abs(values)))) + rounding + 1e-300
 
 
 @lru_cache(maxsize=64)
@@ -61,19 +63,24 @@ def _misses_allowed(price: Price, units: int, rate: float) -> int:
     return bisect_left(counts, True, key=lambda misses: price.upper(misses, units) >= rate) - 1
 
 
-def p_value(losses: Array, limit: float, coins: bool) -> float:
-    """Test that independent losses, none negative, have a mean of at most `limit`."""
-    if coins:
-        from scipy.special import bdtrc
+def p_value(losses: Array, limit: float, is_rate: bool) -> float:
+    """Test that independent losses, none negative, have a mean of at most `limit`.
 
-        return float(bdtrc(round(losses.sum()) - 1, len(losses), min(limit, 1.0)))
-    # Betting a share on loss / limit gains nothing on average, so Markov's inequality applies.
-    gains = np.array([np.log1p(bet * (losses / limit - 1)).sum() for bet in BETS])
+    Betting a fixed share on loss / limit gains nothing on average. So by Ville's inequality the
+    test holds its level over all the sizes of one growing sample.
+    """
+    bets = np.minimum(RISES * limit / max(1 - limit, 1e-9), BETS[-1]) if is_rate else BETS
+    gains = np.array([np.log1p(bet * (losses / limit - 1)).sum() for bet in bets])
     return math.exp(min(0.0, -float(log_mean_exp(gains))))
 
 
+def at_any_size(p_value: float, units: int) -> float:
+    """Make a test of one sample size hold over all: the shares 1/n(n + 1) sum to 1."""
+    return min(1.0, p_value * units * (units + 1))
+
+
 def chernoff_p_value(rate: float, limit: float, units: int) -> float:
-    """The same from a mean alone, which may be an average over pairs (Hoeffding, 1963)."""
+    """Test one sample size from its mean, which may be an average over pairs (Hoeffding, 1963)."""
     from scipy.special import rel_entr
 
     divergence = rel_entr(rate, limit) + rel_entr(1 - rate, 1 - limit)

@@ -5,12 +5,12 @@ Files are written before anything is printed, since the reader of a pipe may lea
 
 import io
 import json
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ from gibbsbound.results.claims import Claim
 from gibbsbound.results.display import Summary, printable
 from gibbsbound.results.exporting import NOT_EXPORTED
 from gibbsbound.results.predictors import Predictor
+from gibbsbound.results.scope import observed
 from gibbsbound.tables import cells
 
 if TYPE_CHECKING:
@@ -47,17 +48,15 @@ COMPARED = (
 PREDICTORS = ("gibbs", "single", "vote", "mean")
 SHARED = ("m", "prior_rows", "classes", "seed", "caveats", "clipped_share")
 PREDICTIVE = ("predictive.csv", "predictive.png")
-FAILED_CHECK = 1
+FAILED_CHECK, INCOMPLETE_CHECK = 1, 3
 
 
 def sweep(options: Namespace) -> None:
     """Trace the trade-off curve."""
     model, shared = _model(options), _shared(options)
+    table, picture, *scores = _outputs(options, "sweep.csv", "sweep.png", *PREDICTIVE)
     data = inputs.training(options)
     test = inputs.test_set(options, data)
-    table, picture, *scores = _outputs(options, "sweep.csv", "sweep.png", *PREDICTIVE)
-    if options.save:
-        _check_output(options, Path(options.save))
     shared |= {"method": options.method, "beta_max": options.beta_max, "strict": options.strict}
     path = gb.sweep(data.X, data.y, model, test=test, groups=data.groups, **shared)
     if options.save:
@@ -76,16 +75,9 @@ def certify(options: Namespace) -> None:
     model, shared = _model(options), _shared(options)
     if options.export and options.model not in ("linear", "network"):
         raise ValueError(NOT_EXPORTED)
-    if (
-        options.save
-        and options.export
-        and os.path.realpath(options.save) == os.path.realpath(options.export)
-    ):
-        raise ValueError("--save and --export name the same file. Choose two.")
+    _outputs(options)
     data = inputs.training(options)
     test = inputs.test_set(options, data)
-    for path in filter(None, (options.save, options.export)):
-        _check_output(options, Path(path))
     claims = [_claim(kind, value, data) for kind, value in options.claim]
     shared |= {"predictor": options.predictor or ("single" if claims else "ensemble")}
     made = gb.certify(
@@ -96,7 +88,8 @@ def certify(options: Namespace) -> None:
             write(path)
             _wrote(path)
     facts = {name: getattr(made, name) for name in CERTIFIED}
-    facts["claims"] = made.scope.exported()
+    facts |= {"measure": made.outcome.measure, "unit": made.scope.unit}
+    facts |= {"claims": made.scope.exported(), "observed": list(map(observed, made.findings))}
     facts |= {name: _by_text(getattr(made, name)) for name in ("class_errors", "class_bounds")}
     names = (
         ["single"] if made.predictor == "single" else [n for n in PREDICTORS if hasattr(made, n)]
@@ -113,17 +106,21 @@ def certify(options: Namespace) -> None:
     _show(options, data, made, facts | {"default": made.default_name}, tested)
     if test and not options.json:
         errors = ", ".join(f"{name} {own['test_error']:.4f}" for name, own in tested.items())
-        print(f"Errors on the {len(test[1]):,} test rows: {errors}.")
+        kind, counting = (
+            "Errors" if made.classes else "Unclipped errors",
+            " (each group counts once)",
+        )
+        print(f"{kind} on the {len(test[1]):,} test rows{counting * made.grouped}: {errors}.")
 
 
 def compare(options: Namespace) -> None:
     """Set Bayes beside PAC-Bayes."""
     model, shared = _model(options), _shared(options)
-    data = inputs.training(options)
-    test = inputs.test_set(options, data)
     files = _outputs(
         options, "compare.csv", "evidence.csv", "compare.png", "evidence.png", *PREDICTIVE
     )
+    data = inputs.training(options)
+    test = inputs.test_set(options, data)
     result = gb.compare(
         data.X, data.y, model, noise=options.noise, test=test, groups=data.groups, **shared
     )
@@ -134,8 +131,8 @@ def compare(options: Namespace) -> None:
     _write_predictive(files[4:], result.path, data, test, result.noise)
     sides = {"bayes": result.bayes, "pac_bayes": result.pac_bayes}
     tested = {
-        name: _tested(result.path.posterior(side.beta).gibbs, test)
-        for name, side in sides.items()
+        name: _tested(draws().gibbs, test)
+        for name, draws in (("bayes", result.posterior), ("pac_bayes", result.path.posterior))
         if test and result.classes
     }
     facts = {name: tested.get(name, {}) | asdict(side) for name, side in sides.items()}
@@ -183,6 +180,8 @@ def verify(options: Namespace) -> int:
     X, y, groups = inputs.training_again(options, made)
     try:
         report = made.verify(X, y, groups=groups)
+    except notices.MissingCode as error:
+        raise ValueError(f"verify cannot run here. {error} Then call its verify(X, y).") from error
     except ValueError as error:
         print(f"Verification FAILED\n{error}")
         return FAILED_CHECK
@@ -197,16 +196,20 @@ def check(options: Namespace) -> int:
     X, y, groups = inputs.training_again(options, made)
     found = made.check(X, y, groups=groups, level=options.level)
     facts = {"ok": found.ok, "findings": list(map(asdict, found.findings))}
-    facts |= {name: getattr(found, name) for name in ("contradicted", "level", "caveats")}
+    facts |= {
+        name: getattr(found, name) for name in ("contradicted", "untested", "level", "caveats")
+    }
+    facts["unit"] = made.scope.unit
     with suppress(BrokenPipeError):  # the status matters more than the words
         print(json.dumps(facts) if options.json else found, flush=True)
-    return 0 if found else FAILED_CHECK
+    return FAILED_CHECK if found.contradicted else INCOMPLETE_CHECK * bool(found.untested)
 
 
 def report(options: Namespace) -> None:
     """Write a certificate's page."""
-    if os.path.realpath(options.model) == os.path.realpath(options.out):
+    if output.same_file(options.model, options.out):
         raise ValueError(f"Writing {options.out} would overwrite an input. Choose another path.")
+    output.check_writable(options.out, output.PAGE)
     _certificate(options.model).report(options.out)
     _wrote(options.out)
 
@@ -245,14 +248,19 @@ def _tested(predictor: Predictor, test: Any) -> dict[str, Any]:
     if predictor.classes:
         return facts | {"test_class_errors": _by_text(predictor.class_errors(X, y, groups=groups))}
     share, error = predictor.clipping(X, y, groups=groups)
-    return facts | {"test_clipped_share": share, "test_unclipped_error": error}
+    return {
+        "test_error": error,
+        "clipped_test_error": facts["test_error"],
+        "test_clipped_share": share,
+    }
 
 
 def _test_table(tested: dict[str, dict[str, Any]]) -> Summary:
     columns = {
         name: {f"error on {label!r}": e for label, e in own.get("test_class_errors", {}).items()}
         or {
-            "unclipped error": own["test_unclipped_error"],
+            "clipped error": own["clipped_test_error"],
+            "unclipped error": own["test_error"],
             "share clipped": own["test_clipped_share"],
         }
         for name, own in tested.items()
@@ -319,19 +327,28 @@ def _show(
 
 
 def _outputs(options: Namespace, *names: str) -> list[Path | None]:
-    """Return the files of --out, having checked that they can be written."""
-    if options.out is None:
-        return [None] * len(names)
-    Path(options.out).mkdir(parents=True, exist_ok=True)
-    return [_check_output(options, Path(options.out, name)) for name in names]
-
-
-def _check_output(options: Namespace, path: Path) -> Path:
-    for source in (options.file, getattr(options, "test", None), options.checkpoint):
-        if source is not None and os.path.realpath(source) == os.path.realpath(path):
-            raise ValueError(f"Writing {path} would overwrite an input. Choose another path.")
-    output.check_writable(path)
-    return path
+    """Return the files of --out, having checked every file that the command would write."""
+    given = {
+        name: getattr(options, name, None) for name in ("test", "checkpoint", "save", "export")
+    }
+    folder = options.out if names else None
+    files = [None if folder is None else Path(folder, name) for name in names]
+    paths = [("FILE", options.file), *((f"--{name}", own) for name, own in given.items())]
+    paths += [("--out", own) for own in (folder, *files)]
+    # A checkpoint refuses any other kind of file by itself.
+    named = [(flag, path) for flag, path in paths if path is not None]
+    for (first, earlier), (flag, path) in combinations(named, 2):
+        if flag not in ("--test", "--checkpoint") and output.same_file(earlier, path):
+            if first in ("FILE", "--test", "--checkpoint"):
+                raise ValueError(f"Writing {path} would overwrite an input. Choose another path.")
+            raise ValueError(f"{first} and {flag} name the same file, {path}. Choose two.")
+    if folder is not None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    kinds = [(given["save"], output.RESULT), (given["export"], output.RULE)]
+    for path, kind in [*kinds, *((own, None) for own in files)]:
+        if path is not None:
+            output.check_writable(path, kind)
+    return files
 
 
 def _write(path: Path | None, table: Callable[[], "pd.DataFrame"]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.features.scorers import Choice, InnerProduct, Scorer
 from gibbsbound.tables.encoding import Encoding
-from gibbsbound.tables.rows import PriorRows
+from gibbsbound.tables.rows import PriorRows, Rows
 from gibbsbound.tables.table import Table
 
 
@@ -23,6 +23,7 @@ class FeatureMap(ABC):
     """
 
     intercept: bool
+    rounding = 0.0  # how far a row's score may move with its batch, beyond float64's own rounding
 
     @property
     @abstractmethod
@@ -38,6 +39,15 @@ class FeatureMap(ABC):
     def are_scores(self) -> bool:
         """Whether each feature is some model's own score, so that none should count against it."""
         return False
+
+    @property
+    def score_name(self) -> str:
+        """What to call the scores of `ranking`."""
+        return "its scores"
+
+    def ranking(self) -> Self:
+        """Return the map whose scores rank the rows, which need not be those that decide."""
+        return self
 
     def shape(self, classes: int) -> tuple[int, ...]:
         """Return the shape of one predictor's coefficients."""
@@ -68,9 +78,17 @@ class FeatureMap(ABC):
         """Return the features of the prior rows, as far as possible as if they were new."""
         return self.apply(rows.encoding, rows.table, rows.indices)
 
-    def checked(self, encoding: Encoding, table: Table) -> Self:
+    def checked(self, encoding: Encoding, whole: Rows) -> Self:
         """Refuse a map that does not treat each row on its own. This changes no feature."""
         return self
+
+    def witnessed(self, coefficients: Array) -> Self:
+        """Return a copy that can know the user's code again, by its scores under some members."""
+        return self
+
+    def require_unchanged(self) -> None:
+        """Refuse to go on if the user's code no longer does what it did."""
+        return
 
     def confirm(self, encoding: Encoding, table: Table, rows: Array, features: Array) -> None:
         """Refuse `features` that the same rows would not have had in other batches."""
@@ -94,6 +112,10 @@ class SideBySide(FeatureMap):
 
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
         return np.hstack([part.apply(encoding, table, rows) for part in self.parts])
+
+    def require_unchanged(self) -> None:
+        for part in self.parts:
+            part.require_unchanged()
 
     def names(self, input_names: Sequence[str]) -> list[str]:
         """Return each map's names, after its place."""

@@ -34,6 +34,7 @@ class Design:
 
     def blocks(self, table: Table, rows: Array, width: int = 0) -> Iterator[tuple[slice, Array]]:
         """Yield the features of `rows` in blocks, small enough for `width` results a row."""
+        self.features.require_unchanged()
         for block in blocks(len(rows), max(width, self.features.dimension, len(table.columns))):
             features = self.features.apply(self.encoding, table, rows[block])
             if self.strict:

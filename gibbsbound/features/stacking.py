@@ -19,7 +19,13 @@ from threadpoolctl import threadpool_limits
 
 from gibbsbound import inspection
 from gibbsbound.arrays import Array
-from gibbsbound.features.transformed import MemberError, first_step, reads_text, warn_of_recoding
+from gibbsbound.features.transformed import (
+    MemberError,
+    first_step,
+    reads_text,
+    suited,
+    warn_of_recoding,
+)
 from gibbsbound.tables import labels
 from gibbsbound.tables.rows import PriorRows
 
@@ -31,9 +37,8 @@ LEAST_CHANCE = 0.01  # keeps the log odds of a unanimous forest finite
 
 def scores(estimators: Sequence[Any] | None, rows: PriorRows, most: int | None = None) -> "Scores":
     """Return the unfitted stack of the user's estimators, or of the panel's first `most`."""
-    kinds = list(rows.encoding.kinds.values())
     members = estimators or panel(not rows.classes)[:most]
-    models = [on_raw_columns(member, kinds) for member in members]
+    models = [on_raw_columns(member, rows.encoding.categories) for member in members]
     folds, classes = rows.folds(FOLDS), rows.classes
     return Scores(models, len(classes), folds, rows.threads, None, classes, bool(estimators))
 
@@ -50,15 +55,17 @@ def panel(regression: bool) -> list[Any]:
     return [mild, svm.SVC(), *trees, sharp, svm.SVC(C=10), ensemble.ExtraTreesClassifier()]
 
 
-def on_raw_columns(estimator: Any, kinds: Sequence[bool]) -> Any:
+def on_raw_columns(estimator: Any, categories: Sequence[tuple[str, ...] | None]) -> Any:
     """Put imputing, scaling and encoding before an estimator, unless it picks its own columns."""
     if reads_text(estimator) or isinstance(
         first_step(estimator), ColumnTransformer | FunctionTransformer
     ):
         return clone(estimator)
     numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
-    text = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    places = [[place for place, kind in enumerate(kinds) if kind == own] for own in (False, True)]
+    # Left to itself it would keep every value that it saw, such as a name.
+    known = {place: list(own) for place, own in enumerate(categories) if own}
+    text = OneHotEncoder(categories=[*known.values()], handle_unknown="ignore", sparse_output=False)
+    places = [place for place, own in enumerate(categories) if own is None], list(known)
     columns = ColumnTransformer([("numbers", numbers, places[0]), ("text", text, places[1])])
     return make_pipeline(columns, clone(estimator))
 
@@ -155,7 +162,7 @@ class Scores(BaseEstimator):
         whole = len(rows) == len(y)
         if isinstance(_last_step(estimator), svm.SVC | svm.SVR) and len(rows) > KERNEL_ROWS:
             rows = np.random.default_rng(self.random_state).choice(rows, KERNEL_ROWS, replace=False)
-        X, y, codes = _safe_indexing(X, rows), y[rows], codes[rows]
+        X, y, codes = suited(estimator, _safe_indexing(X, rows)), y[rows], codes[rows]
         present, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
         if len(present) < 2:
             return None, None
@@ -189,6 +196,7 @@ class Scores(BaseEstimator):
     def _scores(self, model: Any, places: Array | None, X: Any) -> Array:
         if model is None:
             return np.zeros((len(X), self._width))
+        X = suited(model, X)
         if not self.classes:
             return model.predict(X).reshape(-1, 1)
         if hasattr(model, "predict_proba"):

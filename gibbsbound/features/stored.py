@@ -3,16 +3,13 @@
 Nothing that comes from a file is ever fitted: only what the user passes to `load`.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.features import batches, transformed
+from gibbsbound.features import transformed
 from gibbsbound.features.transformed import Transformed
 from gibbsbound.files import estimators
 from gibbsbound.files.trees import Supplied
@@ -41,9 +38,15 @@ class Stored:
     @classmethod
     def of(cls, features: Transformed) -> "Stored":
         """Return what a file holds in a map's place, having checked that it would load."""
-        assert features.probe is not None
-        (encoding, table), transformer = features.probe, features.transformer
-        outputs = transformed.output(transformer, encoding.raw(table, np.arange(len(table))))
+        transformer = features.transformer
+        if features.probe is None:
+            raise ValueError(
+                f"{transformed.name_of(transformer)} fails on the made-up rows by which a file "
+                "would know it again. Let it take values that it has not seen, as with "
+                "handle_unknown='ignore', and certify again."
+            )
+        features.require_unchanged()
+        encoding, table, outputs = features.probe
         made = cls(
             transformed.name_of(transformer), estimators.dump(transformer), None, features.centers,
             features.scales, features.intercept, encoding, table, outputs, features.own_labels,
@@ -64,7 +67,7 @@ class Stored:
             if self._agrees_with(option):
                 return Transformed(
                     option, self.centers, self.scales, self.intercept, self.rows, None,
-                    (self.encoding, self.probe), self.own_labels,
+                    (self.encoding, self.probe, self.outputs), self.own_labels,
                 )  # fmt: skip
         if self.archive is not None:
             raise ValueError(
@@ -90,13 +93,7 @@ class Stored:
         return f"load(path, transformer={'Stack(...)' if self.name in STACK_NAMES else '...'})"
 
     def _agrees_with(self, transformer: Any) -> bool:
-        try:
-            raw = self.encoding.raw(self.probe, np.arange(len(self.probe)))
-            with warnings.catch_warnings(action="ignore"):
-                found = transformed.output(transformer, raw)
-        except Exception:  # it is unfitted, for other columns or for another scikit-learn
-            return False
-        return batches.agreement(found, self.outputs, np.abs(self.outputs).max(axis=0)) == 1
+        return transformed.repeats(transformer, self.encoding, self.probe, self.outputs)
 
     def _options(self, supplied: Sequence[Any]) -> Iterator[Any]:
         if self.archive is not None:

@@ -1,7 +1,9 @@
 """The features of a scikit-learn transformer that was fitted on the prior rows."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +12,12 @@ from gibbsbound import inspection, limits, notices
 from gibbsbound.arrays import Array, freeze
 from gibbsbound.features import batches
 from gibbsbound.features.base import FeatureMap
+from gibbsbound.tables import made_up
 from gibbsbound.tables.encoding import Encoding, scaling
-from gibbsbound.tables.rows import PriorRows
+from gibbsbound.tables.rows import PriorRows, Rows
 from gibbsbound.tables.table import Table
 
-KEPT_ROWS = 8  # in a saved file, to check the transformer by
+PROBED_ROWS, PROBED_OUTPUTS = 256, 50_000  # at most, by which a transformer is known again
 
 
 class MemberError(ValueError):
@@ -31,7 +34,7 @@ class Transformed(FeatureMap):
     intercept: bool
     rows: PriorRows | None  # to fit it again, should a file be unable to hold it
     first_output: Array | None = field(default=None, repr=False)  # of `fit_transform`
-    probe: tuple[Encoding, Table] | None = None
+    probe: tuple[Encoding, Table, Array] | None = None  # made-up rows, and its output on them
     own_labels: bool = True  # false if it was fitted to the classes' places, as in format 2
 
     def __post_init__(self) -> None:
@@ -64,8 +67,9 @@ class Transformed(FeatureMap):
             return super().left_out(rows)
         return self._scaled(self.first_output)
 
-    def checked(self, encoding: Encoding, table: Table) -> Self:
+    def checked(self, encoding: Encoding, whole: Rows) -> Self:
         """Refuse a transformer whose output for a row changes with the rest of the batch."""
+        table = whole.table
         rows = np.unique(np.linspace(0, len(table) - 1, batches.FEW_ROWS).astype(int))
         together = output(self.transformer, encoding.raw(table, rows))
         self._confirm(encoding, table, rows, together)
@@ -77,7 +81,25 @@ class Transformed(FeatureMap):
             if len(self.centers)
             else replace(self, centers=np.zeros(width), scales=np.ones(width))
         )
-        return replace(own, probe=(encoding, table.take(rows[:KEPT_ROWS])))
+        return replace(own, probe=self._probe(encoding, whole, width))
+
+    def require_unchanged(self) -> None:
+        if self._may_change and self.probe and not repeats(self.transformer, *self.probe):
+            raise batches.changed(name_of(self.transformer))
+
+    @cached_property
+    def _may_change(self) -> bool:
+        return not inspection.is_self_contained(self.transformer)
+
+    def _probe(
+        self, encoding: Encoding, whole: Rows, width: int
+    ) -> tuple[Encoding, Table, Array] | None:
+        size = int(np.clip(PROBED_OUTPUTS // max(width, len(encoding.names)), 8, PROBED_ROWS))
+        for cautious in (False, True):
+            table = made_up.table(whole, size, cautious=cautious)
+            if (outputs := _attempt(self.transformer, encoding, table)) is not None:
+                return encoding, table, outputs
+        return None
 
     def confirm(self, encoding: Encoding, table: Table, rows: Array, features: Array) -> None:
         outputs = features[:, int(self.intercept) :] * self.scales + self.centers
@@ -137,6 +159,16 @@ def fitted(transformer: Any, rows: PriorRows) -> tuple[Any, Array]:
         return found
 
 
+def reads_labels(transformer: Any, rows: PriorRows, features: FeatureMap) -> bool:
+    """Whether a transformer fails without the labels, or then gives other `features`."""
+    assert isinstance(features, Transformed) and features.first_output is not None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return not np.allclose(_fitted(transformer, rows, None)[1], features.first_output)
+    except Exception:  # it is the user's code
+        return True
+
+
 def warn_of_recoding(name: str, classes: Sequence[Any], error: Exception) -> None:
     """Say that an estimator that takes only numbers for labels was given the classes' places."""
     notices.warn(
@@ -151,7 +183,7 @@ def output(transformer: Any, X: Any) -> Array:
     from sklearn.exceptions import NotFittedError
 
     try:
-        return _dense(transformer, transformer.transform(_suited(transformer, X)), len(X))
+        return _dense(transformer, transformer.transform(suited(transformer, X)), len(X))
     except AttributeError as error:
         # Some transformers read a fitted attribute without first checking for it.
         if not isinstance(error, NotFittedError) and not (error.name or "").endswith("_"):
@@ -159,6 +191,20 @@ def output(transformer: Any, X: Any) -> Array:
         raise ValueError(
             f"{name_of(transformer)} must be fitted, but prior_rows=0 leaves no rows for that."
         ) from error
+
+
+def repeats(transformer: Any, encoding: Encoding, table: Table, outputs: Array) -> bool:
+    """Whether a transformer gives these outputs on some rows."""
+    found = _attempt(transformer, encoding, table)
+    return found is not None and batches.agreement(found, outputs, np.abs(outputs).max(axis=0)) == 1
+
+
+def _attempt(transformer: Any, encoding: Encoding, table: Table) -> Array | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return output(transformer, encoding.raw(table, np.arange(len(table))))
+    except Exception:  # it is unfitted, for other rows or for another scikit-learn
+        return None
 
 
 def reads_text(estimator: Any) -> bool:
@@ -178,16 +224,16 @@ def name_of(transformer: Any) -> str:
     return getattr(type(transformer), "public_name", type(transformer).__name__)
 
 
-def _fitted(transformer: Any, rows: PriorRows, y: Array) -> tuple[Any, Array]:
+def _fitted(transformer: Any, rows: PriorRows, y: Array | None) -> tuple[Any, Array]:
     copy = unfitted(transformer, rows)
-    X = _suited(copy, rows.frame())
+    X = suited(copy, rows.frame())
     if hasattr(copy, "fit_transform"):
         return copy, _dense(copy, copy.fit_transform(X, y), len(rows))
     copy.fit(X, y)
     return copy, output(copy, X)
 
 
-def _suited(transformer: Any, X: Any) -> Any:
+def suited(transformer: Any, X: Any) -> Any:
     """Give a lone column of text to a vectoriser as the documents that it expects."""
     lone = X.shape[1:] == (1,) and hasattr(X, "iloc")
     return X.iloc[:, 0] if lone and reads_text(transformer) else X

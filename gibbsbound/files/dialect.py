@@ -14,8 +14,7 @@ from gibbsbound.tables import numerals
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 # Among all encodings, the guess would take Western text for Polish or Chinese.
-UNICODE = "ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"
-UTF_8, ODDEST = UNICODE[:2], 0.2  # the second is the library's own limit on how messy text may be
+UNICODE = "ascii", "utf_8", "utf_16", "utf_32"
 NAMES = {"ascii": "UTF-8", "cp1252": "Windows-1252 by a guess that --encoding overrides"}
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 2_000_000
 
@@ -23,9 +22,11 @@ SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 2_000_000
 def decode(content: bytes, path: str, encoding: str = "", usual: str = "") -> tuple[str, str]:
     """Return a file's text, with plain line ends, and the name of its encoding.
 
-    That is the given `encoding`, or the likeliest of Unicode's and the `usual` one-byte one.
+    That is the given `encoding`, or what a BOM or valid UTF-8 shows, or else the `usual` one.
     """
-    cure = "Name its encoding with --encoding, such as cp1252 or cp1251, or save it as UTF-8 CSV."
+    cure = (
+        "Name its encoding with --encoding, such as cp1251 or utf-16-le, or save it as UTF-8 CSV."
+    )
     if encoding:
         try:
             text = content.decode(encoding)
@@ -34,15 +35,12 @@ def decode(content: bytes, path: str, encoding: str = "", usual: str = "") -> tu
     else:
         from charset_normalizer import from_bytes
 
-        # The likeliest come first. But other text is hardly ever valid UTF-8 by chance, so that
-        # wins however odd it looks.
-        guesses = from_bytes(content, cp_isolation=[*UNICODE, usual or "cp1252"], threshold=1e9)
-        guess = max(guesses, key=lambda g: g.encoding in UTF_8 and "\0" not in str(g), default=None)
-        guess = (
-            guess
-            if guess is not None and (guess.encoding in UTF_8 or guess.chaos < ODDEST)
-            else None
-        )
+        # The library reads as little as it can for style, since a table of symbols looks messier
+        # than its own mojibake, and a cell may name an encoding that it is not in.
+        guess = from_bytes(
+            content, steps=1, chunk_size=1, threshold=1e9, preemptive_behaviour=False,
+            cp_isolation=[*UNICODE, usual or "cp1252"],
+        ).best()  # fmt: skip
         if guess is None:
             raise ValueError(f"{path} is binary data, or text in an unknown encoding. {cure}")
         text = str(guess)

@@ -13,10 +13,11 @@ from gibbsbound.arrays import Array
 from gibbsbound.files import upgrades
 
 # Besides those that skops itself trusts. These hold numbers or compute them; anything that could
-# call a function of the file's choosing must stay out.
+# call a function of the file's choosing must stay out. A partial's function must be trusted too.
 TRUSTED = re.compile(
     r"""gibbsbound\.features\.stacking\.Scores
-    | numpy\.dtype
+    | builtins\.object | functools\.partial
+    | numpy\.(dtype|number|integer|floating)
     | scipy\.interpolate\._bsplines\._?BSpline
     | sklearn\.(
         _loss\.(link\.(\w+Link|Interval|MultinomialLogit) | (loss\.|_loss\.Cy)[A-Z]\w+(Loss|Error))
@@ -26,13 +27,15 @@ TRUSTED = re.compile(
         | feature_selection\._univariate_selection\.(chi2|f_classif|f_regression)
         | gaussian_process\._gpc\._BinaryGaussianProcessClassifierLaplace
         | gaussian_process\.kernels\.(ConstantKernel|DotProduct|Matern|Product|RBF|Sum|WhiteKernel)
-        | metrics\._dist_metrics\.EuclideanDistance64
-        | metrics\._scorer\._PassthroughScorer
-        | model_selection\._split\.(Stratified)?(KFold|ShuffleSplit)
+        | metrics\._(classification|ranking|regression)\.[a-z]\w+_(score|loss|error|corrcoef)
+        | metrics\._dist_metrics\.(?!PyFunc)[A-Z]\w+Distance(32|64)
+        | metrics\._scorer\._(Passthrough|Curve|Multimetric)?Scorer
+        | model_selection\._split\.(Repeated)?(Stratified)?(Group)?(KFold|ShuffleSplit)
         | neighbors\.(_kd_tree\.KDTree|_ball_tree\.BallTree)
         | neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer
         | tree\._tree\.Tree
         | utils\._bunch\.Bunch
+        | utils\.validation\.check_array
         | utils\._metadata_requests\.(Method)?MetadataRequest
     )""",
     re.VERBOSE,
@@ -71,7 +74,7 @@ def load(archive: Array) -> Any:
         raise ValueError(
             f"The transformer in this file cannot be loaded: {reason}. {cure(archive)}"
         ) from error
-    if version not in (None, sklearn.__version__):
+    if not is_current(archive):
         notices.warn(
             f"This file was saved under scikit-learn {version}, and {sklearn.__version__} is "
             "installed. Loading checks its outputs on a few rows, and verify on all of them.",
@@ -80,11 +83,19 @@ def load(archive: Array) -> Any:
     return estimator
 
 
+def is_current(archive: Array) -> bool:
+    """Whether an archive was saved under the installed scikit-learn."""
+    import sklearn
+
+    return _version(archive) in (None, sklearn.__version__)
+
+
 def cure(archive: Array) -> str:
     """Say what to do about an archive that does not work here."""
     import sklearn
 
-    if (version := _version(archive)) in (None, sklearn.__version__):
+    version = _version(archive)
+    if is_current(archive):
         return "Use the library versions that saved it, or certify again."
     return (
         f"It was saved under scikit-learn {version}, and {sklearn.__version__} is installed. Load "

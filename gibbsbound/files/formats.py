@@ -29,7 +29,9 @@ def parquet(content: bytes, path: str) -> Columns:
     containers.check_size(sum(group.total_byte_size for group in groups) / 4, path)
     with damage(path, "Parquet"):
         frame = file.read().to_pandas()
-    frame = frame.reset_index(drop=not any(frame.index.names))
+    # A named index is a column, unless that has been kept too.
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
     return {str(name): values for name, values in frame.items()}, np.arange(1, len(frame) + 1)
 
 

@@ -18,8 +18,8 @@ def load(path: str | os.PathLike[str], *, transformer: Any = None, function: Any
         Needed only if `save` warned that the file could not hold it. It is checked against
         outputs in the file, and a copy is fitted on the file's prior rows if need be.
     function : callable or a list of them, optional
-        That of a `Parametric` model, or the model of `certify_fitted` if `save` warned of it. It
-        is needed to predict or to verify, and is checked against scores in the file.
+        That of a `Parametric` model or a `CustomLoss`, or the model of `certify_fitted` if `save`
+        warned of it. It is refused unless it repeats the scores that the file keeps.
 
     Returns
     -------

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Fields = dict[str, Any]  # as they stand in the manifest
 
@@ -65,4 +65,25 @@ def _from_format_2(tag: str, fields: Fields) -> str:
     return "schema" if tag == "conventions" else tag
 
 
-MIGRATIONS: dict[int, Callable[[str, Fields], str]] = {1: _from_format_1, 2: _from_format_2}
+def _from_format_3(tag: str, fields: Fields) -> str:
+    """Format 3 kept every category, ranked a fitted model otherwise, and left "clipped" unsaid."""
+    is_regression = "low" in fields.get("outcome", {}).get("fields", ())
+    if tag == "encoding":
+        fields["fewest"] = 1
+    elif tag == "fitted":
+        fields["ranks"] = None
+    elif tag == "comparison" and is_regression:
+        for side in (fields["bayes"]["fields"], fields["pac_bayes"]["fields"]):
+            side |= {"clipped_test_error": side["test_error"], "test_error": None}
+    elif tag == "certificate" and is_regression:
+        for proven in fields.get("proven", ()):
+            for finding in (own["fields"] for own in proven["fields"].get("findings", ())):
+                finding["name"] = "clipped " * (not finding["at_least"]) + finding["name"]
+    return tag
+
+
+MIGRATIONS: dict[int, Callable[[str, Fields], str]] = {
+    1: _from_format_1,
+    2: _from_format_2,
+    3: _from_format_3,
+}

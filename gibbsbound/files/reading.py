@@ -85,7 +85,7 @@ class Sheet:
         origin = Origin(place=self.place, separator=self.separator, decimal=decimal)
         raw = {name: self.columns[source] for name, source in sources.items()}
         columns, conventions = interpret(raw, kinds, known, origin)
-        return Table(columns, True, conventions)
+        return Table(columns, True, conventions, typed=self.columns | raw)
 
     def spellings(self, name: str, missing: Collection[str]) -> Array:
         """Return a column as stripped text, empty where it is missing."""

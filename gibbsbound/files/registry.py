@@ -66,6 +66,7 @@ TAGS = {
     "finding": "results.findings.Finding",
     "fitted": "features.fitted.FittedMap",
     "floor": "bounds.floor.Floor",
+    "probe": "features.probes.Probe",
     "precision": "results.single_claims.Precision",
     "formula": "features.formulas.FormulaMap",
     "network": "features.networks.NetworkMap",

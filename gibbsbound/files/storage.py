@@ -48,7 +48,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
             file.dimensions.update(dict(zip(axes, array.shape, strict=True)))
             file.create_variable(name, axes, array.dtype, data=array if array.size else None)
     content = buffer.getvalue()
-    output.write(path, content + SEAL + hashlib.sha256(content).digest())
+    output.write(path, content + SEAL + hashlib.sha256(content).digest(), output.RESULT)
 
 
 def load(path: str | os.PathLike[str], transformers: Sequence[Any]) -> Any:

@@ -105,9 +105,21 @@ class Loss(ABC):
         """Refuse targets that this loss cannot take."""
         return
 
+    def fixed(self, targets: Array) -> "Loss":
+        """Return the loss as it is now, for a study of targets like these."""
+        return self
+
     def likelihood(self, classes: int) -> Likelihood | None:
         """Return the Bayesian's model under which Q_β is a posterior, if there is one."""
         return None
+
+    def require_bayes(self) -> None:
+        """Refuse beta="bayes" unless that is m."""
+        if getattr(self.likelihood(2), "noise_name", True):
+            raise ValueError(
+                f"beta='bayes' is for a loss such as Logistic, not {self!r}, whose beta would "
+                "depend on the noise. Pass a number, such as compare(...).bayes.beta."
+            )
 
     def curvature(self, scores: Array, targets: Array) -> Array:
         """Return the second derivative, (row, class), smoothed over the predictors' spread."""

@@ -76,7 +76,8 @@ class Balanced(Loss):
             given = getattr(self, name)
             if given is not None and not isinstance(given, Mapping):
                 raise ValueError(f"{name} must be a dict by label, such as {{'sick': 0.1}}.")
-            checked = {key: check(f"{name}[{key!r}]", v) for key, v in (given or {}).items()}
+            pairs = ((labels.plain(key), value) for key, value in (given or {}).items())
+            checked = {key: check(f"{name}[{key!r}]", value) for key, value in pairs}
             object.__setattr__(self, name, checked or None)
 
     def __repr__(self) -> str:

@@ -6,13 +6,16 @@ slope in the rows that follow, and may use two more as work space.
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
 from numba import carray, cfunc, njit, types
 from numba.extending import register_jitable
+
+from gibbsbound.snapshots import COMPILED_KEPT, Snapshot
 
 SIGNATURE = types.float64(
     types.CPointer(types.float32), types.CPointer(types.float64), types.CPointer(types.float64),
@@ -20,6 +23,7 @@ SIGNATURE = types.float64(
 )  # fmt: skip
 # Sums may be reordered, so that they vectorise. NaN keeps its meaning.
 OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
+DAMAGED_CACHE = EOFError, UnpicklingError  # as after a crash or a full disk
 single = np.float32
 STEEPEST = 40.0  # the score beyond which Poisson's exponential goes straight on, not to overflow
 
@@ -39,13 +43,18 @@ def built_in(name: str) -> Any:
     """Compile one of the passes below, or load it from the disk's cache."""
     try:
         return cfunc(SIGNATURE, cache=True, **OPTIONS)(globals()[name])
+    except DAMAGED_CACHE:
+        with suppress(OSError):
+            njit(cache=True)(globals()[name]).recompile()  # which starts its index afresh
     except (OSError, RuntimeError):  # the cache cannot be written
-        return cfunc(SIGNATURE, **OPTIONS)(globals()[name])
+        pass
+    return cfunc(SIGNATURE, **OPTIONS)(globals()[name])
 
 
-def custom(function: Callable[[float, float], float]) -> tuple[Any, Any]:
+@lru_cache(COMPILED_KEPT)
+def custom(function: Snapshot) -> tuple[Any, Any]:
     """Compile a user's loss of one row. Return its pass, and its values for (row, walker)."""
-    loss = njit("float64(float64, float64)", error_model="numpy")(function)
+    loss = function.compiled("float64(float64, float64)")
 
     @njit(**OPTIONS)
     def add_up(

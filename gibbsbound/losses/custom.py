@@ -1,16 +1,20 @@
 """A user's own loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from gibbsbound import arguments
+from gibbsbound import arguments, notices, snapshots
 from gibbsbound.arrays import Array
+from gibbsbound.files.trees import Supplied
 from gibbsbound.losses import likelihoods
 from gibbsbound.losses.base import Loss
+from gibbsbound.tables import made_up
+
+PROBES = 256
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,7 +23,8 @@ class CustomLoss(Loss):
 
     It shapes the posterior. What is certified is still the error rate or, for a regression, the
     clipped mean absolute error. `compare` takes it for minus a log likelihood. A saved file keeps
-    its name, and never its code.
+    its name, and never its code: give it to `load` again. Each study takes the function as it is
+    when the study is called, with the globals and the functions that it reads.
 
     Parameters
     ----------
@@ -48,6 +53,8 @@ class CustomLoss(Loss):
     regression: bool = False
     range: tuple[float, float] | None = field(default=None, kw_only=True)
     name: str = field(default="", kw_only=True)
+    # Some scores, targets and their losses, by which a file knows the function again.
+    _probe: Array | None = field(default=None, kw_only=True, compare=False)
 
     def __post_init__(self) -> None:
         if not callable(self.function) and (self.function is not None or not self.name):
@@ -64,18 +71,22 @@ class CustomLoss(Loss):
         return f"CustomLoss({self.name}{''.join(options)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        from numba import njit
-
-        # Numba's wrapper can pickle a lambda, which another process must be sent.
-        state = {key: value for key, value in vars(self).items() if key != "_compiled"}
-        return state | {"function": self.function and njit(self._plain_function)}
+        state = {key: value for key, value in vars(self).items() if key != "_kept"}
+        return state | {"function": snapshots.by_value(self.function)}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "CustomLoss":
         return self  # it is immutable, and a copy would be compiled again
 
     def values(self, scores: Array, targets: Array) -> Array:
         losses = np.empty(scores.shape)
-        self._compiled[1](np.array(scores, float, order="C"), targets.astype(float), losses)
+        fill = self._compiled[1]
+        try:
+            fill(np.array(scores, float, order="C"), targets.astype(float), losses)
+        except IndexError as error:  # Numba's own, which says nothing of where
+            raise ValueError(
+                f"{self!r} raised {error!r}, for a y from {targets.min():g} to {targets.max():g}. "
+                "Its arrays must have an entry for every index that it takes."
+            ) from error
         if not np.isfinite(losses).all():
             row, place = np.argwhere(~np.isfinite(losses))[0]
             raise ValueError(
@@ -91,18 +102,67 @@ class CustomLoss(Loss):
         """Return the model whose log likelihood is minus this loss."""
         return likelihoods.Exact()
 
-    @property
-    def _plain_function(self) -> Any:
-        return getattr(self.function, "py_func", self.function)
+    def fixed(self, targets: Array) -> Self:
+        rng = np.random.default_rng(0)
+        ys = made_up.values(targets[:: -(-len(targets) // made_up.SOURCE_ROWS)], PROBES, rng)
+        steps = rng.normal(size=PROBES) * np.geomspace(0.01, 30, PROBES)
+        scores = ys + steps * (targets.std() or 1.0) if self.regression else steps
+        # A link may stand between the score and the target, so half of the scores are near 0.
+        scores[::2] = steps[::2]
+        own = self._with(self.function)
+        vars(own)["_probe"] = np.array([scores, ys, own._attempts(scores, ys)])
+        return own
 
-    @cached_property
+    def restored(self, supplied: Sequence[Any]) -> Self:
+        """Return this loss from a file, with whichever supplied function is its own."""
+        tried = False
+        for given in (each.function for each in supplied if isinstance(each, Supplied)):
+            with suppress(ValueError):  # one that does not compile may be meant for a model
+                own, tried = self._with(given), True
+                if (probe := self._probe) is None or np.allclose(
+                    own._attempts(*probe[:2]), probe[2], 1e-9, 1e-12, True
+                ):
+                    return own
+        if tried:
+            raise ValueError(
+                f"The file was saved with another loss, {self.name}, whose values differ. Pass "
+                "that one, unedited, with any globals as they were."
+            )
+        return self
+
+    def _with(self, function: Any) -> Self:
+        """Return a copy that has compiled a function as it is now."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), function=function, _kept=None)
+        vars(copy)["_snapshot"] = function and snapshots.take(function)
+        vars(copy)["_kept"] = copy._compile()
+        return copy
+
+    def _attempts(self, scores: Array, targets: Array) -> Array:
+        """Return the loss of each pair, with NaN wherever it is not defined."""
+        fill, losses = self._compiled[1], np.full((len(scores), 1), np.nan)
+        for row, (score, target) in enumerate(zip(scores, targets, strict=True)):
+            with suppress(Exception):  # it is the user's code
+                fill(np.array([[score]], float), np.array([target], float), losses[row : row + 1])
+        return losses[:, 0]
+
+    @property
     def _compiled(self) -> tuple[Any, Any]:
+        if "_snapshot" not in vars(self):  # outside a study
+            return self._with(self.function)._compiled
+        # The kernels hold only its address, so it must be kept alive.
+        return vars(self).get("_kept") or vars(self).setdefault("_kept", self._compile())
+
+    def _compile(self) -> tuple[Any, Any]:
         from gibbsbound.losses import compiled
 
         if self.function is None:
-            raise ValueError(f"Files hold no code, so the function of {self!r} is not at hand.")
+            raise notices.MissingCode(
+                f"Files hold no code, so the function of {self!r} is not at hand. Pass it in "
+                f"Python, as in load(path, function={self.name})."
+            )
         try:
-            return compiled.custom(self._plain_function)
+            return compiled.custom(vars(self)["_snapshot"])
         except Exception as error:  # Numba reports this through many types of exception
             reason = " ".join(str(error).split())[:300]
             raise ValueError(

@@ -49,7 +49,7 @@ class HypothesisClass(ABC):
             if (value := getattr(self, key)) != self.__dataclass_fields__[key].default
         ]
         usual = self.prior == self.__dataclass_fields__["prior"].default_factory()  # type: ignore[operator]
-        prior = [] if usual else [f"prior={_spelt(self.prior)}"]
+        prior = [] if usual else [f"prior={_spelt(self.prior, 600)}"]
         return f"{type(self).__name__}({', '.join([*self._arguments(), *options, *prior])})"
 
     @abstractmethod
@@ -59,6 +59,10 @@ class HypothesisClass(ABC):
     def rows_needed(self, rows: int) -> int:
         """Return how many of the rows the features are fitted on by default."""
         return split.rows_for_scaling(rows) if self.standardize else 0
+
+    def reads_labels(self, rows: PriorRows, features: FeatureMap) -> bool:
+        """Whether the features that were fitted to some rows owe anything to their labels."""
+        return False
 
     def estimators_given(self) -> list[Any]:
         """Return the user's own objects that it fits copies of."""
@@ -241,6 +245,9 @@ class Features(HypothesisClass):
         """Return a tenth of the rows, since a transformer may have much to learn."""
         return max(split.rows_for_scaling(rows), min(rows // 10, 5000))
 
+    def reads_labels(self, rows: PriorRows, features: FeatureMap) -> bool:
+        return transformed.reads_labels(self.transformer, rows, features)
+
     def estimators_given(self) -> list[Any]:
         return [self.transformer]
 
@@ -300,6 +307,9 @@ class Stack(HypothesisClass):
         """Return half of the rows."""
         return min(max(1, round(STACKED_SHARE * rows)), MOST_ROWS)
 
+    def reads_labels(self, rows: PriorRows, features: FeatureMap) -> bool:
+        return True
+
     def estimators_given(self) -> list[Any]:
         return list(self.estimators or ())
 
@@ -307,7 +317,7 @@ class Stack(HypothesisClass):
         return [f"[{', '.join(map(_spelt, self.estimators))}]"] if self.estimators else []
 
 
-def _spelt(part: object) -> str:
+def _spelt(part: object, most: int = 100) -> str:
     """Return a repr that is short, and the same in every process."""
     if type(part).__repr__ is object.__repr__:
         settings = ", ".join(
@@ -317,4 +327,4 @@ def _spelt(part: object) -> str:
     else:
         text = repr(part)
     text = " ".join(re.sub(r" at 0x\w+", "", text).split())
-    return text if len(text) <= 100 else f"{type(part).__name__}(<{digest(text)[:8]}>)"
+    return text if len(text) <= most else f"{type(part).__name__}(<{digest(text)[:8]}>)"

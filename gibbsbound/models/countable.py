@@ -4,7 +4,8 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, repeat
 from typing import Any, Protocol
 
@@ -12,8 +13,12 @@ import numpy as np
 
 from gibbsbound import arguments
 from gibbsbound.arrays import Array
+from gibbsbound.features import batches
 from gibbsbound.models.mixtures import KRAFT_SLACK
 from gibbsbound.tables import cells, labels
+from gibbsbound.tables.table import rows_of
+
+WATCHED_ROWS = 256
 
 
 class Hypothesis(Protocol):
@@ -50,9 +55,24 @@ class Function:
 
     name: str
     function: Callable[[Any], Any] | None = field(default=None, metadata={"saved": False})
+    # Some rows, and what it gave them when it was counted.
+    watched: tuple[Any, Array] | None = field(
+        default=None, compare=False, metadata={"saved": False}
+    )
 
     def positive(self, X: Any, classes: labels.Classes) -> Array:
         """Return whether each row is given the second class."""
+        if self.watched and not np.array_equal(
+            self._positive(self.watched[0], classes), self.watched[1]
+        ):
+            raise batches.changed(f"The hypothesis {self.name!r}")
+        return self._positive(X, classes)
+
+    def watching(self, X: Any, classes: labels.Classes) -> "Function":
+        """Return a copy that refuses to predict once it does otherwise on some rows."""
+        return replace(self, watched=(X, self._positive(X, classes)))
+
+    def _positive(self, X: Any, classes: labels.Classes) -> Array:
         if self.function is None:
             raise ValueError(f"Files hold no code, so call your own function {self.name!r}.")
         X = np.asarray(X) if isinstance(X, list | tuple) else X
@@ -156,13 +176,14 @@ class Countable(CountableClass):
 
     def entries(self, X: Any, signs: Array, classes: labels.Classes) -> Iterator[Entry]:
         """Yield the hypotheses with their errors, shortest first."""
+        some = rows_of(X, np.arange(0, len(signs), -(-len(signs) // WATCHED_ROWS)))
         for index in count():
             with self._lock:
                 if (self._fault or index == len(self._members)) and not self._consume():
                     return
             bits, function = self._members[index]
             errors = np.count_nonzero(function.positive(X, classes) != (signs > 0))
-            yield bits, int(errors), repeat(function).__next__
+            yield bits, int(errors), partial(function.watching, some, classes)
 
     def _consume(self) -> bool:
         """Take one more hypothesis. A class that has once broken a rule stays broken."""

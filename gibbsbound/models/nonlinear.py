@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import Any, Self
 
-from gibbsbound import arguments, limits
+from gibbsbound import arguments, limits, snapshots
 from gibbsbound.features.formulas import FormulaMap, Function
 from gibbsbound.features.monomials import Monomials
 from gibbsbound.features.networks import ACTIVATIONS, NetworkMap
@@ -76,7 +76,8 @@ class Parametric(HypothesisClass):
     """A score of your own, for two classes or for regression.
 
     A saved file keeps the function's name, and never its code: give it to `load` again. The
-    function must have been written without looking at the rows.
+    function must have been written without looking at the rows. Each study takes it as it is when
+    the study is called, with the globals and the functions that it reads.
 
     Parameters
     ----------
@@ -115,13 +116,18 @@ class Parametric(HypothesisClass):
         if rows.classes:
             labels.require_two(rows.classes, "A Parametric model has one score, so it")
         columns = Monomials(len(rows.encoding.centers), 1, False, weighted=False)
-        return FormulaMap(columns, self._scorer, self._scorer.signature(columns.size))
+        scorer = Function(self._name, int(self.size), snapshots.take(self.function))
+        return FormulaMap(columns, scorer, scorer.signature(columns.size))
 
-    @cached_property
-    def _scorer(self) -> Function:
-        return Function(
-            getattr(self.function, "__name__", "function"), int(self.size), self.function
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"function": snapshots.by_value(self.function)}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # it is immutable
+
+    @property
+    def _name(self) -> str:
+        return getattr(self.function, "__name__", "function")
 
     def _arguments(self) -> list[str]:
-        return [self._scorer.name, str(self.size)]
+        return [self._name, str(self.size)]

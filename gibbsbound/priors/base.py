@@ -43,6 +43,25 @@ def rows_needed(prior: Any, rows: int, columns: int) -> int:
     return int(prior.rows_needed(rows, columns)) if hasattr(prior, "rows_needed") else 0
 
 
+def reads_labels(prior: Any, rows: PriorRows, features: FeatureMap, loss: Loss) -> bool:
+    """Whether a prior asks for rows, or comes out otherwise if their labels are changed."""
+    if hasattr(prior, "rows_needed"):
+        return True
+    order, classes = rows.rng().permutation(len(rows)), len(rows.classes)
+    if classes:
+        others = -rows.targets if classes == 2 else (rows.targets + 1) % classes
+    else:
+        others = 2 * rows.targets + 1
+    first, *rest = (
+        fitted(prior, replace(rows, targets=targets), features, loss)
+        for targets in (rows.targets, rows.targets[order], others)
+    )
+    names = "mean", "factor", "thresholds"
+    return not all(
+        np.array_equal(getattr(first, n), getattr(own, n)) for own in rest for n in names
+    )
+
+
 def fitted(prior: Any, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
     """Fit any prior, check what it returns, and give it a mean for each class."""
     latent = prior.fit(rows, features, loss) if hasattr(prior, "fit") else prior.latent(features)

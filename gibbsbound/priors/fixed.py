@@ -13,6 +13,8 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.tables.rows import PriorRows
 
+SHOWN_VALUES = 12
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Gaussian:
@@ -57,8 +59,12 @@ class Gaussian:
         shown = []
         for name, default in (("mean", 0), ("covariance", 1)):
             value = getattr(self, name)
-            if value.ndim:
-                shown.append(f"{name}=<array {digest(value)[:12]}>")
+            if value.size > SHOWN_VALUES:
+                head = ", ".join(f"{own:.4g}" for own in value.flat[:3])
+                size = " by ".join(map(str, value.shape))
+                shown.append(f"{name}=<{size} values: {head}, ... {digest(value)[:12]}>")
+            elif value.ndim:
+                shown.append(f"{name}={value.tolist()!r}")
             elif value != default:
                 shown.append(f"{name}={float(value)!r}")
         return f"Gaussian({', '.join(shown)})"

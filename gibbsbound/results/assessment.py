@@ -22,6 +22,7 @@ class Assessment:
     row_errors: Array | None  # the same with every row alike, if the rows come in groups
     unclipped_error: float | None  # of the mean prediction, from the targets as they are
     unclipped_errors: Array | None  # of each particle
+    errors_by_row: Array | None = None  # of each, with every row alike, if they come in groups
 
 
 def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
@@ -49,6 +50,10 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
         tallies["classes"] = class_tally(rows.weights(True))
         if rows.groups is not None:
             tallies["rows"] = class_tally(np.ones(len(rows)))
+    if rows.groups is not None and outcome.costs is None:
+        tallies["by row"] = lambda scores, block: (
+            outcome.errors(scores, rows.targets[block]).sum(axis=0) / len(rows)
+        )
     sums = dict(zip(tallies, ensemble.strict().sums(rows, *tallies.values()), strict=True))
     return Assessment(
         statement.means(sums["error"], rows.weights(statement.by_class), rows.places),
@@ -56,6 +61,7 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
         sums.get("rows"),
         None if classes else float(sums["unclipped"][0]),
         None if classes else sums["unclipped"][1:],
+        sums.get("by row"),
     )
 
 
@@ -64,7 +70,8 @@ def threshold(statement: Statement, ensemble: Ensemble, rows: Rows, kl: float) -
     if not isinstance(statement, Floor):
         return 0.0
     aimed = rows.indices[rows.places == statement.place]
-    return statement.threshold(ensemble.map(rows.table, lambda own: own[:, 0], aimed), kl)
+    scores = ensemble.map(rows.table, lambda own: own[:, 0], aimed)
+    return statement.threshold(scores, kl, ensemble.design.features.rounding)
 
 
 def baseline(outcome: Outcome, rows: Rows) -> float:

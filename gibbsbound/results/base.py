@@ -74,6 +74,8 @@ class Result(Summarised):
     encoding: Encoding
     caveats: tuple[str, ...] = ()
     clipped_share: float | None = None  # of a regression's targets, outside its range
+    prior_read_labels: bool = True  # or else the prior rows only gave scales and features
+    order: Array | None = None  # of all the rows: see `Rows.order`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "settings", Settings(self.settings))
@@ -121,11 +123,14 @@ class Result(Summarised):
     def _clipping(self) -> list[str]:
         if not isinstance(self.outcome, Continuous):
             return []
+        own_range = not self.prior_rows and self.loss.range is None
         share = "" if self.clipped_share is None else f"{100 * self.clipped_share:.3g}% of "
         return [
-            f"Predictions and targets are both clipped to the range from {self.outcome.low!r} to "
-            f"{self.outcome.high!r}: nothing is stated about how far a target lies beyond it."
+            "In a bound, and any error that is called clipped, predictions and targets are both "
+            f"clipped to the range from {self.outcome.low!r} to {self.outcome.high!r}: nothing is "
+            "stated about how far a target lies beyond it."
             + (share and f" That clips {share}these targets.")
+            + " The range is that of these same rows." * own_range
         ]
 
     def _subject(self) -> str:

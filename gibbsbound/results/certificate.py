@@ -71,14 +71,15 @@ class Certificate(Certified):
         Parameters
         ----------
         X, y, groups
-            Rows that the certificate never saw, drawn without regard to the predictions.
+            Rows that the certificate never saw, drawn without regard to the predictions. To check
+            again, append rows, or whole groups, and pass them all.
         level : float
-            The most that the chance may be of contradicting anything, if all of it is true.
+            The most that the chance may be of ever contradicting anything, if all of it is true.
 
         Returns
         -------
         Check
-            True if nothing is contradicted.
+            True if everything could be tested, and nothing is contradicted.
         """
         if self.grouped != (groups is not None):
             raise ValueError(
@@ -86,7 +87,7 @@ class Certificate(Certified):
                 "so must its check be."
             )
         level, rows = arguments.fraction("level", level), self._ensemble.labelled(X, y, groups)
-        return checking.Check(checking.findings(self, rows), level, self.caveats)
+        return checking.check(self, rows, level)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page for a reviewer, which has no script and needs no other file."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +16,9 @@ from gibbsbound.features.design import Design
 from gibbsbound.features.fitted import FittedMap
 from gibbsbound.results import printing
 from gibbsbound.results.base import Result
-from gibbsbound.results.claims import Brier, Claim, Proven
+from gibbsbound.results.claims import Brier, Claim, Proven, Wording
 from gibbsbound.results.ensemble import Ensemble
+from gibbsbound.results.findings import Finding
 from gibbsbound.results.predictors import Gibbs, Mean, Predictor, Probability, Single, Vote
 from gibbsbound.results.scope import Scope
 
@@ -49,6 +50,8 @@ class Certified(Result):
     particle_class_errors: Array | None = None
     particle_row_errors: Array | None = None  # the same with every row alike, under groups
     unclipped_error: float | None = None
+    particle_unclipped_errors: Array | None = None
+    particle_errors_by_row: Array | None = None  # with every row alike, under groups
     class_counts: tuple[int, ...] = ()
     proven: tuple[Proven, ...] = ()  # the claims besides `statement`
     energy_rows: int | None = None  # how many rows the run ended on, if it used subsets
@@ -78,7 +81,14 @@ class Certified(Result):
         """What must be said with each of the bounds."""
         asked = tuple(own for own in self.proven if own.claim != Brier())
         elsewhere = isinstance(self.features, FittedMap)
-        return Scope(self.delta, self.m, self.grouped, self.caveats, asked, elsewhere)
+        wording = Wording(self.grouped, self.outcome.measure, self.features.score_name)
+        return Scope(self.delta, self.m, self.grouped, self.caveats, asked, elsewhere, wording)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """`bound` and any class bounds, beside what the m rows showed."""
+        name = "single" if self.predictor == "single" else "gibbs"
+        return self._findings(name, self.weights, self.bound, self.class_bounds)
 
     @property
     def claims(self) -> Mapping[Claim, Any]:
@@ -150,7 +160,12 @@ class Certified(Result):
     @property
     def gibbs(self) -> Gibbs:
         """The randomised predictor, which has the tightest bound."""
-        return Gibbs(self._ensemble, self.bound, class_bounds=self.class_bounds, scope=self.scope)
+        return Gibbs(
+            self._ensemble,
+            self.bound,
+            class_bounds=self.class_bounds,
+            scope=replace(self.scope, findings=self.findings),
+        )
 
     @property
     def vote(self) -> Vote:
@@ -167,7 +182,9 @@ class Certified(Result):
     def mean(self) -> Mean | Probability:
         """A regression's mean clipped prediction, or else the mean probability."""
         if not self.classes:
-            return Mean(self._ensemble, self.bound, scope=self.scope)
+            own = replace(self.findings[0], name=f"{self.outcome.measure} of mean", by_row=None)
+            scope = replace(self.scope, findings=(replace(own, unclipped=self.unclipped_error),))
+            return Mean(self._ensemble, self.bound, scope=scope)
         if not self.loss.probabilities:
             raise AttributeError(f"There is no mean under {self.loss!r}; use vote.")
         bound = next((own.figure for own in self.proven if own.claim == Brier()), None)
@@ -181,7 +198,9 @@ class Certified(Result):
         each = self._class_bounds(self._statistics[index], float(description_lengths(*run)[index]))
         bound = self.guarantees.single * self.outcome.scale
         member = self._ensemble.member(index)
-        return Single(member, bound, self.digits, class_bounds=each, scope=self.scope)
+        found = self._findings("single", 1.0 * (np.arange(len(self.weights)) == index), bound, each)
+        scope = replace(self.scope, findings=found)
+        return Single(member, bound, self.digits, class_bounds=each, scope=scope)
 
     def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
         """Plot rows with two numeric columns, the vote's shares and some members' boundaries."""
@@ -190,6 +209,32 @@ class Certified(Result):
     @property
     def _statistics(self) -> Array:
         return self.risks[:, None] if self.statistics is None else self.statistics
+
+    def _findings(
+        self, name: str, weights: Array, bound: float, class_bounds: Mapping[Any, float] | None
+    ) -> tuple[Finding, ...]:
+        """Set the bounds of one weighting of the particles beside what the m rows showed."""
+
+        def mean(values: Array | None, *place: int) -> float | None:
+            return None if values is None else float((weights @ values)[place])
+
+        unclipped = self.particle_unclipped_errors
+        if unclipped is None and self.unclipped_error is not None and len(weights) == 1:
+            unclipped = np.array([self.unclipped_error])  # all that a file of format 3 has
+        error = Finding(
+            f"{self.outcome.measure} of {name}", bound, mean(self.outcome.scale * self.risks),
+            self.m, by_row=mean(self.particle_errors_by_row), unclipped=mean(unclipped),
+            clipped_share=self.clipped_share,
+        )  # fmt: skip
+        counted = zip((class_bounds or {}).items(), self.class_counts, strict=False)
+        return error, *(
+            Finding(
+                f"share of {label!r} that {name} misses", own,
+                mean(self.particle_class_errors, place) if count else None, count,
+                by_row=mean(self.particle_row_errors, place) if count else None,
+            )
+            for place, ((label, own), count) in enumerate(counted)
+        )  # fmt: skip
 
     def _class_bounds(self, statistics: Array, kl: float) -> dict[Any, float] | None:
         bounds = self.statement.class_bounds(statistics, kl)

@@ -59,12 +59,13 @@ class CertifiedPath(Path):
         """Whether the bound has risen again by `beta_max`. The run cannot be extended if not."""
         return self._members(self.beta_max).score > 1.001 * self._members(self.best.beta).score
 
-    def certificate(self, beta: float | None = None) -> Certificate:
+    def certificate(self, beta: float | str | None = None) -> Certificate:
         """Return the predictors at `beta`, by default the best, with the `bound` of that point.
 
-        All the certificates of one path hold together. Of a mixture, each takes one class.
+        All the certificates of one path hold together. Of a mixture, each takes one class. Under
+        a loss with no level of noise, `beta` may be "bayes".
         """
-        beta = self.best.beta if beta is None else float(beta)
+        beta = self._chosen(beta)
         _, part, places, weights, log_z, _, kl = self._members(beta)
         found, risks = part.assessment, part.risks.ravel()[places]
         particles = part.coefficients.reshape(-1, *part.coefficients.shape[3:])[places]
@@ -73,9 +74,14 @@ class CertifiedPath(Path):
             share, mean = self.delta - self.statement.delta, weights @ part.brier_statistics[places]
             bound = claims.Brier().bound(mean, kl, self.m, share)
             proven.append(claims.Proven(claims.Brier(), share, bound))
-        each, rows, unclipped = (
+        each, rows, unclipped, by_row = (
             None if values is None else values[places]
-            for values in (found.class_errors, found.row_errors, found.unclipped_errors)
+            for values in (
+                found.class_errors,
+                found.row_errors,
+                found.unclipped_errors,
+                found.errors_by_row,
+            )
         )
         return Certificate(
             **self._shared(), beta=beta, log_z=log_z, delta=self.delta, statement=self.statement,
@@ -84,6 +90,7 @@ class CertifiedPath(Path):
             statistics=statistics if statistics.shape[1] > 1 else None, proven=tuple(proven),
             particle_class_errors=each, particle_row_errors=rows, class_counts=self.class_counts,
             unclipped_error=None if unclipped is None else float(weights @ unclipped),
+            particle_unclipped_errors=unclipped, particle_errors_by_row=by_row,
             fingerprint=self.fingerprint, energy_costs=self.energy_costs,
             guarantees=guarantees(
                 self.statement.bound, log_z, beta, particles, weights, risks, statistics,
@@ -95,7 +102,7 @@ class CertifiedPath(Path):
         """Check the best certificate, and every particle of the path, against the training data."""
         best = self.certificate()
         report, rows = best.verify(X, y, groups=groups), verification.read(best, X, y, groups)[1]
-        weights, same = rows.loss_weights(self.energy_costs), []
+        weights, same = rows.loss_weights(self.energy_costs or self.outcome.costs), []
         for part in self.parts:
             flat = part.coefficients.reshape(-1, *part.coefficients.shape[3:])
             design = Design(self.encoding, part.features)
@@ -147,9 +154,8 @@ class CertifiedPath(Path):
     def _summary(self) -> Summary:
         made, table = self.certificate(), self._best_table()
         table = [(row[0], row[1], "" if row[2] == "inf" else row[2]) for row in table]
-        table[[row[0] for row in table].index("estimated bound")] = (
-            "proven bound", upward(made.bound), "",
-        )  # fmt: skip
+        place = next(n for n, row in enumerate(table) if row[0].startswith("estimated bound"))
+        table[place] = table[place][0].replace("estimated", "proven"), upward(made.bound), ""
         doubts = f"The bounds hold regardless, but {'; '.join(self.problems)}."
         return Summary(
             f"Certified sweep of {self._subject()} up to beta = {self.beta_max:.4g}",

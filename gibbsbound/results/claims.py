@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.rates import Price
@@ -37,6 +37,24 @@ class Setting:
     moves_threshold: bool
 
 
+class Wording(NamedTuple):
+    """What the words of a claim depend on, besides its figure."""
+
+    grouped: bool = False
+    measure: str = "error"
+    scores: str = "its scores"
+
+    @property
+    def rows(self) -> str:
+        """The rows that a share is of."""
+        return "a group's rows" if self.grouped else "the rows"
+
+    @property
+    def counting(self) -> str:
+        """What must follow any mean over rows."""
+        return ", on average where each group counts once" * self.grouped
+
+
 class Claim(ABC):
     """A statement about a predictor that is fixed before the bound's rows are seen."""
 
@@ -45,8 +63,12 @@ class Claim(ABC):
         """Return the figure for which the claim fails with a chance of at most `delta`."""
 
     @abstractmethod
-    def words(self, figure: Any) -> str:
+    def words(self, figure: Any, wording: Wording) -> str:
         """Say what that figure promises."""
+
+    def prove_again(self, figure: Any, evidence: Evidence, delta: float) -> Any:
+        """Recompute a figure, from rows that may be spelt otherwise than they were."""
+        return self.prove(evidence, delta)
 
     def findings(self, figure: Any, ensemble: Ensemble, rows: Rows) -> list[Finding]:
         """Set the figure beside what the predictor does on some rows."""
@@ -97,8 +119,9 @@ class Brier(Claim):
 
         return statement.means(ensemble.sums(rows, tally)[0], weights, rows.places)
 
-    def words(self, figure: float) -> str:
-        return f"the Brier score of the mean probability is at most {upward(figure)}"
+    def words(self, figure: float, wording: Wording) -> str:
+        subject = "the Brier score of the mean probability"
+        return f"{subject} is at most {upward(figure)}{wording.counting}"
 
 
 def listed(claims: Any) -> list[Claim]:

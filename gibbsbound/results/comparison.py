@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gibbsbound import plots
+from gibbsbound import limits, plots
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.results.base import Result
-from gibbsbound.results.curve import Point
+from gibbsbound.results.curve import Point, listed
 from gibbsbound.results.display import Summary
 from gibbsbound.results.noise import NoisePosterior
 from gibbsbound.results.path import HOTTEST_ROW_BETA, Path
@@ -88,7 +88,9 @@ class Comparison(Result):
     problems : tuple of str
         Which of these cannot be trusted, and why.
     path : Path
-        The sweep behind them.
+        The sweep behind the bounds, whose prior has not seen its `m` rows. Where that set rows
+        aside, `bayes` and the evidence come from another sweep, of all the rows, and only the
+        `bound_estimate` of `bayes` is from this one, at the same noise.
 
     Examples
     --------
@@ -106,6 +108,7 @@ class Comparison(Result):
     problems: tuple[str, ...]
     path: Path
     unknown_noise: NoisePosterior | None = None
+    path_of_all: Path | None = None  # the Bayesian's own, if `path` lacks some rows
 
     @property
     def converged(self) -> bool:
@@ -116,13 +119,15 @@ class Comparison(Result):
     def log_evidence(self) -> float:
         """The log marginal likelihood of the m rows, at the noise or under its prior."""
         unknown = self.unknown_noise
-        return unknown.log_evidence if unknown else self.path._log_evidence(self.bayes.beta)
+        return unknown.log_evidence if unknown else self._bayes_path._log_evidence(self.bayes.beta)
 
     @property
     def log_evidence_se(self) -> float:
         """Its standard error."""
         unknown = self.unknown_noise
-        return unknown.log_evidence_se if unknown else self.bayes.log_z_se
+        if unknown is None:
+            return self.bayes.log_z_se
+        return math.hypot(unknown.log_evidence_se, self._bayes_path._rounding(self.bayes.beta))
 
     @property
     def wbic(self) -> float:
@@ -153,7 +158,7 @@ class Comparison(Result):
 
     def posterior(self) -> Posterior:
         """Return the Bayesian's draws. If the noise has a prior, each has a noise of its own."""
-        return bayesian(self.path, self.bayes.beta, self.unknown_noise)
+        return bayesian(self._bayes_path, self.bayes.beta, self.unknown_noise)
 
     def noise_posterior(self) -> "pd.DataFrame":
         """Return the posterior `mass` and `density` of narrow cells round each `noise`."""
@@ -169,21 +174,26 @@ class Comparison(Result):
         import pandas as pd
 
         own = {"forecast": self.forecast, "log_evidence": self.log_evidence}
-        rows = [asdict(self.bayes) | own, asdict(self.pac_bayes)]
+        rows = [
+            asdict(self.bayes) | own | {"m": self.m},
+            asdict(self.pac_bayes) | {"m": self.path.m},
+        ]
         return pd.DataFrame(rows, index=pd.Index(["bayes", "pac_bayes"], name="posterior"))
 
     def evidence(self, rates: ArrayLike | None = None) -> "pd.DataFrame":
         """Return the log evidence at some levels of noise, and whether each is reliable."""
         import pandas as pd
 
-        likelihood, coldest, rows = likelihood_of(self), self.path.beta_max, []
-        for noise in self._noises() if rates is None else np.ravel(rates):
+        likelihood, coldest, rows = likelihood_of(self), self._bayes_path.beta_max, []
+        for noise in self._noises() if rates is None else listed(rates, limits.BETAS, "levels"):
             if (beta := self.m * likelihood.row_beta(noise)) > coldest * (1 + 1e-9):
                 least = likelihood.noise(coldest / self.m)
                 raise ValueError(f"Noise below {least:.3g} was not sampled; pass noise={noise:g}.")
-            point = self.path.at(min(beta, coldest))
-            value = self.path._log_evidence(point.beta)
-            rows.append((noise, point.beta, value, point.log_z_se, is_reliable(self.path, point)))
+            point = self._bayes_path.at(min(beta, coldest))
+            value = self._bayes_path._log_evidence(point.beta)
+            rows.append(
+                (noise, point.beta, value, point.log_z_se, is_reliable(self._bayes_path, point))
+            )
         columns = ["noise", "beta", "log_evidence", "log_evidence_se", "reliable"]
         return pd.DataFrame(rows, columns=columns)
 
@@ -194,7 +204,7 @@ class Comparison(Result):
         """
         ax = self.path.plot(ax=ax, label=label, **style)
         return plots.bayes_on_trade_off(
-            ax, self.bayes.beta, self.bayes.bound_estimate, self.forecast
+            ax, self.bayes.beta * self.path.m / self.m, self.bayes.bound_estimate, self.forecast
         )
 
     def plot_evidence(
@@ -208,15 +218,19 @@ class Comparison(Result):
         return plots.evidence(*columns, self.noise, name, (ax, label, style))
 
     @property
+    def _bayes_path(self) -> Path:
+        return self.path_of_all or self.path
+
+    @property
     def _watanabe(self) -> Point:
-        return self.path.at(self.bayes.beta / max(1.0, math.log(self.m)))
+        return self._bayes_path.at(self.bayes.beta / max(1.0, math.log(self.m)))
 
     def _feature_map(self) -> FeatureMap:
-        return self.path._feature_map()
+        return self._bayes_path._feature_map()
 
     def _noises(self) -> list[float | None]:
         likelihood = likelihood_of(self)
-        least = likelihood.noise(self.path.beta_max / self.m)
+        least = likelihood.noise(self._bayes_path.beta_max / self.m)
         if least is None or self.noise is None or self.best_noise is None:
             return [None]
         most = (
@@ -226,17 +240,34 @@ class Comparison(Result):
         )
         return np.linspace(max(least, 1e-300), most or 0.0, 100).tolist()
 
+    def _which_rows(self) -> list[str]:
+        units = "groups" if self.grouped else "rows"
+        if self.path_of_all:
+            return [
+                f"Bayes and the evidence are of all the {units}, which also gave the prior its "
+                f"scales. Both bounds are on {self.path._rows()}."
+            ]
+        return [
+            f"The evidence is of those {self.m:,} {units} alone, given the others. The seed "
+            "chooses them, and prior_indices lists the others, so compare it only with evidence of "
+            f"the same {units}."
+        ] * bool(self.prior_rows)
+
     def _summary(self) -> Summary:
         figure = ".4f" if self.classes else ".4g"
         fields = {"beta": ".5g", "empirical_risk": figure}
         fields |= {} if self.loss.is_error else {"empirical_error": figure}
         fields |= {"kl": ".2f", "bound_estimate": figure}
         sides = self.bayes, self.pac_bayes
-        fields |= {
-            n: figure for n in ("test_error", "test_log_loss") if getattr(self.bayes, n) is not None
-        }
-        rows = [
-            (name.replace("_", " "), *(format(getattr(side, name), layout) for side in sides))
+        tested = "test_error", "clipped_test_error", "test_log_loss"
+        fields |= {name: figure for name in tested if getattr(self.bayes, name) is not None}
+        clipped = () if self.classes else ("empirical_error", "bound_estimate")
+        rows = [("groups" if self.grouped else "rows", f"{self.m:,}", f"{self.path.m:,}")]
+        rows += [
+            (
+                name.replace("_", " ") + " (clipped)" * (name in clipped),
+                *(format(getattr(side, name), layout) for side in sides),  # type: ignore[misc]
+            )
             for name, layout in fields.items()
         ]
         rows += [] if self.forecast is None else [("own forecast", f"{self.forecast:{figure}}", "")]
@@ -262,7 +293,8 @@ class Comparison(Result):
                 f"{self.learning_coefficient:.2f} ({self.learning_coefficient_se:.2f}), with "
                 "standard errors in brackets.",
                 *self.problems,
-                *self._clipping(),
+                *self._which_rows(),
+                *self.path._clipping(),
                 *["The likelihood counts each group as one row."] * self.grouped,
                 "The forecast assumes that the prior and the likelihood are true. The bounds do "
                 "not, but they are estimates. For a proof, use certify.",

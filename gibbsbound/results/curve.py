@@ -1,15 +1,16 @@
 """The PAC-Bayes trade-off along β, from a density of states."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gibbsbound import plots
+from gibbsbound import limits, plots
 from gibbsbound.arrays import Array
 from gibbsbound.bounds import pac_bayes
 from gibbsbound.bounds.reweighting import DensityOfStates, Estimate, jackknife
@@ -35,9 +36,12 @@ class Point(Estimate):
         The inverse temperature, log Z(β) and KL(Q‖P).
     empirical_risk : float
         The randomised predictor's mean loss.
-    empirical_error, test_error : float
-        Its error by the measure that a certificate would bound, on the m rows and, if there are
-        any, on the test rows. Under the 0-1 loss the first is the empirical risk.
+    empirical_error : float
+        Its error on the m rows by the measure that a certificate would bound, so clipped in a
+        regression. Under the 0-1 loss it is the empirical risk.
+    test_error, clipped_test_error : float or None
+        Its error on any test rows, unclipped; and in a regression the clipped one, which the bound
+        is about.
     bound_estimate : float
         Right only if the chains mixed: it is not a certificate.
     bound : float or None
@@ -59,9 +63,20 @@ class Point(Estimate):
     empirical_error: float
     empirical_error_se: float
     test_error: float | None
+    clipped_test_error: float | None = field(default=None, kw_only=True)
     bound: float | None = field(default=None, kw_only=True)
     heat_capacity: float = field(default=math.nan, kw_only=True)
     heat_capacity_se: float = field(default=math.nan, kw_only=True)
+
+
+def listed(values: ArrayLike, most: int, name: str = "betas") -> Array:
+    """Return the values that a table is asked for, unless they are too many to finish."""
+    if (flat := np.ravel(values)).size > most:
+        raise ValueError(
+            f"{flat.size:,} {name} are over the limit of {most:,} in one table. The curve is "
+            "smooth, so take fewer and interpolate."
+        )
+    return flat
 
 
 def bound_function(
@@ -128,8 +143,13 @@ class Curve(Result):
         statistics = self._statistics(beta, risks)
         bound, error = self._bound(beta, statistics, kls)
         heat, heat_error = self.density.heat_capacity(beta)
+        nats, (tested, clipped) = self._rounding(beta), self._test_errors(beta)
+        own = replace(
+            own, log_z_se=math.hypot(own.log_z_se, nats), kl_se=math.hypot(own.kl_se, nats)
+        )
         return Point(
-            **vars(own), bound_estimate=bound, bound=proven, test_error=self._test_error(beta),
+            **vars(own), bound_estimate=bound, bound=proven, test_error=tested,
+            clipped_test_error=clipped,
             bound_estimate_se=math.inf if own.kl_se == math.inf else error,
             empirical_error=(errors := jackknife(statistics[:, 0] * self.outcome.scale))[0],
             empirical_error_se=errors[1], heat_capacity=heat, heat_capacity_se=heat_error,
@@ -177,7 +197,11 @@ class Curve(Result):
         """
         import pandas as pd
 
-        chosen = np.union1d(self._grid(60), self.best.beta) if betas is None else np.ravel(betas)
+        chosen = (
+            np.union1d(self._grid(60), self.best.beta)
+            if betas is None
+            else listed(betas, limits.BETAS)
+        )
         extra = {bound_name(b): b for b in ([bounds] if isinstance(bounds, str) else bounds)}
         rows = []
         for beta in chosen:
@@ -186,7 +210,7 @@ class Curve(Result):
             own = {name: self._bound(beta, statistics, kls, b)[0] for name, b in extra.items()}
             rows.append(asdict(self.at(beta)) | own | {"reliable": self.reliable(beta)})
         table = pd.DataFrame(rows, columns=[*Point.__dataclass_fields__, *extra, "reliable"])
-        unknown = [name for name in ("test_error", "bound") if getattr(self.at(0.0), name) is None]
+        unknown = [name for name, value in vars(self.at(0.0)).items() if value is None]
         return table.drop(columns=unknown)
 
     def plot(self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
@@ -209,13 +233,20 @@ class Curve(Result):
         proven = "bound" in table
         names = {"bound_estimate": f"estimated bound ({self.estimated})"}
         names = {"bound": "proven bound"} if proven else names
-        tested = "test_error" in table
+        tested = "test_error" in table or "clipped_test_error" in table
         if label is None or not tested:
             names["empirical_error"] = "empirical risk" if self.loss.is_error else "empirical error"
-        names |= {"test_error": "held-out error"} if tested else {}
+        if tested and "test_error" not in table:
+            names["clipped_test_error"] = "held-out error"
+        if not self.classes:
+            names = {
+                name: re.sub(r"( \(.*)?$", r", clipped\1", own, count=1)
+                for name, own in names.items()
+            }
+        names |= {"test_error": "held-out error"} if "test_error" in table else {}
         curves = {text: (table[name], table.get(f"{name}_se", 0.0)) for name, text in names.items()}
         best = (self.best.beta, self.best.bound or self.best.bound_estimate)
-        trusted, measure = table["reliable"] | proven, self.outcome.measure
+        trusted, measure = table["reliable"] | proven, self.outcome.unbounded().measure
         return plots.trade_off(
             table["beta"], curves, best, trusted, measure, proven, (ax, label, style)
         )
@@ -255,8 +286,13 @@ class Curve(Result):
     def _proven(self, beta: float) -> float | None:
         return None
 
-    def _test_error(self, beta: float) -> float | None:
-        return None
+    def _test_errors(self, beta: float) -> tuple[float | None, float | None]:
+        """Return the error on the test rows, and the clipped one."""
+        return None, None
+
+    def _rounding(self, beta: float) -> float:
+        """Return the nats by which the samplers' float32 may have moved log Z."""
+        return 0.0
 
     def _bound(
         self, beta: float, statistics: Array, kls: Array, bound: str | OwnBound | None = None
@@ -286,12 +322,14 @@ class Curve(Result):
             not self.loss.is_error
         )
         rows += [("KL (nats)", "kl", ".2f"), ("log Z", "log_z", ".2f")]
-        rows += [("estimated bound", "bound_estimate", figure)]
-        held_out = (
-            []
-            if best.test_error is None
-            else [("held-out error", f"{best.test_error:{figure}}", "")]
-        )
+        rows += [("estimated bound" + " (clipped)" * (not self.classes), "bound_estimate", figure)]
+        errors = {
+            "held-out error": best.test_error,
+            "clipped held-out error": best.clipped_test_error,
+        }
+        held_out = [
+            (text, f"{own:{figure}}", "") for text, own in errors.items() if own is not None
+        ]
         return [
             ("at the best beta", "value", "standard error"),
             ("beta", f"{best.beta:.4g}", ""),

@@ -25,7 +25,7 @@ def inference_data(groups: dict[str, "xr.Dataset"]) -> Any:
     return xr.DataTree.from_dict(groups)
 
 
-def elpd_data(left_out: Array, fitted: Array, tail_indices: Array, draws: int) -> Any:
+def elpd_data(left_out: Array, fitted: Array, tail_indices: Array, rows: Array, draws: int) -> Any:
     """Return what `az.loo` would, from each unit's log density when left out and when fitted."""
     import xarray as xr
 
@@ -34,12 +34,13 @@ def elpd_data(left_out: Array, fitted: Array, tail_indices: Array, draws: int) -
     with warnings.catch_warnings(action="ignore"):
         blank = inference_data({"posterior": noise, "log_likelihood": noise})
         data = _arviz().loo(blank, pointwise=True)
-    each, indices = (xr.DataArray(values, dims="row") for values in (left_out, tail_indices))
+    each, indices = (xr.DataArray(values, {"row": rows}) for values in (left_out, tail_indices))
     total, penalty = float(left_out.sum()), float(np.sum(fitted - left_out))
+    good = min(1 - 1 / math.log10(max(draws, 2)), GOOD_INDEX)  # as ArviZ has it
     fields = {
         "se": math.sqrt(len(left_out) * left_out.var()), "n_samples": draws, "pareto_k": indices,
-        "n_data_points": len(left_out), "warning": bool(tail_indices.max() > GOOD_INDEX),
-        "good_k": GOOD_INDEX,
+        "n_data_points": len(left_out), "warning": bool(tail_indices.max() > good),
+        "good_k": good, "scale": "log",
     }  # fmt: skip
     if is_dataclass(data):
         return replace(data, elpd=total, p=penalty, elpd_i=each, log_weights=None, **fields)  # type: ignore[type-var]

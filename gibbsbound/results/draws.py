@@ -18,6 +18,7 @@ DIRECTION_R_HAT = 1.1  # looser, because it is the worst of many
 LEAST_SWAP_RATE = 0.05
 LEAST_ACCEPTANCE = 0.01
 ENOUGH_TRIPS = 50
+MOST_ROUNDING = 0.5  # nats of an energy, beyond which the draws are of another distribution
 PROBES = 12  # rows on which the predictions of a class that is not linear are diagnosed
 
 
@@ -44,6 +45,10 @@ class Rungs:
     def faults(self) -> list[tuple[float, str]]:
         """Return each reason for distrust, with the hottest β that it shows at."""
         raise NotImplementedError
+
+    def rounding_at(self, beta: float) -> float:
+        """Return the nats by which float32 may have moved log Z(β)."""
+        return 0.0
 
     def log_mixture(self, density: DensityOfStates) -> Array:
         """Return each draw's log density under all the rungs together, relative to the prior."""
@@ -73,6 +78,11 @@ class Draws(Rungs):
     risk_ceilings: Array | None = None  # on each rung, what the true mean risk cannot exceed
     budget: int | None = None  # the rounds at which chains that had not mixed were stopped
 
+    rounding: Array | None = None  # on each rung, of the energies: see `rounding_at`
+
+    def rounding_at(self, beta: float) -> float:
+        return 0.0 if self.rounding is None else float(np.interp(beta, self.betas, self.rounding))
+
     def unmixed(self) -> Array:
         """Return whether the chains disagree on each rung, which longer ones may cure."""
         unmixed = np.zeros(len(self.betas), bool)
@@ -99,6 +109,9 @@ class Draws(Rungs):
                 "rescale them or use standardize=True (excess risk"
             )
             checks.append((self.betas, excess, excess > 0, fault))
+        if self.rounding is not None:
+            fault = "float32 is too coarse: centre or rescale the target and the columns (nats lost"
+            checks.append((self.betas, self.rounding, self.rounding > MOST_ROUNDING, fault))
         found = [
             (float(betas[rung]), f"{fault} {values[rung]:.2f} at beta = {betas[rung]:.4g})")
             for betas, values, failed, fault in checks

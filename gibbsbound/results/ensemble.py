@@ -52,6 +52,10 @@ class Ensemble:
             self, outcome=Thresholded(self.outcome.classes, self.outcome.costs, threshold)
         )
 
+    def ranking(self) -> "Ensemble":
+        """Return a copy whose scores are those that rank the rows."""
+        return replace(self, design=replace(self.design, features=self.design.features.ranking()))
+
     def strict(self) -> "Ensemble":
         """Return a copy to measure a bound with, whose features are confirmed as they are made."""
         return replace(self, design=replace(self.design, strict=True))
@@ -104,6 +108,11 @@ class Ensemble:
         return self.mean(
             rows, self.outcome.errors, np.ones(len(rows)) if weights is None else weights
         )
+
+    def test_errors(self, rows: Rows) -> Array:
+        """Return those errors as a column, and for a regression the unclipped ones beside them."""
+        plain = [] if rows.classes else [replace(self, outcome=self.outcome.unbounded())]
+        return np.column_stack([own.errors(rows) for own in (self, *plain)])
 
     def statistics(self, rows: Rows, statement: Statement) -> Array:
         """Return each member's statistics for a statement about its error."""

@@ -65,12 +65,10 @@ class ExactPath(Curve):
             return normalized(np.where(excess > 0, -np.inf, self.log_priors))
         return normalized(self.log_priors - arguments.beta("beta", beta) * excess)
 
-    def _test_error(self, beta: float) -> float | None:
-        return (
-            None
-            if self.test_errors is None
-            else float(self._probabilities(beta) @ self.test_errors)
-        )
+    def _test_errors(self, beta: float) -> tuple[float | None, float | None]:
+        if self.test_errors is None:
+            return None, None
+        return float(self._probabilities(beta) @ self.test_errors), None
 
     def _summary(self) -> Summary:
         return Summary(

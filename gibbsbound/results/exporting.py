@@ -13,7 +13,7 @@ from gibbsbound.features.base import FeatureMap
 from gibbsbound.features.monomials import Monomials
 from gibbsbound.features.networks import NetworkMap
 from gibbsbound.results.ensemble import Ensemble
-from gibbsbound.results.scope import Scope
+from gibbsbound.results.scope import Scope, observed
 from gibbsbound.tables import cells
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Continuous, Thresholded
@@ -35,6 +35,7 @@ def write(
         ensemble.design.features,
         ensemble.outcome,
     )
+    body = _body(features, ensemble.coefficients[0])
     rule: dict[str, Any] = {
         "format": "gibbsbound rule",
         "format_version": PLAIN,
@@ -45,6 +46,7 @@ def write(
         "m": scope.m,
         "unit": scope.unit,
         "statement": scope.promise(outcome, bound, class_bounds),
+        "observed": list(map(observed, scope.findings)),
         "caveats": list(scope.caveats),
         "claims": scope.exported(),
         "classes": [
@@ -52,7 +54,7 @@ def write(
         ],
         "missing": list(encoding.conventions.missing),
         "inputs": _inputs(encoding),
-        **_body(features, ensemble.coefficients[0]),
+        **body,
     }
     if isinstance(outcome, Thresholded):
         rule["threshold"], rule["format_version"] = outcome.threshold, CURRENT
@@ -60,7 +62,9 @@ def write(
         rule["target"] = {key: getattr(outcome, key) for key in ("center", "spread", "low", "high")}
         if outcome.link != "identity":
             rule["target"]["link"], rule["format_version"] = outcome.link, CURRENT
-    output.write(path, json.dumps(rule, indent=1, ensure_ascii=False, allow_nan=False).encode())
+    output.write(
+        path, json.dumps(rule, indent=1, ensure_ascii=False, allow_nan=False).encode(), output.RULE
+    )
 
 
 def _body(features: FeatureMap, coefficients: Array) -> dict[str, Any]:

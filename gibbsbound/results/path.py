@@ -1,5 +1,6 @@
 """The result of a sweep by parallel tempering."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
@@ -7,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gibbsbound import arguments, notices, plots
+from gibbsbound import arguments, limits, notices, plots
 from gibbsbound.arrays import Array, log_sum_exp, normalized
 from gibbsbound.bounds.pareto import GOOD_INDEX
 from gibbsbound.bounds.reweighting import DensityOfStates, mix
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.results import diagnostics
-from gibbsbound.results.curve import Curve
+from gibbsbound.results.curve import Curve, listed
 from gibbsbound.results.display import Summary
 from gibbsbound.results.draws import (
     Draws,
@@ -55,7 +56,7 @@ class Path(Curve):
     densities: tuple[DensityOfStates, ...]
     needed_beta: float | None = None  # up to which it was meant to be reliable, if not all the way
     energy_costs: tuple[float, ...] | None = None  # the classes' weights, if not the loss's own
-    rows: Rows | None = field(default=None, metadata={"saved": False})
+    whole: Rows | None = field(default=None, metadata={"saved": False})
 
     @cached_property
     def density(self) -> DensityOfStates:
@@ -85,7 +86,7 @@ class Path(Curve):
         """Journeys from the prior to the coldest rung and back, in the class with fewest."""
         return min((part.round_trips for part in self._chains), default=0)
 
-    def certificate(self, beta: float | None = None) -> Any:
+    def certificate(self, beta: float | str | None = None) -> Any:
         """Return a `Certificate` at `beta`, if the sweep was by annealing."""
         raise ValueError(
             "Tempering gives estimates, not certificates. Use sweep(..., method='annealing')."
@@ -99,20 +100,19 @@ class Path(Curve):
         """Return the posterior mass of each class of a mixture, with a row for each β."""
         import pandas as pd
 
-        chosen = self._grid(60) if betas is None else np.ravel(betas)
+        chosen = self._grid(60) if betas is None else listed(betas, limits.BETAS)
         masses = [normalized(self._class_log_z(beta)) for beta in chosen]
         names = [part.name for part in self.parts]
         return pd.DataFrame(masses, index=pd.Index(chosen, name="beta"), columns=names)
 
-    def posterior(self, beta: float | None = None, *, draws: int | None = None) -> Posterior:
+    def posterior(self, beta: float | str | None = None, *, draws: int | None = None) -> Posterior:
         """Return draws at `beta` (by default the best), resampled from those of all the rungs.
 
         A mixture's draws are coefficients of its highest-degree monomials or, if it has other
         classes, of all its features side by side. `draws`, for each chain, defaults to the
         number that the sweep kept on each rung.
         """
-        beta = self.best.beta if beta is None else arguments.beta("beta", beta)
-        return self._mixed(np.array([beta]), draws)
+        return self._mixed(np.array([self._chosen(beta)]), draws)
 
     def predictive(
         self,
@@ -142,7 +142,7 @@ class Path(Curve):
         -------
         DataFrame
             A row for each `beta`. `loo_log_loss` is in nats a row. `loo_error` is one draw's, and
-            `loo_vote_error` the vote's or a regression's mean's, by the certificate's measure. Each
+            `loo_vote_error` the vote's or a regression's mean's, unclipped. Each
             has a standard error over the rows, ``*_se``, and `loo_log_loss_mcse` is the error from
             the draws alone. `pareto_k` is the worst tail index of a row's weights. Test rows add
             the same columns as ``test_*``. A β is `reliable` if it mixed and no index is over 0.7.
@@ -156,11 +156,11 @@ class Path(Curve):
 
         if test is not None and not (isinstance(test, tuple) and len(test) in (2, 3)):
             raise ValueError("test must be a pair (X, y) of rows that are not in the sample.")
-        rows = self.posterior(0.0, draws=1)._training(X, y, groups)
+        rows = self.posterior(0.0, draws=1)._training(X, y, groups)[1]
         others = None if test is None else labelled(self.encoding, self.outcome, *test)
         size = np.clip(PREDICTIVE_SCORES / (len(rows) + len(others or ())), *PREDICTIVE_DRAWS)
         records, costs = [], self.outcome.costs
-        for beta in self._grid(30)[1:] if betas is None else np.ravel(betas):
+        for beta in self._grid(30)[1:] if betas is None else listed(betas, limits.SCORED_BETAS):
             posterior = self.posterior(beta, draws=int(size) // len(self.parts[0].risks))
             draws, record = posterior._predictive(noise), {"beta": float(beta)}
             found = draws.left_out(rows)
@@ -234,6 +234,13 @@ class Path(Curve):
         masses = self.class_masses(self._plotted()["beta"])
         return plots.class_masses(masses.index, list(masses), masses.to_numpy().T, ax, style)
 
+    def _chosen(self, beta: float | str | None) -> float:
+        """Return the β that a user means."""
+        if not (isinstance(beta, str) and beta == "bayes"):
+            return self.best.beta if beta is None else arguments.beta("beta", beta)
+        self.loss.require_bayes()
+        return float(self.m)
+
     def _mixed(self, betas: Array, draws: int | None) -> Posterior:
         """Return draws from the even mixture of the posteriors at some rising β."""
         class_log_z = np.array([self._class_log_z(beta) for beta in betas])
@@ -245,6 +252,8 @@ class Path(Curve):
             log_weights.append(own - log_sum_exp(own.ravel()) + share)
         features = self._feature_map()
         size = self.parts[0].risks.shape[1] if draws is None else arguments.count("draws", draws)
+        cells = size * len(self.parts[0].risks) * math.prod(features.shape(len(self.classes)))
+        limits.check_memory(32 * (cells + size * len(betas)), f"{size:,} draws", "Ask for fewer.")
         rng, beta_draws = stream(self.seed, Purpose.RESAMPLING), None
         coefficients, risks = resample(self.parts, log_weights, features, size, rng)
         if len(betas) > 1:
@@ -254,7 +263,7 @@ class Path(Curve):
             **self._shared(), beta=float(np.median(betas)), features=features,
             problems=self._faults_up_to(betas[-1]), coefficient_draws=coefficients,
             risk_draws=risks, swap_rates=self.swap_rates, round_trips=self.round_trips,
-            resampled=True, rows=self.rows, beta_draws=beta_draws, energy_costs=self.energy_costs,
+            resampled=True, whole=self.whole, beta_draws=beta_draws, energy_costs=self.energy_costs,
             prior=self.parts[0].prior if len(self.parts) == 1 else None,
             probes=self.parts[0].probes if len(self.parts) == 1 else None,
         )  # fmt: skip
@@ -280,6 +289,7 @@ class Path(Curve):
         table = table[table["beta"] > 0].sort_values("beta")
         points, bayes = list(map(self.at, table["beta"])), self._bayes_beta(noise)
         name = "estimated bound" if self.best.bound is None else "proven bound"
+        name += ", clipped" * (not self.classes)
         bounds = np.array([point.bound or point.bound_estimate for point in points])
         # Heavy-tailed weights flatter a cold posterior, so only a reliable β may win.
         judged = table[table["reliable"]] if table["reliable"].any() else table
@@ -290,7 +300,7 @@ class Path(Curve):
             ("leave-one-out", best, best == judged["beta"].max()),
         ]
         marks = {text + " (or colder)" * bool(edge): beta for text, beta, edge in choices if beta}
-        return plots.predictive(table, (name, bounds), marks, self.outcome.measure, ax)
+        return plots.predictive(table, (name, bounds), marks, self.outcome.unbounded().measure, ax)
 
     def _faults_up_to(self, beta: float) -> tuple[str, ...]:
         rung = max(part.betas[part.betas >= min(beta, self.beta_max)][0] for part in self.parts)
@@ -322,9 +332,16 @@ class Path(Curve):
         means[:, 0] = np.clip(means[:, 0], 0, 1)
         return np.clip(means, 0, 1) if self.statement.by_class else means
 
-    def _test_error(self, beta: float) -> float | None:
-        tested = self.parts[0].test_errors is not None
-        return float(self._means("test_errors", beta, 1)[0, 0]) if tested else None
+    def _test_errors(self, beta: float) -> tuple[float | None, float | None]:
+        if self.parts[0].test_errors is None:
+            return None, None
+        bounded, *plain = self._means("test_errors", beta, 1)[0].tolist()
+        # A file of format 3 has only the clipped one.
+        return (bounded, None) if self.classes else (plain[0] if plain else None, bounded)
+
+    def _rounding(self, beta: float) -> float:
+        shares = normalized(self._class_log_z(beta))
+        return float(shares @ [part.rounding_at(beta) for part in self.parts])
 
     def _means(self, name: str, beta: float, replicates: int) -> Array:
         """Reweight what was measured on some of the draws, over all the classes."""
@@ -341,8 +358,6 @@ class Path(Curve):
 
     def _summary(self) -> Summary:
         notes = self._edge_note() + self._clipping()
-        if not self.classes and not self.prior_rows and self.loss.range is None:
-            notes.append("The range that errors are clipped to is that of these same rows.")
         if self.converged and self._faults:
             last = max(b for part in self.parts for b in part.betas if self.reliable(b))
             notes.append(
@@ -360,6 +375,7 @@ class Path(Curve):
             self._best_table(),
             [
                 *notes,
+                *["Each group counts once, in every risk and bound."] * self.grouped,
                 verdict(self.problems, self.settings),
                 "These are estimates, right only if the chains mixed. To prove the whole curve, "
                 "use method='annealing' (--method annealing).",

@@ -24,7 +24,6 @@ from gibbsbound.results.predictors import Gibbs, Mean, Probability, Vote
 from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables import cells, split
-from gibbsbound.tables.outcomes import Continuous
 from gibbsbound.tables.rows import Rows, labelled
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ class Posterior(Result):
     beta_draws: Array | None = None  # each draw's own, if the noise has a prior
     energy_costs: tuple[float, ...] | None = None
     probes: Array | None = None  # see `Rungs`
-    rows: Rows | None = field(default=None, metadata={"saved": False})
+    whole: Rows | None = field(default=None, metadata={"saved": False})
 
     @property
     def converged(self) -> bool:
@@ -132,8 +131,9 @@ class Posterior(Result):
     def loo(self, X: Any, y: Any, noise: float | None = None, *, groups: Any = None) -> Any:
         """Return ArviZ's `ELPDData` for leaving out each row or group, which `az.compare` takes.
 
-        Unlike `az.loo` on `to_arviz`, it is right at any β.
-
+        Unlike `az.loo` on `to_arviz`, it is right at any β. Every row is scored, in its order.
+        One that only gave the prior its scales is scored as a new row. Those whose labels the prior
+        read cannot be scored, and this then warns.
         Parameters
         ----------
         X, y, groups
@@ -146,15 +146,29 @@ class Posterior(Result):
         ConvergenceWarning
             If the importance weights of some rows have too heavy a tail.
         """
-        draws, rows = self._predictive(noise), self._training(X, y, groups)
+        draws, (whole, rows) = self._predictive(noise), self._training(X, y, groups)
         if draws.likelihood is None:
             raise ValueError(f"{self.loss!r} is no likelihood. For errors, use path.predictive.")
         left_out, fitted = draws.left_out(rows), replace(draws, is_normal=False).tested(rows)
-        tails = rows.unit_means(left_out.tail_indices)
+        scores = np.empty((3, len(whole)))
+        scores[:, rows.indices] = -left_out.log_losses, -fitted.log_losses, left_out.tail_indices
+        if self.prior_rows and self.prior_read_labels:
+            notices.warn(
+                f"Only {self._rows()} are scored, since the prior may have read the labels of the "
+                "others. Compare this only with scores of the same rows: of the same seed and "
+                "prior_rows.",
+                UserWarning,
+            )
+        elif self.prior_rows:
+            new, rows = draws.tested(whole.part(self.prior_indices)), whole
+            scores[:, self.prior_indices] = -new.log_losses, -new.log_losses, new.tail_indices
+        logs, fitted_logs, tails = (rows.unit_means(own[rows.indices]) for own in scores)
         if bad := int(np.sum(tails > GOOD_INDEX)):
-            warn_of_tails(f"for {bad:,} of the {self.m:,} {'groups' if self.grouped else 'rows'}")
-        logs = (-rows.unit_means(own.log_losses) for own in (left_out, fitted))
-        return diagnostics.elpd_data(next(logs), next(logs), tails, self.risk_draws.size)
+            warn_of_tails(
+                f"for {bad:,} of the {len(tails):,} {'groups' if self.grouped else 'rows'}"
+            )
+        names = rows.indices if rows.groups is None else np.unique(rows.groups)
+        return diagnostics.elpd_data(logs, fitted_logs, tails, names, self.risk_draws.size)
 
     def to_arviz(self, *, data: tuple[Any, Any] | None = None) -> Any:
         """Return the draws as the installed ArviZ takes them: InferenceData or a DataTree.
@@ -167,12 +181,12 @@ class Posterior(Result):
         """
         import xarray as xr
 
-        found, rows = {"posterior": self._dataset().copy(deep=True)}, self.rows
+        found, rows = {"posterior": self._dataset().copy(deep=True)}, None
         rng, draws = stream(self.seed, Purpose.PREDICTIVE), self._predictive(None, distinct=False)
         if self.prior is not None:
             found |= groups.of_prior(found["posterior"], self.prior, rng)
-        if data is not None:
-            whole = labelled(self.encoding, self.outcome, *data)
+        whole = self.whole if data is None else self._in_order(*data[:2], None)
+        if whole is not None:
             rows = whole.part(split.others(len(whole), self.prior_indices))
         if rows is not None:
             observed = rows.places if self.classes else rows.targets
@@ -213,21 +227,30 @@ class Posterior(Result):
         """Plot rows with two numeric columns, the vote's shares and some draws' boundaries."""
         return self._ensemble.plot(X, y, ax)
 
-    def _training(self, X: Any, y: Any, groups: Any) -> Rows:
-        """Return the m rows, from all that were sampled on."""
-        whole = labelled(self.encoding, self.outcome, X, y, groups, warn=False)
-        known, fits = self.rows, len(whole) > self.prior_indices.max(initial=0)
-        rows = whole.part(split.others(len(whole), self.prior_indices)) if fits else whole
-        if groups is None and known is not None and len(known) == len(rows):
-            rows = replace(rows, groups=known.groups)
-        if self.grouped != (rows.groups is not None):
+    def _training(self, X: Any, y: Any, groups: Any) -> tuple[Rows, Rows]:
+        """Return all the rows that were sampled on, and the m among them."""
+        whole = self._in_order(X, y, groups)
+        if groups is None and self.whole is not None:
+            whole = replace(whole, groups=self.whole.groups)
+        if self.grouped != (whole.groups is not None):
             raise ValueError(f"This was sampled {'with' if self.grouped else 'without'} groups=.")
+        rows = whole.part(split.others(len(whole), self.prior_indices))
         if rows.units != self.m:
-            raise ValueError(
-                f"These are not the training rows, which were {self._rows()}. Pass all of them, "
-                "in their order; other rows go in test=."
-            )
-        return rows
+            raise self._other_rows()
+        return whole, rows
+
+    def _in_order(self, X: Any, y: Any, groups: Any) -> Rows:
+        whole = labelled(self.encoding, self.outcome, X, y, groups, warn=False)
+        moved = self.order is not None and not np.allclose(whole.order(), self.order, 0, 1e-4)
+        if moved or len(whole) <= self.prior_indices.max(initial=0):
+            raise self._other_rows()
+        return whole
+
+    def _other_rows(self) -> ValueError:
+        return ValueError(
+            f"These are not the training rows, which were {self._rows()}, or they have been "
+            "reordered. Pass all of them, in their order; other rows go in test=."
+        )
 
     def _predictive(self, noise: float | None, distinct: bool = True) -> Predictive:
         """Return the draws to be scored at a `noise`, by default with any repeats merged."""
@@ -246,22 +269,18 @@ class Posterior(Result):
         gaussian = self.prior is not None and self.prior.transport.is_linear
         gaussian = gaussian and isinstance(likelihood, GaussianNoise)
         return Predictive(
-            Ensemble(self._ensemble.design, draws[new], weights, self.outcome), self.loss,
+            replace(self._ensemble, coefficients=draws[new], weights=weights), self.loss,
             self.risk_draws.ravel()[new], betas[new], row_betas[new], self.energy_costs,
             gaussian and self.features.scorer.is_linear and self.beta_draws is None,
         )  # fmt: skip
 
     @cached_property
     def _ensemble(self) -> Ensemble:
-        draws, outcome = (
-            self.coefficient_draws.reshape(-1, *self.coefficient_draws.shape[2:]),
-            self.outcome,
-        )
-        if isinstance(outcome, Continuous):
-            # Only a bound needs clipping.
-            outcome = replace(outcome, low=-math.inf, high=math.inf)
+        draws = self.coefficient_draws.reshape(-1, *self.coefficient_draws.shape[2:])
         weights = np.full(len(draws), 1 / len(draws))
-        return Ensemble(Design(self.encoding, self.features), draws, weights, outcome)
+        return Ensemble(
+            Design(self.encoding, self.features), draws, weights, self.outcome.unbounded()
+        )
 
     def _flat_names(self) -> list[str]:
         names = self._ensemble.design.names
@@ -299,7 +318,11 @@ class Posterior(Result):
                 ("", "mean", "sd"),
                 ("empirical risk", f"{self.risk_draws.mean():.4f}", f"{self.risk_draws.std():.4f}"),
             ],
-            [*[resampled] * self.resampled, verdict(self.problems, self.settings)],
+            [
+                *[resampled] * self.resampled,
+                *["Each group counts once."] * self.grouped,
+                verdict(self.problems, self.settings),
+            ],
         )
 
 

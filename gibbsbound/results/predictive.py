@@ -116,7 +116,7 @@ class Predictive:
             if tails is not None:
                 found[3, places] = tails
         if row_weights is not None:
-            self._check_rows(risks, len(rows))
+            self._check_rows(risks, rows.targets)
         batches = np.array([part.sum() for part in np.array_split(influence, BATCHES)])
         return Pointwise(rows, *found, math.sqrt(BATCHES * batches.var(ddof=1)))  # type: ignore[call-arg]
 
@@ -199,9 +199,9 @@ class Predictive:
         parts -= weights
         return -(np.log(sums) + tops)[:, 0], parts, tails
 
-    def _check_rows(self, risks: Array, rows: int) -> None:
+    def _check_rows(self, risks: Array, targets: Array) -> None:
         found, known = self.ensemble.weights @ risks, self.ensemble.weights @ self.risks
-        slack = 0.5 / rows if self.loss.is_error else 1e-6 * self.ensemble.outcome.scale
+        slack = 0.5 / len(targets) if self.loss.is_error else 1e-6 * self.loss.unit(targets)
         if abs(found - known) > slack + 1e-3 * abs(known):
             raise ValueError(
                 f"These are not the training rows: the draws' mean loss on them is {found:.6g}, "

@@ -78,14 +78,15 @@ class Predictor(Summarised):
 
         For two classes there is one, positive where the vote is for the second. For many there
         is one for each class, and the vote's is the largest. A regression's is the mean of its
-        members' unclipped predictions.
+        members' unclipped predictions. A fitted model's are its own, less any `threshold`.
         """
-        return self.ensemble.map(self.ensemble.read(X), self._rank)
+        return self.ensemble.ranking().map(self.ensemble.read(X), self._rank)
 
     def error(self, X: Any, y: Any, *, groups: Any = None) -> float:
         """Return the error on some rows, by the measure that `bound` is about.
 
-        With `groups`, it is the mean over the groups of their own means.
+        So a certified regression's is clipped, and `clipping` has the other. With `groups`, it is
+        the mean over the groups of their own means.
         """
         rows = self.ensemble.labelled(X, y, groups)
         weights = rows.loss_weights(self.ensemble.outcome.costs)
@@ -102,15 +103,9 @@ class Predictor(Summarised):
 
     def clipping(self, X: Any, y: Any, *, groups: Any = None) -> tuple[float, float]:
         """Return the share of a regression's targets that `error` clips, and the error without."""
-        ensemble, outcome = self.ensemble, self.ensemble.outcome
-        assert isinstance(outcome, Continuous)
-        rows = ensemble.labelled(X, y, groups)
-        errors = [
-            self._unclipped(scores, rows.targets[block], outcome)
-            for block, scores in ensemble.scores(rows.table, rows.indices)
-        ]
-        error = np.average(np.concatenate(errors), weights=rows.loss_weights(None))
-        return rows.clipped_share(outcome) or 0.0, float(error)
+        rows = self.ensemble.labelled(X, y, groups)
+        error = np.average(self._unclipped_of(rows), weights=rows.loss_weights(None))
+        return rows.clipped_share(self.ensemble.outcome) or 0.0, float(error)
 
     def guarantee(self) -> str:
         """Return what is proven, in words."""
@@ -118,6 +113,11 @@ class Predictor(Summarised):
             return "It has no certified bound; `certify` gives one."
         outcome = self.ensemble.outcome
         return self.scope.promise(outcome, self.bound, self.class_bounds, self._measure)
+
+    def _unclipped_of(self, rows: Rows) -> Array:
+        outcome, blocks = self.ensemble.outcome, self.ensemble.scores(rows.table, rows.indices)
+        assert isinstance(outcome, Continuous)
+        return np.concatenate([self._unclipped(own, rows.targets[b], outcome) for b, own in blocks])
 
     def _unclipped(self, scores: Array, targets: Array, outcome: Continuous) -> Array:
         return outcome.unclipped(self._decide(scores), targets)

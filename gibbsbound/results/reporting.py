@@ -7,7 +7,7 @@ import os
 import warnings
 
 from gibbsbound import notices, output, plots
-from gibbsbound.results import wording
+from gibbsbound.results import findings, wording
 from gibbsbound.results.certified import Certified
 from gibbsbound.results.display import Summary, html_element, html_table, printable
 from gibbsbound.results.findings import Finding
@@ -19,7 +19,7 @@ body { font: 16px/1.5 system-ui, sans-serif; max-width: 52em; margin: 2em auto; 
 h1 { font-size: 1.5em } h2 { font-size: 1.15em; margin-top: 1.8em; border-bottom: 1px solid #ccc }
 table { border-collapse: collapse; margin: 1em 0 } img { max-width: 100% }
 th, td { padding: 0.2em 1.2em 0.2em 0; border-bottom: 1px solid #e4e4e4; vertical-align: top }
-td:first-child { min-width: 9em } th { white-space: nowrap }
+td:first-child { min-width: 9em } td + td, th { overflow-wrap: normal }
 pre { background: #f4f4f4; padding: 0.7em; white-space: pre-wrap }
 aside { border-left: 4px solid #d55e00; background: #fdf1e8; padding: 0.1em 1em; margin: 1em 0 }
 """
@@ -29,14 +29,15 @@ MOST_PLOTTED = 24
 
 def write(made: Certified, summary: Summary, path: str | os.PathLike[str]) -> None:
     """Write the page for a certificate, given its printed summary."""
-    found, assumed = _findings(made), wording.assumptions(made)
+    found = [*made.findings, *(finding for own in made.proven for finding in own.findings)]
+    assumed = wording.assumptions(made)
     caveats = _paragraphs(*(f"Caveat: {each}" for each in made.caveats))
-    header = "", "proven", "on the bound's rows", "groups" if made.grouped else "rows or pairs"
+    heads = "proven", "on the bound's rows", "groups" if made.grouped else "rows or pairs"
     rule = made.single._summary()
     sections = {
         "What is claimed": _paragraphs(summary.lead)
-        + html_table([header, *(own.cells() for own in found)])
-        + _picture(found[:MOST_PLOTTED], made.outcome.scale if made.range else None)
+        + html_table(findings.table(found, made.grouped, heads))
+        + _picture(found[:MOST_PLOTTED], made.outcome.measure if made.range else "", made.grouped)
         + _paragraphs(*(note for note in summary.notes if note != assumed)),
         "Of which predictor": _paragraphs(f"The model is {made._subject()}.")
         + html_table(summary.table)
@@ -66,22 +67,11 @@ def write(made: Certified, summary: Summary, path: str | os.PathLike[str]) -> No
         f"{html_element('h1', summary.title)}{caveats and f'<aside>{caveats}</aside>'}{body}\n"
         "</body></html>\n"
     )
-    output.write(path, page.encode())
+    output.write(path, page.encode(), output.PAGE)
 
 
 def _paragraphs(*texts: str) -> str:
     return "".join(html_element("p", text) for text in texts)
-
-
-def _findings(made: Certified) -> list[Finding]:
-    name = "single" if made.predictor == "single" else "gibbs"
-    found = [Finding(f"{made.outcome.measure} of {name}", made.bound, made.empirical_risk, made.m)]
-    for (label, bound), count in zip(
-        (made.class_bounds or {}).items(), made.class_counts, strict=False
-    ):
-        observed = (made.class_errors or {})[label] if count else None
-        found.append(Finding(f"share of {label!r} that {name} misses", bound, observed, count))
-    return found + [finding for own in made.proven for finding in own.findings]
 
 
 def _rows(made: Certified) -> list[tuple[str, str]]:
@@ -94,24 +84,25 @@ def _rows(made: Certified) -> list[tuple[str, str]]:
     ]
 
 
-def _picture(found: list[Finding], scale: float | None) -> str:
+def _picture(found: list[Finding], measure: str, grouped: bool) -> str:
     """Return the bounds beside what was observed. A regression's shares would not fit its axis."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    shown = [own for own in found if not (scale and own.at_least)]
+    shown = [own for own in found if not (measure and own.at_least)]
     figure, buffer = (
         Figure(figsize=(7.5, 1.1 + 0.34 * len(shown)), layout="constrained"),
         io.BytesIO(),
     )
-    rows = [(printable(own.name), own.claimed, own.observed, own.at_least) for own in shown]
+    rows = [(printable(own.name), own.claimed or 0.0, own.observed, own.at_least) for own in shown]
     # The browser draws the text, so a letter that matplotlib's font lacks does not matter.
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gibbsbound"}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        plots.statements(rows, "error" if scale else "share", figure.subplots())
+        quantity = (measure or "share") + " (each group counts once)" * grouped
+        plots.statements(rows, quantity, figure.subplots())
         figure.savefig(
             buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
         )

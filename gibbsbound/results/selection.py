@@ -171,11 +171,12 @@ class Selection(Result):
              f"{self.risks[index]:.4f}", upward(candidate.bound or 1.0), self.names[index])
             for index, candidate in enumerate(self.candidates)
         ]  # fmt: skip
+        subject = Scope(self.delta, self.m, self.grouped, ()).subject(False)
         kind = "hypotheses" if self.unit == "bits" else "classes"
         end = "" if self.complete else ", and stopped at the budget: a longer one might win"
         return Summary(
             f"{self.settings['study'].upper()} chose: {self.chosen}",
-            f"With {confidence(self.delta)} confidence its error on new rows is at most "
+            f"With {confidence(self.delta)} confidence its error on {subject} is at most "
             f"{upward(self.bound)}, if the {self._rows()} are independent draws from their source.",
             [("", self.unit, "risk", "bound", ""), *rows[max(0, self.index - 8) :][:16]],
             [f"The search tried {self.searched:,} {kind}{end}.", *getattr(self.rule, "notes", ())],

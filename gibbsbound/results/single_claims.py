@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,15 @@ import numpy as np
 from gibbsbound import arguments, limits, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds import rates
-from gibbsbound.results.claims import Claim, Evidence, Setting
+from gibbsbound.results.claims import Claim, Evidence, Setting, Wording
 from gibbsbound.results.display import downward, upward
 from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.results.findings import Finding
-from gibbsbound.tables import cells, labels
-from gibbsbound.tables.columns import Column
-from gibbsbound.tables.outcomes import margins
+from gibbsbound.tables import cells, labels, subgroups
+from gibbsbound.tables.outcomes import Continuous, margins
 from gibbsbound.tables.rows import Rows
-from gibbsbound.tables.table import Table
 
-MISSING = "(missing)"
+FEWEST_NAMES = 2  # a table of three rows may have three sites
 CHOSEN_THRESHOLD = (
     "miss_at_most chooses the threshold on these rows, after which this is no ordinary rate. Drop "
     "one of the two, or claim it by certify_fitted on other rows."
@@ -50,6 +47,9 @@ class Precision(Claim):
 
     label: Any
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "label", labels.plain(self.label))
+
     def refusal(self, setting: Setting) -> str | None:
         if not setting.rows.classes:
             return "A regression has no classes."
@@ -57,33 +57,36 @@ class Precision(Claim):
         return CHOSEN_THRESHOLD if setting.moves_threshold else None
 
     def prove(self, evidence: Evidence, delta: float) -> float:
-        losses = self._losses(evidence.ensemble, evidence.rows)
+        losses = evidence.rows.unit_means(*self._losses(evidence.ensemble, evidence.rows))
         return _complement(evidence.price(delta).upper(losses.sum(), len(losses)))
 
     def findings(self, figure: float, ensemble: Ensemble, rows: Rows) -> list[Finding]:
-        name, losses = f"precision for {self.label!r}", self._losses(ensemble, rows)
-        return [Finding.of(name, losses, 1 - figure, rows.groups is None).flipped(figure)]
+        name, (losses, chosen) = f"precision for {self.label!r}", self._losses(ensemble, rows)
+        return [Finding.of(name, losses, 1 - figure, rows, chosen).flipped(figure)]
 
-    def words(self, figure: float) -> str:
+    def words(self, figure: float, wording: Wording) -> str:
         return (
-            f"at least {downward(figure)} of the rows that are predicted as {self.label!r} are so "
-            "(precision), while the classes stay as common as in the source"
+            f"at least {downward(figure)} of {wording.rows} that are predicted as {self.label!r} "
+            f"are so (precision){wording.counting}, while the classes stay as common as in the "
+            "source"
         )
 
     def exported(self, figure: float) -> dict[str, Any]:
         return {"class": cells.text(self.label), "bound": figure}
 
-    def _losses(self, ensemble: Ensemble, rows: Rows) -> Array:
+    def _losses(self, ensemble: Ensemble, rows: Rows) -> tuple[Array, Array]:
+        """Return whether each row is of another class, and whether it is predicted as this."""
         place = labels.place_of(self.label, rows.classes, "Precision")
         chosen = ensemble.outcome.decide(_scores(ensemble, rows))[:, 0] == place
-        return rows.unit_means(rows.places != place, chosen)
+        return rows.places != place, chosen
 
 
 @dataclass(frozen=True)
 class AUC(Claim):
     """A lower bound on the chance that `scores` ranks a row of each class rightly, a tie as half.
 
-    It needs two classes, and independent rows.
+    It needs two classes, and independent rows. A fitted model is ranked by its own
+    ``decision_function`` or ``predict_proba``, or if it has neither by its predicted labels.
 
     Examples
     --------
@@ -105,15 +108,15 @@ class AUC(Claim):
 
     def findings(self, figure: float, ensemble: Ensemble, rows: Rows) -> list[Finding]:
         share, pairs = self._misranked(ensemble, rows)
-        p_value = rates.chernoff_p_value(share, 1 - figure, pairs)
+        p_value = rates.at_any_size(rates.chernoff_p_value(share, 1 - figure, pairs), len(rows))
         return [Finding("AUC", figure, 1 - share if pairs else None, pairs, p_value, True)]
 
-    def words(self, figure: float) -> str:
-        return f"the AUC of its scores is at least {downward(figure)}"
+    def words(self, figure: float, wording: Wording) -> str:
+        return f"the AUC of {wording.scores} is at least {downward(figure)}"
 
     def _misranked(self, ensemble: Ensemble, rows: Rows) -> tuple[float, int]:
         """Return the share of pairs that are ranked wrongly, and how many are independent."""
-        scores = _scores(ensemble, rows)[:, 0]
+        scores = _scores(ensemble.ranking(), rows)[:, 0]
         second, first = np.sort(scores[rows.targets > 0]), scores[rows.targets < 0]
         twice = sum(int(np.searchsorted(second, first, side).sum()) for side in ("left", "right"))  # type: ignore[call-overload]
         return twice / max(1, 2 * len(first) * len(second)), min(len(first), len(second))
@@ -123,9 +126,10 @@ class AUC(Claim):
 class ErrorBy(Claim):
     """An upper bound on the error in each subgroup, such as each site.
 
-    The error is the share of wrong labels, or a regression's clipped error. The subgroups count as
-    known in advance, as the classes do, and a missing cell is one of them. With groups a bound is
-    on a random row of the subgroup, in a new group that has one.
+    The error is the share of wrong labels, or a regression's clipped error. The subgroups are the
+    column's values as typed, and a missing cell is one of them. They count as known in advance, as
+    the classes do. With groups a bound is on a random row of the subgroup, in a new group that has
+    one.
 
     Parameters
     ----------
@@ -144,61 +148,70 @@ class ErrorBy(Claim):
 
     column: str | int
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "column", labels.plain(self.column))
+
     def refusal(self, setting: Setting) -> str | None:
-        if (column := self._column(setting.rows.table)) is None:
-            names = notices.listing(own.name for own in setting.rows.table.columns)
-            return f"Its column must be among those that the model is given: {names}."
-        if (count := len(_subgroups(column)[0])) > limits.CLASSES:
+        table = setting.rows.table
+        if (found := subgroups.find(table, self.column)) is None:
+            return f"Its column must be among those of X: {notices.listing(table.typed)}."
+        if (count := len(found[0])) > limits.CLASSES:
             return f"Its column has {count:,} values, over {limits.CLASSES}. Put them in bands."
+        if count > FEWEST_NAMES + len(table) / 2:
+            return (
+                "Most of its values name a single row, and would be published. Put them in bands."
+            )
         return CHOSEN_THRESHOLD if setting.moves_threshold else None
 
     def prove(self, evidence: Evidence, delta: float) -> dict[Any, float]:
-        each, scale = (
-            self._losses(evidence.ensemble, evidence.rows),
-            evidence.ensemble.outcome.scale,
-        )
-        price = evidence.price(delta / len(each), coins=bool(evidence.rows.classes))
+        return self.prove_again({}, evidence, delta)
+
+    def prove_again(self, figure: Any, evidence: Evidence, delta: float) -> dict[Any, float]:
+        rows, outcome = evidence.rows, evidence.ensemble.outcome
+        errors = outcome.errors(_scores(evidence.ensemble, rows), rows.targets)[:, 0]
+        members = self._members(rows, list(figure))
+        price = evidence.price(delta / len(members), coins=bool(rows.classes))
+        each = {name: rows.unit_means(errors, among) for name, among in members.items()}
         return {
-            name: scale * price.upper(own.sum() / scale, len(own)) for name, own in each.items()
+            name: outcome.scale * price.upper(own.sum() / outcome.scale, len(own))
+            for name, own in each.items()
         }
 
     def findings(self, figure: dict[Any, float], ensemble: Ensemble, rows: Rows) -> list[Finding]:
-        each, coins = self._losses(ensemble, rows, list(figure)), bool(rows.classes)
-        return [
-            Finding.of(
-                f"error where {self.column} is {name!r}", each.get(name, np.zeros(0)), bound,
-                coins and rows.groups is None,
-            )
-            for name, bound in figure.items()
-        ]  # fmt: skip
+        outcome, scores, found = ensemble.outcome, _scores(ensemble, rows), []
+        errors = outcome.errors(scores, rows.targets)[:, 0]
+        measure = "error" if rows.classes else "clipped error"
+        for name, among in self._members(rows, list(figure)).items():
+            title = f"{measure} where {self.column} is {subgroups.quote(name)}"
+            found.append(Finding.of(title, errors, figure.get(name), rows, among))
+            if isinstance(outcome, Continuous):
+                plain = outcome.unclipped(outcome.decide(scores)[:, 0], rows.targets)
+                found[-1] = found[-1].beside_unclipped(
+                    plain, outcome.clips(rows.targets), rows, among
+                )
+        return found
 
-    def words(self, figure: dict[Any, float]) -> str:
-        each = ", ".join(f"{upward(bound)} for {name!r}" for name, bound in figure.items())
-        return f"the error by {self.column!r} is at most {each}, if those are all the subgroups"
+    def words(self, figure: dict[Any, float], wording: Wording) -> str:
+        each = ", ".join(
+            f"{upward(own)} for {subgroups.quote(name)}" for name, own in figure.items()
+        )
+        measure = wording.measure if "clipped" in wording.measure else "error"
+        return (
+            f"the {measure} by {self.column!r} is at most {each}{wording.counting}, if those are "
+            "all the subgroups"
+        )
 
     def exported(self, figure: dict[Any, float]) -> dict[str, Any]:
-        bounds = {cells.text(name): bound for name, bound in figure.items()}
+        bounds = {subgroups.spell(name): bound for name, bound in figure.items()}
         return {"column": cells.text(self.column), "bounds": bounds}
 
-    def _column(self, table: Table) -> Column | None:
-        named = [own for own in table.columns if own.name == str(self.column)]
-        if isinstance(self.column, Integral) and 0 <= int(self.column) < len(table.columns):
-            named.append(table.columns[int(self.column)])
-        return named[0] if named else None
-
-    def _losses(self, ensemble: Ensemble, rows: Rows, known: Any = ()) -> dict[Any, Array]:
-        """Return the units' errors in each subgroup, under a `known` name where one matches."""
-        column = self._column(rows.table)
-        assert column is not None
-        (names, codes), scores = _subgroups(column), _scores(ensemble, rows)
-        if known and column.levels is not None:
-            places = cells.match(names, known)
-            names = [known[p] if p < len(known) else n for n, p in zip(names, places, strict=True)]
-        errors, codes = ensemble.outcome.errors(scores, rows.targets)[:, 0], codes[rows.indices]
-        return {
-            name: rows.unit_means(errors, np.array([own == name for own in names])[codes])
-            for name in dict.fromkeys(names)
-        }
+    def _members(self, rows: Rows, known: list[Any]) -> dict[Any, Array]:
+        """Return which rows are in each `known` subgroup, and then in each other one."""
+        if (found := subgroups.find(rows.table, self.column, known)) is None:
+            raise ValueError(f"{self!r} needs that column, but X lacks it. Add it.")
+        places, codes = {name: place for place, name in enumerate(found[0])}, found[1][rows.indices]
+        names = list(dict.fromkeys([*known, *places]))[: len(known) + limits.CLASSES]
+        return {name: codes == places.get(name, -1) for name in names}
 
 
 @dataclass(frozen=True)
@@ -232,7 +245,11 @@ class Coverage(Claim):
     def prove(self, evidence: Evidence, delta: float) -> tuple[float, int]:
         """Return how far the sets reach, and the fewest units for which that is finite."""
         rows, price, rate = evidence.rows, evidence.price(delta), _complement(self.share)
-        reach = price.threshold(self._values(evidence.ensemble, rows), rows.weights(), rate)
+        values, rounding = (
+            self._values(evidence.ensemble, rows),
+            evidence.ensemble.design.features.rounding,
+        )
+        reach = price.threshold(values, rows.weights(), rate, rounding)
         # A set always holds the predicted class, and an interval's ends must survive rounding.
         outcome = evidence.ensemble.outcome
         size = max(abs(getattr(outcome, end, 0.0)) for end in ("low", "high"))
@@ -241,7 +258,8 @@ class Coverage(Claim):
     def sets(self, figure: tuple[float, int], ensemble: Ensemble, scores: Array) -> Array:
         """Return each row's interval, or whether each class is in its set."""
         if not (classes := len(ensemble.outcome.classes)):
-            return ensemble.outcome.decide(scores) + np.array([-figure[0], figure[0]])
+            ends = ensemble.outcome.decide(scores) + np.array([-figure[0], figure[0]])
+            return np.maximum(ends, ensemble.outcome.least)  # type: ignore[union-attr]
         targets = [np.full(len(scores), k) for k in (range(classes) if classes > 2 else (-1, 1))]
         own = (
             scores - ensemble.outcome.center
@@ -249,12 +267,14 @@ class Coverage(Claim):
         return np.hstack([-margins(own, each) <= figure[0] for each in targets])
 
     def findings(self, figure: tuple[float, int], ensemble: Ensemble, rows: Rows) -> list[Finding]:
-        missed = rows.unit_means(self._values(ensemble, rows) > figure[0])
-        found = Finding.of("coverage", missed, 1 - self.share, rows.groups is None)
-        return [found.flipped(self.share)]
+        missed = self._values(ensemble, rows) > figure[0]
+        return [Finding.of("coverage", missed, 1 - self.share, rows).flipped(self.share)]
 
-    def words(self, figure: tuple[float, int]) -> str:
-        text = f"its intervals or sets hold the truth for at least {self.share!r} of the rows"
+    def words(self, figure: tuple[float, int], wording: Wording) -> str:
+        text = (
+            f"its intervals or sets hold the truth for at least {self.share!r} of {wording.rows}"
+            f"{wording.counting}"
+        )
         if figure[0] < math.inf:
             return f"{text}, by reaching {upward(figure[0])} from the prediction or the top score"
         return (
@@ -282,12 +302,3 @@ def _scores(ensemble: Ensemble, rows: Rows) -> Array:
 def _complement(share: float) -> float:
     """Return 1 − share, rounded down."""
     return max(0.0, math.nextafter(1 - share, 0.0))
-
-
-def _subgroups(column: Column) -> tuple[list[Any], Array]:
-    """Return the names of a column's values, and each row's place among them."""
-    if column.levels is not None:
-        return [str(level) or MISSING for level in column.levels], column.values
-    values, codes = np.unique(column.values.astype(float), return_inverse=True)
-    names = [MISSING if v != v else int(v) if v.is_integer() else v for v in values.tolist()]
-    return names, codes

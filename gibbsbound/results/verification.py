@@ -135,7 +135,9 @@ def recompute(
         Evidence(ensemble, rows, again.kl, made.is_held_out),
         replace(ensemble, outcome=made.outcome),
     )
-    numbers += [(own.claim.prove(evidence, own.delta), own.figure) for own in made.proven]
+    numbers += [
+        (own.claim.prove_again(own.figure, evidence, own.delta), own.figure) for own in made.proven
+    ]
     numbers += [(threshold(made.statement, plain, rows, again.kl), made.threshold)]
     stated = made.risks[:, None] if made.statistics is None else made.statistics
     drawn = split.prior_indices(size, prior.units, made.seed, whole.groups)
@@ -173,7 +175,9 @@ def _agree(new: Any, old: Any) -> bool:
 
 def _fits_again(made: Certified, prior: Rows) -> bool:
     own, table = made.encoding, prior.table.take(prior.indices)
-    refitted = encoding.fit(table, own.standardizes, own.is_raw, own.floors)
+    refitted = encoding.fit(
+        table, own.standardizes, own.is_raw, own.floors, own.fewest, prior.groups
+    )
     rows = PriorRows(
         table, np.arange(len(prior)), prior.targets, prior.classes, None, refitted, 0, 0, 0, 1
     )
@@ -202,7 +206,7 @@ def _counted_rightly(made: Certified, ensemble: Ensemble, rows: Rows) -> tuple[b
     """Return whether the run's own mean losses are those of the code that predicts, and its KL."""
     if not made.beta:
         return True, True  # they carry no weight
-    weights = rows.loss_weights(made.energy_costs)
+    weights = rows.loss_weights(made.energy_costs or made.outcome.costs)
     if made.energy_rows is not None:
         read = split.subset_order(len(rows), made.seed)[: made.energy_rows]
         rows, weights = rows.part(read), None if weights is None else weights[read]

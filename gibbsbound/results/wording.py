@@ -8,6 +8,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds.floor import Floor
 from gibbsbound.results.certified import Certified
 from gibbsbound.results.display import Summary, confidence, upward
+from gibbsbound.results.findings import asides
 from gibbsbound.results.scope import GROUPED_CLASSES, UNSEEN
 
 WORTHWHILE_GAIN = 0.02  # the share of the bound that more effort must promise to be suggested
@@ -32,11 +33,10 @@ def certificate(made: Certified, rows: str, clipping: list[str], statistics: Arr
     )
     count = "all of these bounds hold" if made.class_bounds or made.claims else count
     new = made.scope.subject(bool(made.class_bounds))
-    measure = "clipped " * (not classes) + made.outcome.measure
     return Summary(
         f"Certificate for {made.chosen}: {subject}",
         f"With {confidence(made.delta)} confidence, {count} on {new}:",
-        [("predictor", f"{measure} at most", "what it is"), *predictors],
+        [("predictor", f"{made.outcome.measure} at most", "what it is"), *predictors],
         [
             *clipping,
             *_readings(made),
@@ -93,15 +93,17 @@ def _readings(made: Certified) -> list[str]:
                 + " With predictor='single' (--predictor single) it is not doubled."
                 * doubled
             )
-    notes += _floor(made) + replace(made.scope, claims=made.proven).further()
+    notes += _floor(made)
+    shown = made.findings[:1]  # the classes' own are in their table
+    if made.default_name == "mean" and made.mean.scope:
+        shown = (*made.mean.scope.findings, replace(shown[0], unclipped=None))
+    notes += [note for own in shown for note in asides([own], named=True)]
+    notes += replace(made.scope, claims=made.proven).further()
     if made.range:
-        if made.unclipped_error is not None:
-            notes.append(
-                f"From the unclipped targets, the {made.outcome.measure} on these rows is "
-                f"{made.unclipped_error:.4g}."
-            )
         guess = "mean" if "squared" in made.outcome.measure else "median"
-        notes.append(f"Always guessing the {guess} has {made.baseline:.4g} on these rows.")
+        notes.append(
+            f"Always guessing the {guess} has a clipped error of {made.baseline:.4g} here."
+        )
     elif made.class_bounds:
         notes.append(
             f"The best constant guess has a {made.outcome.measure} of {made.baseline:.4f}."
@@ -121,7 +123,10 @@ def _floor(made: Certified) -> list[str]:
         return []
     label, count = made.classes[floor.place], floor.parts[floor.place].m
     if floor.misses_allowed(made.kl) >= 0:
-        return [f"For that, the threshold on the score was moved to {made.threshold:.4g}."]
+        return [
+            f"For that, the threshold on {made.features.score_name} was moved to "
+            f"{made.threshold!r}. Above it, {made.classes[1]!r} is predicted. Do not round it."
+        ]
     needed = floor.price(made.kl).units_needed(floor.targets[floor.place])
     in_all = math.ceil(needed * (1 + made.prior_rows / made.m))
     return [
@@ -136,7 +141,7 @@ def _method(made: Certified, rows: str) -> str:
     risk = (
         f"empirical risk {made.empirical_risk:.4f}"
         if made.classes
-        else f"empirical risk {made.empirical_risk:.4g}"
+        else f"clipped empirical risk {made.empirical_risk:.4g}"
     )
     inequality = INEQUALITIES[made.bound_name] + (f" at C = {made.c:.3g}" if made.c else "")
     if made.scope.fitted_elsewhere:
@@ -164,9 +169,9 @@ def assumptions(made: Certified) -> str:
     complete = "that the list of classes is complete, " * bool(made.classes)
     if made.scope.fitted_elsewhere:
         return (
-            f"It assumes that {UNSEEN}. That cannot be checked. It also assumes {complete}that the "
-            f"{units} are independent draws from {source}{within}, and that this is not the best "
-            "of several tries."
+            f"It assumes that {UNSEEN}. That can seldom be checked. It also assumes {complete}that "
+            f"the {units} are independent draws from {source}{within}, and that this is not the "
+            "best of several tries."
         )
     return (
         f"It assumes that the {units} are independent draws from {source}{within}, {complete}that "

@@ -14,6 +14,7 @@ whose columns are the units' activations.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from numba.extending import intrinsic, overload, register_jitable
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
+from gibbsbound.losses.compiled import DAMAGED_CACHE
 
 OPTIONS: Any = {"fastmath": {"contract"}, "error_model": "numpy"}
 BLOCK_ROWS = 512  # the scores of this many rows stay in the first cache, for all classes
@@ -245,7 +247,9 @@ def compiled(function: Callable[..., Any]) -> Any:
         nonlocal chosen
         try:
             return chosen(*arguments)
-        except OSError:  # from the cache, before any work: a kernel opens no file
+        except (OSError, *DAMAGED_CACHE):  # before any work: a kernel opens no file
+            with suppress(OSError, RuntimeError):
+                njit(cache=True)(function).recompile()  # which starts its index afresh
             chosen = uncached
             return uncached(*arguments)
 

@@ -159,9 +159,9 @@ class Counting(NetworkExplorer, explorers.Counting):
     def energy(self, columns: Array, offsets: Array, rows: int, screens: bool) -> Energy:
         network, targets, width = self.network, self.sample.targets[:rows], columns.shape[1]
         size, two, tie = self.shape(0)[0], self.outputs == 1, 0.0
-        if network.is_homogeneous or not self.prior.transport.is_linear:
+        if may_tie := network.is_homogeneous or not self.prior.transport.is_linear:
             # A score can be exactly 0, and float32 drift must not decide on which side it falls.
-            typical = np.sqrt(np.mean(self.scales**2) * self.usual_squares.mean())
+            typical = np.sqrt((np.mean(self.scales**2) or 1.0) * self.usual_squares.mean())
             tie = TIE * typical * self._length
         offsets[:, :rows] -= tie * two
         weights = (
@@ -169,7 +169,7 @@ class Counting(NetworkExplorer, explorers.Counting):
         )
         fields = self._fields(columns, offsets, targets if two else np.ones(rows))
         labels = np.pad(targets.astype(np.int32), (0, width - rows))
-        fields += weights, not (tie or self.outer_means.any()), labels, np.float32(tie)
+        fields += weights, not (may_tie or self.outer_means.any()), labels, np.float32(tie)
         target = (kernels.CountingNetwork if two else kernels.ManyClassNetwork)._make(fields)
         passes = round(1.5 * size) + UNIT_PASSES * network.units * self.outputs
         return NetworkEnergy(
@@ -181,7 +181,9 @@ class Counting(NetworkExplorer, explorers.Counting):
 
     @property
     def _length(self) -> float:
-        return float(np.median(np.linalg.norm(self.rows(slice(0, PROBED_ROWS))[0], axis=1)))
+        """That of a typical row, leaving out rows of zeros, whose sums cannot drift."""
+        lengths = np.linalg.norm(self.rows(slice(0, PROBED_ROWS))[0], axis=1)
+        return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
 
 
 class Stepping(NetworkExplorer):

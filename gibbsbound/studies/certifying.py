@@ -98,11 +98,7 @@ def certify(
     if (further := listed(claims)) and not single:
         raise ValueError("Claims are proven only of one predictor. Pass predictor='single'.")
     if isinstance(beta, str) and beta == "bayes":
-        if getattr(options.loss.likelihood(2), "noise_name", True):
-            raise ValueError(
-                f"beta='bayes' is for a loss such as Logistic, not {options.loss!r}, whose beta "
-                "would depend on the noise. Pass compare(...).bayes.beta."
-            )
+        options.loss.require_bayes()
     elif beta is not None:
         beta = options.beta("beta", beta)
     particles = None if particles is None else arguments.count("particles", particles)

@@ -10,6 +10,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds import controls
 from gibbsbound.bounds.reweighting import DensityOfStates, reweight, reweight_draws
 from gibbsbound.results.draws import PROBES, Draws, predictions, split_r_hat
+from gibbsbound.results.ensemble import Ensemble
 from gibbsbound.samplers import kernels, ladders
 from gibbsbound.samplers.energy import Energy
 from gibbsbound.samplers.kernels import Record
@@ -19,6 +20,8 @@ from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.anchoring import PROPOSALS_PER_VISIT, anchored
 from gibbsbound.studies.ceiling import risk_ceilings
 from gibbsbound.studies.study import Study
+
+RECOUNTED_RUNGS, RECOUNTED_DRAWS = 5, 12
 
 
 def run(
@@ -124,6 +127,25 @@ def _acceptance(ladder: Ladder, records: Sequence[Record]) -> Array:
     return accepted / (visits * ladder.sweeps)[:, None]
 
 
+def _rounding(
+    study: Study, index: int, betas: Array, coefficients: Array, risks: Array
+) -> Array | None:
+    """Return the nats by which the chains' energies differ from float64's, on each rung."""
+    problem, recorded = study.problem, coefficients.shape[2]
+    if problem.loss.is_error:
+        return None  # errors are counted exactly
+    rungs = np.unique(np.linspace(-recorded, -1, RECOUNTED_RUNGS).astype(int))
+    draws = np.unique(np.linspace(0, risks.shape[1] - 1, RECOUNTED_DRAWS).astype(int))
+    some, counted = coefficients[0, draws][:, rungs], risks[0, draws][:, rungs]
+    flat = some.reshape(counted.size, *some.shape[2:])
+    design, weights = problem.design(study.candidates[index].features), problem.rows.weights()
+    ensemble = Ensemble(design, flat, np.ones(len(flat)), problem.outcome)
+    exact = ensemble.mean(problem.rows, problem.loss.values, weights).reshape(counted.shape)
+    return np.interp(
+        betas, betas[rungs], betas[rungs] * np.sqrt(np.mean((exact - counted) ** 2, 0))
+    )
+
+
 def _draws(
     study: Study, index: int, survey: Survey, ladder: Ladder, records: Sequence[Record]
 ) -> Draws:
@@ -141,21 +163,23 @@ def _draws(
     elif getattr(target, "conic", False):
         # The exact update of the length would make even a stuck direction look lively.
         positions /= np.sqrt(np.einsum("...i,...i", positions, positions))[..., None]
+    risks = np.array([record.kept_errors for record in records]) / ladder.total
     # The even pairs are offered a swap in the even rounds, and the odd pairs in the odd ones.
     offers = (ladder.rounds + 1 - np.arange(len(ladder.rungs) - 1) % 2) // 2
     return Draws(
         name=candidate.name,
         log_weight=candidate.log_weight,
-        features=candidate.features,
+        features=candidate.features.witnessed(coefficients),
         prior=candidate.law,
         betas=ladder.rungs,
-        risks=np.array([record.kept_errors for record in records]) / ladder.total,
+        risks=risks,
         coefficients=coefficients,
         probes=probes,
         direction_r_hats=split_r_hat(positions).max(axis=-1),
         acceptance=_acceptance(ladder, records).mean(axis=1),
         swap_rates=np.mean([record.swaps for record in records], axis=0) / np.maximum(offers, 1),
         round_trips=sum(int(record.trips[0]) for record in records),
+        rounding=_rounding(study, index, ladder.rungs, coefficients, risks),
         risk_ceilings=study.runner.call(
             lambda: risk_ceilings(study.problem, candidate, ladder.rungs), target.columns.size
         ),

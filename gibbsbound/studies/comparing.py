@@ -59,8 +59,9 @@ def compare(
     ----------
     {data}
     model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
-        The default is ``Linear()``. For the evidence of all the rows as given, it must have
-        ``standardize=False``.
+        The default is ``Linear()``. The evidence is of all the rows, unless `prior_rows` is given
+        or the model is fitted to the labels of some, as under `Learned`. The bounds come from a
+        sweep of their own wherever the prior must not see their rows.
     noise : float or SciPy distribution, optional
         ν, σ or b, or a prior on it, such as ``scipy.stats.halfnorm(scale=2)``. The default is the
         level with the most evidence.
@@ -99,7 +100,8 @@ def compare(
     if prior is not None:
         distributions.check("noise", prior)
         settings["noise"] = distributions.describe(prior)
-    with start(X, y, model, options, 0, study="compare", **settings) as study:
+    with start(X, y, model, options, 0, study="compare", **settings) as bounded:
+        study = bounded.on_all_rows() if prior_rows == "auto" else bounded
         problem, m = study.problem, study.problem.m
         likelihood = options.loss.likelihood(len(problem.rows.classes))
         assert likelihood is not None
@@ -120,14 +122,27 @@ def compare(
             path, unknown = _past_the_noise(tracer, prior, max(needed, hottest), frozen)
             noise = float(unknown.quantiles(0.5))
             given = min(m * likelihood.row_beta(noise), path.beta_max)
-    favourite = path._bayes_beta(None) or 0.0
+        favourite = path._bayes_beta(None) or 0.0
+        beta = given or favourite
+        bounds = path if study is bounded else replace(tracer, study=bounded).past_the_least(beta)
+
     best_noise, name = likelihood.noise(favourite / m), likelihood.noise_name
-    noise, draws = noise or best_noise, comparison.bayesian(path, given or favourite, unknown)
-    bayes = _contender(path, given or favourite, draws, tracer.test, None if unknown else noise)
-    least_bound = _contender(path, path.best.beta, path.posterior(), tracer.test, noise)
+    noise, draws = noise or best_noise, comparison.bayesian(path, beta, unknown)
+    bayes = _contender(path, beta, draws, tracer.test, None if unknown else noise)
+    # Bayes's bound is that of the same noise, under a prior that has not seen the bound's rows.
+    alike = bounds.at(min(beta * bounds.m / m, bounds.beta_max))
+    bayes = replace(
+        bayes, bound_estimate=alike.bound_estimate, bound_estimate_se=alike.bound_estimate_se,
+        reliable=bayes.reliable and bounds.reliable(alike.beta),
+    )  # fmt: skip
+    least_bound = _contender(bounds, bounds.best.beta, bounds.posterior(), tracer.test, noise)
+    mixed = [
+        comparison.is_reliable(path, bayes) and bounds.reliable(alike.beta),
+        comparison.is_reliable(bounds, least_bound),
+    ]
     doubts = {
-        f"The {name} {noise:.3g}" if name else "Bayes": comparison.is_reliable(path, bayes),
-        "The least bound": comparison.is_reliable(path, least_bound),
+        f"The {name} {noise:.3g}" if name else "Bayes": mixed[0],
+        "The least bound": mixed[1],
     }
     if unknown:
         reached = unknown.unsampled <= UNSAMPLED_SHARE or (path.classes and path.beta_max >= frozen)
@@ -139,7 +154,7 @@ def compare(
             path, path.at(favourite)
         )
     stopped = "The chains were stopped by their budget. " * any(
-        getattr(own, "budget", None) for own in path.parts
+        getattr(own, "budget", None) for own in (*path.parts, *bounds.parts)
     )
     problems = tuple(
         f"{subject} needs a beta too cold to sample well, so its figures are not to be trusted. "
@@ -147,7 +162,7 @@ def compare(
         for subject, reliable in doubts.items()
         if not reliable
     )
-    if any(comparison.is_reliable(path, side) > side.reliable for side in (bayes, least_bound)):
+    if mixed != [bayes.reliable, least_bound.reliable]:
         problems += (
             "The test log loss is not to be trusted: some test rows lie so far out that the draws "
             "are too few to find their density. Look for outliers among them.",
@@ -156,8 +171,8 @@ def compare(
         notices.warn(each, notices.ConvergenceWarning)
     return Comparison(
         **study.shared(), bayes=bayes, pac_bayes=least_bound, noise=noise, best_noise=best_noise,
-        problems=problems, path=path, forecast=_forecast(draws, problem.rows),
-        unknown_noise=unknown,
+        problems=problems, path=bounds, forecast=_forecast(draws, problem.rows),
+        unknown_noise=unknown, path_of_all=None if path is bounds else path,
     )  # fmt: skip
 
 

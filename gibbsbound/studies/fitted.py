@@ -1,24 +1,28 @@
 """`certify_fitted`: a certificate for a model that was trained elsewhere."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gibbsbound import arguments, notices
-from gibbsbound.features import fitted
+from gibbsbound.bounds.by_class import ByClass
+from gibbsbound.bounds.floor import Floor
+from gibbsbound.bounds.statements import Statement
+from gibbsbound.features import outputs
+from gibbsbound.features.fitted import FittedMap
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.regression import Squared
 from gibbsbound.results.certificate import Certificate
 from gibbsbound.results.claims import Claim, Setting, listed, main_share, require_proofs
+from gibbsbound.results.single_claims import AUC, Coverage
 from gibbsbound.studies.issuing import Run, has_floor, issue
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.problem import prepare
+from gibbsbound.studies.problem import Problem, prepare
 from gibbsbound.tables import cells, labels
 from gibbsbound.tables.dependence import memories
+from gibbsbound.tables.table import as_table, check_paired
 
 
 @documented
@@ -37,8 +41,8 @@ def certify_fitted(
     """Prove a bound, and any further claims, for a fitted model on rows that it never saw.
 
     The model is never refitted or changed. The guarantee is void if any of these rows was used to
-    fit it, to tune it or to choose it, which cannot be checked. The certificate keeps a copy of
-    it, so a model that is trained further is no longer covered.
+    fit it, to tune it or to choose it, which seldom shows. The certificate keeps a copy of it. A
+    function cannot be copied, so is refused once it predicts otherwise on some made-up rows.
 
     Parameters
     ----------
@@ -46,8 +50,8 @@ def certify_fitted(
         Anything with ``predict(X)``, or a function of X that returns a label or a number for each
         row. Its ``decision_function`` or ``predict_proba``, if it has one, ranks the rows.
     X, y
-        The rows. The model is given X as it is, less any column that is not among its
-        ``feature_names_in_``.
+        The rows. The model is given X as it is, less any column that it does not read. An Arrow
+        table comes as a pandas DataFrame.
     loss : Loss, optional
         What is bounded: by default the error rate or, for a scikit-learn regressor, `Squared`. A
         regression with no range takes it from a few rows, which then do not count. Under
@@ -82,29 +86,53 @@ def certify_fitted(
     default = Squared() if loss is None and _is_regressor(estimator) else loss
     loss = Options(seed, 1.0, "auto", None, None, None, given_loss=default, strict=strict).loss
     delta, further = arguments.fraction("delta", delta), listed(claims)
+    check_paired(X, y)
+    check_paired(X, groups, "groups")
+    with notices.keeping_caveats() as caveats:
+        table = as_table(X)
+    # A claim may count the columns, which must then stay in their places.
+    if len(table) and all(isinstance(getattr(own, "column", ""), str) for own in further):
+        table = table.narrowed(outputs.columns_read(estimator, table))
     problem = prepare(
-        X, y, loss, lambda *_: (0, False), standardize=False, raw=True, seed=seed,
-        prior_rows="auto", groups=groups, delta=delta, strict=strict,
+        replace(table, caveats=tuple(caveats)), y, loss, lambda *_: (0, False), standardize=False,
+        raw=True, seed=seed, prior_rows="auto", groups=groups, delta=delta, strict=strict,
         classes=() if loss.regression else _classes(estimator, y),
     )  # fmt: skip
     if getattr(problem.outcome, "link", "identity") != "identity":
         raise ValueError(f"{loss!r} would bound the mean absolute error, so pass loss=Absolute().")
     require_proofs(further, Setting(problem.rows, has_floor(problem)))
+
     name = getattr(estimator, "__name__", type(estimator).__name__)
     with notices.keeping_caveats(problem.caveats) as caveats:
-        memories.examine(estimator, fitted.its_columns(estimator, X), name, strict)
+        memories.examine(estimator, outputs.its_columns(estimator, table.source), name, strict)
     problem = replace(problem, caveats=tuple(caveats))
-    # A copy cannot be refitted behind the certificate's back, but not every model can be copied.
-    with suppress(Exception):
-        estimator = deepcopy(estimator)
-    features = fitted.FittedMap(name, problem.rows.classes, estimator)
-    features = features.checked(problem.encoding, problem.whole.table)
-    identity = np.eye(features.size) if features.size > 1 else np.ones(1)
     statement = problem.statement(main_share(delta, further), None, groups is None)
+    features = FittedMap.around(estimator, name, problem.encoding, problem.whole)
+    has_threshold = has_floor(problem) or any(isinstance(own, Coverage) for own in further)
+    if has_threshold or AUC() in further:
+        features.require_scores()
+    if has_threshold:
+        features = _for_thresholds(features, problem, statement)
+    identity = np.eye(features.size) if features.size > 1 else np.ones(1)
     settings = {"model": name, "study": "certify_fitted", "delta": delta, "loss": repr(loss)}
     return issue(
         problem, settings, Run.none(name, features, identity), statement, further, "single"
     )
+
+
+def _for_thresholds(features: FittedMap, problem: Problem, statement: Statement) -> FittedMap:
+    """Return the map on whose scores a threshold may be put, with their rounding."""
+    rows = problem.rows
+    if has_floor(problem):
+        assert isinstance(statement, ByClass)
+        floor = Floor.replacing(statement)
+        if floor.misses_allowed(0.0) >= 0:
+            # The threshold takes the place of the model's own, and must read no other class's rows.
+            features, rows = (
+                features.ranking(),
+                rows.part(np.flatnonzero(rows.places == floor.place)),
+            )
+    return features.with_rounding(problem.encoding, rows)
 
 
 def _is_regressor(estimator: Any) -> bool:

@@ -78,6 +78,7 @@ def issue(
         statement.bound, run.log_z, run.beta, run.coefficients, run.weights, run.sampler_risks,
         found.statistics, statement.score,
     )  # fmt: skip
+    leading = np.r_[proven.single_index, : len(run.weights)]
     made = Certificate(
         **replace(problem, caveats=tuple(caveats)).shared(settings),
         beta=run.beta,
@@ -87,7 +88,7 @@ def issue(
         predictor=predictor,
         chosen=run.name,
         baseline=assessment.baseline(problem.outcome, problem.rows),
-        features=run.features,
+        features=run.features.witnessed(run.coefficients[leading]),
         particles=run.coefficients,
         weights=run.weights,
         risks=found.statistics[:, 0],
@@ -95,6 +96,8 @@ def issue(
         particle_class_errors=found.class_errors,
         particle_row_errors=found.row_errors,
         unclipped_error=found.unclipped_error,
+        particle_unclipped_errors=found.unclipped_errors,
+        particle_errors_by_row=found.errors_by_row,
         class_counts=problem.rows.class_counts if problem.rows.classes else (),
         proven=claims.prove(
             further, claims.Evidence(ensemble, problem.rows, kl, run.held_out), delta

@@ -15,10 +15,11 @@ from gibbsbound.features.design import Design
 from gibbsbound.losses.base import Loss, Terms
 from gibbsbound.streams import fresh_seed
 from gibbsbound.tables import audit, dependence, drift, encoding, labels, split
-from gibbsbound.tables.outcomes import Outcome, is_constant
+from gibbsbound.tables.outcomes import Continuous, Outcome, is_constant
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
 from gibbsbound.tables.table import as_table, caveats_of, check_paired
 
+SCALED_CELLS = 20_000_000  # of a larger table, so many give the scales
 TOY_ROWS = 30  # scikit-learn requires a fit on so few, though their prior rows may agree by chance
 
 
@@ -44,6 +45,34 @@ class Problem:
     def fingerprint(self) -> str:
         """Return a digest of all the data."""
         return self.whole.table.fingerprint(self.whole.targets, self.whole.groups)
+
+    def undivided(self) -> "Problem":
+        """Return the problem of all the rows, for an estimate whose prior reads no label.
+
+        Its columns are scaled by all the rows, and its features are fitted on as many as before.
+        None of that depends on the seed.
+        """
+        whole, known, units = self.whole, self.encoding, self.whole.units
+        terms = known.standardizes, known.is_raw, units, self.prior.delta, 0, self.prior.threads
+
+        def some(number: int) -> PriorRows:
+            indices = split.prior_indices(len(whole), number, 0, whole.groups)
+            return _prior_rows(whole, indices, *terms)
+
+        most = max(
+            self.prior.units,
+            SCALED_CELLS * units // (len(whole) * max(len(known.centers), len(known.names))),
+        )
+        scaling = some(min(units, most))
+        outcome = self.loss.outcome(scaling, known.standardizes)
+        if isinstance(outcome, Continuous) and isinstance(self.outcome, Continuous):
+            outcome = replace(outcome, low=self.outcome.low, high=self.outcome.high)
+        profile = drift.profile(whole.table, scaling.encoding.categories)
+        return replace(
+            self, rows=whole, prior=replace(some(self.prior.units), encoding=scaling.encoding),
+            prior_indices=self.prior_indices[:0], outcome=outcome,
+            encoding=replace(scaling.encoding, profile=profile),
+        )  # fmt: skip
 
     def statement(self, delta: float, forecast: Forecast | None, held_out: bool) -> Statement:
         """Return what a certificate of the error would state."""
@@ -107,18 +136,20 @@ def prepare(
     threads: int = 1,
     proves: bool = True,
     strict: bool,
+    bounded: bool = True,
     classes: labels.Classes = (),
 ) -> Problem:
     """Check, split and encode.
 
     `rows_needed` gives the default number of prior rows from the table's shape, and whether any
     are required. With groups, that shape and `prior_rows` count groups. Any `classes` stand for
-    those that y has. If `strict`, rows that are plainly not independent are refused.
+    those that y has. If `strict`, rows that are plainly not independent are refused. A
+    study is `bounded` if it proves or estimates a bound.
     """
     with notices.keeping_caveats(caveats_of(X)) as caveats:
         seed, whole = settle_seed(seed), _read(X, y, groups, loss, classes)
-        dependence.examine(whole, strict)
     table, units = whole.table, whole.units
+    loss = loss.fixed(whole.targets)
     if not raw:
         encoding.check(table, standardize)
     usual, required = rows_needed(units, len(table.columns))
@@ -128,22 +159,20 @@ def prepare(
     number = split.prior_row_count(prior_rows, usual, required, units)
     indices = split.prior_indices(len(whole), number, seed, whole.groups)
 
+    with notices.keeping_caveats(caveats) as caveats:
+        dependence.examine(whole, strict)
+
     # From here on, whatever is fitted is given this copy of the prior rows and nothing else.
-    own, prior_table = whole.part(indices), table.take(indices)
-    fitted = encoding.fit(prior_table, standardize, raw)
-    numbers = None if own.groups is None else np.unique(own.groups, return_inverse=True)[1]
-    prior = PriorRows(
-        prior_table, np.arange(len(own)), own.targets, own.classes, numbers, fitted,
-        units - number, delta, seed, threads,
-    )  # fmt: skip
+    prior = _prior_rows(whole, indices, standardize, raw, units - number, delta, seed, threads)
+    fitted = prior.encoding
     # An estimate that has no prior rows may take its range from all the rows. A proof never does.
     ranged = (
         replace(prior, targets=whole.targets) if lacks_range and not (number or proves) else prior
     )
-    if lacks_range and proves and is_constant(own.targets.min(), own.targets.max()):
+    if lacks_range and proves and is_constant(prior.targets.min(), prior.targets.max()):
         fault = (
-            f"The target is {own.targets[0]:.12g} in all {len(own):,} prior rows, so they show no "
-            "range to clip it to. Give the range of its possible values, as in "
+            f"The target is {prior.targets[0]:.12g} in all {len(prior):,} prior rows, so they show "
+            "no range to clip it to. Give the range of its possible values, as in "
             f"{type(loss).__name__}(range=(low, high)) or --range LO HI."
         )
         if units > TOY_ROWS:
@@ -153,10 +182,20 @@ def prepare(
     outcome = loss.outcome(ranged, standardize)
 
     with notices.keeping_caveats(caveats) as caveats:
-        audit.audit(table, whole.targets, fitted)
+        audit.audit(table, whole.targets, fitted, bounded)
     fitted = replace(fitted, profile=drift.profile(table, fitted.categories))
     rows = whole.part(split.others(len(whole), indices))
     return Problem(whole, rows, prior, indices, fitted, outcome, loss, seed, tuple(caveats))
+
+
+def _prior_rows(
+    whole: Rows, indices: Array, standardize: bool, raw: bool, *terms: Any
+) -> PriorRows:
+    """Return a copy of some rows, with an encoding that is fitted to them."""
+    own, table = whole.part(indices), whole.table.take(indices)
+    groups = None if own.groups is None else np.unique(own.groups, return_inverse=True)[1]
+    fitted = encoding.fit(table, standardize, raw, groups=groups)
+    return PriorRows(table, np.arange(len(own)), own.targets, own.classes, groups, fitted, *terms)
 
 
 def _read(X: Any, y: Any, groups: Any, loss: Loss, classes: labels.Classes) -> Rows:

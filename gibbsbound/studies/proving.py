@@ -1,7 +1,7 @@
 """From annealing runs that keep many stages to a `CertifiedPath`."""
 
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -39,10 +39,10 @@ def certified_path(tracer: Tracer, beta_max: float | None) -> CertifiedPath:
             parts.append(_particles(tracer, index, survey, beta_max, costs))
     # The jackknife leaves out one run of every class at a time.
     fewest = min(len(part.risks) for part in parts)
-    shared = replace(problem, caveats=tuple(caveats)).shared(study.settings)
+    shared: dict[str, Any] = study.shared() | {"caveats": tuple(caveats)}
     path = CertifiedPath(
         **shared, delta=tracer.delta, statement=statement,
-        estimated=bound_name(tracer.bound), c=tracer.c, rows=problem.rows, parts=tuple(parts),
+        estimated=bound_name(tracer.bound), c=tracer.c, whole=problem.whole, parts=tuple(parts),
         own_bound=tracer.bound if callable(tracer.bound) else None,
         densities=tuple(part.density(beta_max, fewest) for part in parts),
         baseline=assessment.baseline(problem.outcome, problem.rows),
@@ -79,11 +79,12 @@ def _particles(
         risks = ensemble.mean(rows, problem.loss.values, shares)
     brier = claims.Brier().statistics(ensemble, rows) if problem.loss.probabilities else None
     part = Particles(
-        name=candidate.name, log_weight=candidate.log_weight, features=candidate.features,
+        name=candidate.name, log_weight=candidate.log_weight,
+        features=candidate.features.witnessed(flat),
         betas=np.append(plan.keeping.betas[:-1], beta_max), risks=risks.reshape(shape),
         coefficients=flat.reshape(*shape, *flat.shape[1:]),
         statistics=found.statistics.reshape(*shape, -1),
-        test_errors=ensemble.errors(tracer.test).reshape(*shape, 1) if tracer.test else None,
+        test_errors=ensemble.test_errors(tracer.test).reshape(*shape, -1) if tracer.test else None,
         log_masses=annealing.log_masses(runs, risks.reshape(shape)), assessment=found,
         brier_statistics=brier, on_subsets=plan.rows is not None, prior=candidate.law,
     )  # fmt: skip

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from gibbsbound import arguments, notices
+from gibbsbound import arguments, limits, notices
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.results.posterior import Posterior, verdict
@@ -36,6 +36,8 @@ def sample(
 ) -> Posterior:
     """Draw from q(h) ∝ p(h)·exp(−β·L_S(h)).
 
+    L_S is over all the rows, unless `prior_rows` is given or the model is fitted to the labels of
+    some, as under `Learned`.
     Parameters
     ----------
     {data}
@@ -72,11 +74,15 @@ def sample(
     )
     beta = options.beta("beta", beta)
     chains, draws = arguments.count("chains", chains), arguments.count("draws", draws)
+    arguments.number("chains", chains, high=limits.CHAINS)
     tempering = arguments.choice("method", method, ("tempering", "metropolis")) == "tempering"
     if len(as_mixture(model).classes) > 1 and not tempering:
         raise ValueError("Only tempering can weigh a Mixture's classes; use method='tempering'.")
     settings: dict[str, Any] = {"beta": beta, "method": method, "chains": chains, "draws": draws}
-    with start(X, y, model, options, chains * draws, study="sample", **settings) as study:
+    with start(
+        X, y, model, options, chains * draws, bounded=False, study="sample", **settings
+    ) as study:
+        study = study.on_all_rows() if prior_rows == "auto" else study
         if len(study.candidates) > 1:
             posterior = Tracer(study, chains=chains).to(beta).posterior(beta, draws=draws)
         else:
@@ -103,5 +109,5 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
         probes=part.probes,
         coefficient_draws=part.coefficients[:, :, -1],
         risk_draws=part.risks[:, :, -1],
-        rows=study.problem.rows,
+        whole=study.problem.whole,
     )

@@ -14,6 +14,7 @@ from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.features.base import FeatureMap
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.mixtures import Mixture, Model, as_mixture
+from gibbsbound.priors import base as priors
 from gibbsbound.samplers import choosing, subsets
 from gibbsbound.samplers.checkpoint import Checkpoint, open_at
 from gibbsbound.samplers.pilot import Pilot
@@ -60,6 +61,48 @@ class Study:
     runner: Runner
     settings: dict[str, Any]
     checkpoint: Checkpoint | None
+    mixture: Mixture
+    kept_vectors: float  # of coefficients, for which there must be room
+
+    def on_all_rows(self) -> "Study":
+        """Return the study with no rows set aside, unless its prior needs their labels."""
+        if not len(self.problem.prior_indices) or self.reads_labels:
+            return self
+        return self.fitted_to(self.problem.undivided())
+
+    def fitted_to(self, problem: Problem) -> "Study":
+        """Return the study of a problem, with its features and priors fitted."""
+
+        def checked(features: FeatureMap) -> FeatureMap:
+            table = problem.whole.table
+            features = features.checked(problem.encoding, problem.whole)
+            # A learned prior's covariance is as large as that many more vectors.
+            learned = features.scorer.is_linear and len(problem.prior) > split.rows_for_scaling(
+                len(table)
+            )
+            read_rows = subsets.MOST_ROWS if self.proves else None
+            problem.check_memory(features, self.kept_vectors + learned * features.size, read_rows)
+            if len(self.mixture.classes) > 1 and getattr(features, "degree", 1) > 1:
+                # Otherwise an overflow would show only after the lower degrees had been sampled.
+                for _ in problem.design(features).blocks(table, problem.rows.indices):
+                    pass
+            return features
+
+        with notices.keeping_caveats(problem.caveats) as caveats:
+            found = fitting.candidates(
+                self.mixture, problem.prior, problem.loss, checked, self.decide
+            )
+        return replace(self, problem=replace(problem, caveats=tuple(caveats)), candidates=found)
+
+    @cached_property
+    def reads_labels(self) -> bool:
+        """Whether the features or the prior were fitted to the labels of some rows."""
+        rows, loss = self.problem.prior, self.problem.loss
+        return bool(len(self.problem.prior_indices)) and any(
+            priors.reads_labels(member.prior, rows, own.features, loss)
+            or member.reads_labels(rows, own.features)
+            for member, own in zip(self.mixture.classes, self.candidates, strict=False)
+        )
 
     @property
     def policy(self) -> Policy:
@@ -117,8 +160,9 @@ class Study:
         return self.choose(lambda: min(map(best_of, indices), key=lambda found: found.score))
 
     def shared(self) -> dict[str, Any]:
-        """Return the fields that every result has."""
-        return self.problem.shared(self.settings)
+        """Return the fields that every result has, with those that a result of draws reads."""
+        own = {"prior_read_labels": self.reads_labels, "order": self._order}
+        return self.problem.shared(self.settings) | own
 
     def _explore(
         self,
@@ -159,6 +203,10 @@ class Study:
         return known.get(name) or known.setdefault(name, ORDERINGS[name](self.problem))
 
     @cached_property
+    def _order(self) -> Array:
+        return self.problem.whole.order()
+
+    @cached_property
     def _many_repeat(self) -> bool:
         return ordering.many_repeat(self.problem, self.policy)
 
@@ -172,6 +220,7 @@ def start(
     kept_vectors: float,
     *,
     proves: bool = False,
+    bounded: bool = True,
     **settings: Any,
 ) -> Iterator[Study]:
     """Check everything that can be checked before sampling, and hold the threads meanwhile."""
@@ -181,7 +230,7 @@ def start(
         X, y, loss, mixture.rows_needed, standardize=mixture.standardize, raw=mixture.raw,
         seed=checkpoint.seed if checkpoint and options.seed is None else options.seed,
         prior_rows=options.prior_rows, groups=options.groups, delta=settings.get("delta", 0.05),
-        threads=options.threads, proves=proves, strict=options.strict,
+        threads=options.threads, proves=proves, strict=options.strict, bounded=bounded,
     )  # fmt: skip
     settings = {"model": mixture.describe(), "effort": float(options.effort), **settings}
     settings |= {} if loss == ZeroOne() else {"loss": repr(loss)}
@@ -191,31 +240,14 @@ def start(
             weights=list(mixture.weights), **settings,
         )  # fmt: skip
 
-    def checked(features: FeatureMap) -> FeatureMap:
-        table = problem.whole.table
-        features = features.checked(problem.encoding, table)
-        # A learned prior's covariance is as large as that many more vectors.
-        learned = features.scorer.is_linear and len(problem.prior) > split.rows_for_scaling(
-            len(table)
-        )
-        read_rows = subsets.MOST_ROWS if proves else None
-        problem.check_memory(features, kept_vectors + learned * features.size, read_rows)
-        if len(mixture.classes) > 1 and getattr(features, "degree", 1) > 1:
-            # Otherwise an overflow would show only after the lower degrees had been sampled.
-            for _ in problem.design(features).blocks(table, problem.rows.indices):
-                pass
-        return features
-
+    with notices.keeping_caveats(problem.caveats) as caveats:
+        _examine_frozen(mixture, problem, options.strict)
     with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
-        study = Study(problem, [], float(options.effort), proves, runner, settings, checkpoint)
-        with notices.keeping_caveats(problem.caveats) as caveats:
-            _examine_frozen(mixture, problem, options.strict)
-            candidates = fitting.candidates(
-                mixture, problem.prior, problem.loss, checked, study.decide
-            )
-        yield replace(
-            study, problem=replace(problem, caveats=tuple(caveats)), candidates=candidates
+        effort = float(options.effort)
+        study = Study(
+            problem, [], effort, proves, runner, settings, checkpoint, mixture, kept_vectors
         )
+        yield study.fitted_to(replace(problem, caveats=tuple(caveats)))
 
 
 def _examine_frozen(mixture: Mixture, problem: Problem, strict: bool) -> None:

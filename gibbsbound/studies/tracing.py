@@ -120,7 +120,7 @@ class Tracer:
         draws, densities = zip(*parts, strict=True)
         return Path(
             **self.study.shared(), delta=self.delta, statement=self.statement, parts=draws,
-            densities=densities, rows=self.study.problem.rows, estimated=bound_name(self.bound),
+            densities=densities, whole=self.study.problem.whole, estimated=bound_name(self.bound),
             own_bound=self.bound if callable(self.bound) else None, c=self.c,
         )  # fmt: skip
 
@@ -145,5 +145,5 @@ class Tracer:
             statistics=None if statistics is None else statistics.reshape(*some.shape[:3], -1),
             test_errors=None
             if self.test is None
-            else ensemble.errors(self.test).reshape(*some.shape[:3], 1),
+            else ensemble.test_errors(self.test).reshape(*some.shape[:3], -1),
         )

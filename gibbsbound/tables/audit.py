@@ -22,8 +22,8 @@ MISSING_CODE = re.compile(r"-[19]|-?(9{2,}[789]?(\.9+)?|7{3,}|8{3,})")
 UNSEEN_CURE = "Raise prior_rows (--prior-rows), or group the categories."
 
 
-def audit(table: Table, targets: Array, encoding: Encoding) -> None:
-    """Warn of each suspicious column."""
+def audit(table: Table, targets: Array, encoding: Encoding, bounded: bool = True) -> None:
+    """Warn of each suspicious column, and if there will be a bound, of what would loosen it."""
     if not encoding.imputes:
         warn_if_scaled(
             table, "Pass raw values with standardize=True, or put the scaler in Features."
@@ -31,7 +31,9 @@ def audit(table: Table, targets: Array, encoding: Encoding) -> None:
     if len(table) < FEWEST_ROWS:
         return
     for message in _findings(table, targets, encoding):
-        notices.caveat(message, only_loosens=message.endswith(UNSEEN_CURE))
+        loosens = message.endswith(UNSEEN_CURE)
+        if bounded or not loosens:
+            notices.caveat(message, only_loosens=loosens)
     for column in table.columns:
         if not (encoding.is_raw and column.is_prose):
             _warn_of_spellings(column)
@@ -131,8 +133,8 @@ def _unseen(column: Column, known: tuple[str, ...] | None) -> str | None:
     if share <= UNSEEN_SHARE or len(column.levels or ()) - len(known) < 3:
         return None
     return (
-        f"has a category that the prior rows lack in {share:.0%} of the rows, and those all count "
-        f'as "other", which may loosen the bound. {UNSEEN_CURE}'
+        f"has a category that the prior rows lack, or have only once, in {share:.0%} of the rows. "
+        f'Those all count as "other", which may loosen the bound. {UNSEEN_CURE}'
     )
 
 

@@ -15,6 +15,7 @@ from gibbsbound.tables.table import Table, as_known_table
 
 INDICATOR_SCALE = 0.5  # an even split then has unit variance, and a rare category stays small
 RARE, UNCOMMON = 0.04, 0.25  # shares of a column's cells that differ from its usual value
+FEWEST_UNITS = 2  # a value that only one row or group has may be its name, and is never kept
 FEWEST_PEERS, FEW_JUMPS = 20, 8
 
 
@@ -48,6 +49,7 @@ class Encoding:
     profile: Profile | None = None
     floors: bool = True  # false in files of format 1, whose scales are plain standard deviations
     raw_and_unscaled: bool = False
+    fewest: int = FEWEST_UNITS  # that must share a category: 1 in files of formats 1 to 3
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -127,10 +129,17 @@ class Encoding:
         )
 
 
-def fit(prior_table: Table, standardize: bool, raw: bool = False, floors: bool = True) -> Encoding:
-    """Fit an encoding to the prior rows. A `raw` one makes no inputs."""
+def fit(
+    prior_table: Table,
+    standardize: bool,
+    raw: bool = False,
+    floors: bool = True,
+    fewest: int = FEWEST_UNITS,
+    groups: Array | None = None,
+) -> Encoding:
+    """Fit an encoding to the prior rows, which may be in `groups`. A `raw` one makes no inputs."""
     names, width = tuple(column.name for column in prior_table.columns), len(prior_table.columns)
-    categories = tuple(column.levels for column in prior_table.columns)
+    categories = tuple(_shared(column, fewest, groups) for column in prior_table.columns)
     centers, scales = np.zeros(0 if raw else width), np.ones(0 if raw else width)
     if standardize and not raw:
         numeric = np.repeat([levels is None for levels in categories], _widths(categories))
@@ -139,8 +148,18 @@ def fit(prior_table: Table, standardize: bool, raw: bool = False, floors: bool =
         centers, scales = scaling(values, numeric, floors)
     return Encoding(
         names, prior_table.named, categories, centers, scales, standardize or raw,
-        prior_table.conventions, None, floors, raw and not standardize,
+        prior_table.conventions, None, floors, raw and not standardize, fewest,
     )  # fmt: skip
+
+
+def _shared(column: Column, fewest: int, groups: Array | None) -> tuple[str, ...] | None:
+    """Return the categories that at least so many units have, and any for a missing cell."""
+    if column.levels is None:
+        return None
+    codes, size = column.values.astype(np.int64), len(column.levels)
+    codes = codes if groups is None else np.unique(groups * size + codes) % max(size, 1)
+    counts = zip(column.levels, np.bincount(codes, minlength=size), strict=True)
+    return tuple(level for level, count in counts if count >= fewest or not level)
 
 
 def check(table: Table, standardize: bool) -> None:

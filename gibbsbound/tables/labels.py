@@ -98,8 +98,8 @@ def places(targets: Array, classes: int) -> Array:
 def at(places: Array, classes: Classes) -> Array:
     """Return the classes at some places, in an array of their own type."""
     alike = len(set(map(type, classes))) == 1
-    plain = alike and (isinstance(classes[0], np.generic) or type(classes[0]) in PLAIN)
-    array = np.array(classes) if plain else np.fromiter(classes, object, len(classes))
+    simple = alike and (isinstance(classes[0], np.generic) or type(classes[0]) in PLAIN)
+    array = np.array(classes) if simple else np.fromiter(classes, object, len(classes))
     return array[places.astype(np.intp)]
 
 
@@ -177,7 +177,7 @@ def _distinct(y: Any, rows: int, name: str = "y") -> tuple[Array, list[Any]]:
     else:
         codes, uniques = factorize(array.astype(object))
         _refuse_gaps(codes < 0, name)
-    return codes, [_plain(value) for value in uniques]
+    return codes, list(map(plain, uniques))
 
 
 def _refuse_gaps(absent: Array, name: str = "y") -> None:
@@ -188,7 +188,7 @@ def _refuse_gaps(absent: Array, name: str = "y") -> None:
         )
 
 
-def _plain(label: Any) -> Any:
+def plain(label: Any) -> Any:
     """Return a NumPy scalar as Python's own, but for a time, which could become an integer."""
     is_time = isinstance(label, np.datetime64 | np.timedelta64)
     return label.item() if isinstance(label, np.generic) and not is_time else label

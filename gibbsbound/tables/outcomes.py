@@ -4,8 +4,8 @@ Scores have the axes (row, predictor), and with more than two classes a last one
 Targets are signs for two classes, places among the classes for more, and otherwise numbers.
 """
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Categorical:
         if self.costs is None:
             return "error"
         return "balanced error" if len(set(self.costs)) == 1 else "cost-weighted error"
+
+    def unbounded(self) -> Self:
+        """Return itself, since an error rate needs no clipping."""
+        return self
 
     def targets(self, y: Any, rows: int) -> Array:
         """Check and encode labels."""
@@ -103,6 +107,7 @@ class Continuous:
     classes: ClassVar[labels.Classes] = ()
     costs: ClassVar[None] = None
     link: ClassVar[str] = "identity"  # from a prediction to its score
+    least: ClassVar[float] = -np.inf  # that a target can be
 
     @property
     def scale(self) -> float:
@@ -112,7 +117,16 @@ class Continuous:
     @property
     def measure(self) -> str:
         """The error's name."""
-        return f"mean {'squared' if self.power == 2 else 'absolute'} error"
+        clipped = "clipped " * (self.scale < np.inf)
+        return f"{clipped}mean {'squared' if self.power == 2 else 'absolute'} error"
+
+    def unbounded(self) -> Self:
+        """Return the same with nothing clipped, as only a bound needs."""
+        return replace(self, low=-np.inf, high=np.inf)
+
+    def clips(self, targets: Array) -> Array:
+        """Return whether each target lies outside the range."""
+        return (targets < self.low) | (targets > self.high)
 
     def targets(self, y: Any, rows: int) -> Array:
         """Check numbers."""
@@ -154,7 +168,7 @@ class Continuous:
 class Counts(Continuous):
     """A count, whose prediction is the exponential of the score."""
 
-    link = "log"
+    link, least = "log", 0.0
 
     def targets(self, y: Any, rows: int) -> Array:
         """Check counts."""

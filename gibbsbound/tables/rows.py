@@ -14,6 +14,8 @@ from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Continuous, Outcome
 from gibbsbound.tables.table import Table, check_paired
 
+ORDER_COLUMNS = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -57,8 +59,19 @@ class Rows:
         return (
             None
             if not isinstance(outcome, Continuous)
-            else float(np.mean(outcome.clip(self.targets) != self.targets))
+            else float(np.mean(outcome.clips(self.targets)))
         )
+
+    def order(self) -> Array:
+        """Return a few numbers that change if any rows change places, but not by rounding."""
+        columns = self.table.columns[:: -(-len(self.table.columns) // ORDER_COLUMNS)]
+        weights, sums = np.random.default_rng(0).standard_normal(len(self)), []
+        for own in (self.targets, *(column.values[self.indices] for column in columns)):
+            own = np.nan_to_num(own.astype(float))
+            own /= np.abs(own).max() or 1.0
+            own -= own.mean()
+            sums.append(weights @ own / (np.linalg.norm(own) + 1e-2))
+        return np.array(sums)
 
     def weights(self, by_class: bool = False) -> Array:
         """Return each row's share of its unit, or `by_class` of its unit's rows of its class."""

@@ -1,7 +1,7 @@
 """A user's X, in any form, as named columns of numbers or of categories."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import ChainMap, Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +26,8 @@ class Table:
     caveats: tuple[str, ...] = field(default=(), metadata={"saved": False})  # from its reading
     source: Any = field(default=None, metadata={"saved": False})  # these columns, as they came
 
+    # Every column as the user typed it, by name.
+    typed: Mapping[str, Any] = field(default_factory=dict, metadata={"saved": False})
     # Columns that no model reads, but which may show that the rows are not independent.
     unused: tuple[Column, ...] = field(default=(), metadata={"saved": False})
 
@@ -42,6 +44,15 @@ class Table:
                 levels = tuple(levels[code] for code in present)
             columns.append(Column(column.name, values, levels))
         return Table(tuple(columns), self.named, self.conventions)
+
+    def narrowed(self, places: Sequence[int]) -> "Table":
+        """Return a table whose other columns are `unused`."""
+        if len(places) == len(self.columns):
+            return self
+        kept = tuple(self.columns[place] for place in places)
+        unused = tuple(own for own in self.columns if own not in kept)
+        source = _columns_of(self.source, places)
+        return replace(self, columns=kept, source=source, unused=self.unused + unused)
 
     def hashes(self, targets: Array) -> Array:
         """Return a 64-bit hash of each row with its target. Equal rows have equal ones."""
@@ -67,7 +78,7 @@ def as_table(X: Any) -> Table:
     raw = {name: source.column(place) for place, name in enumerate(source.names)}
     columns, conventions = interpret(raw, {}, Conventions().declaring(raw), Origin())
     conventions = replace(conventions, numbered=source.numbered)
-    return Table(columns, source.named, conventions, source.matrix, source=X)
+    return Table(columns, source.named, conventions, source.matrix, source=source.given, typed=raw)
 
 
 def as_known_table(X: Any, kinds: dict[str, bool], named: bool, known: Conventions) -> Table:
@@ -80,9 +91,23 @@ def as_known_table(X: Any, kinds: dict[str, bool], named: bool, known: Conventio
     source = _Source(X)
     places = source.positions(list(kinds), named, known.numbered)
     raw = {name: source.column(place) for name, place in zip(kinds, places, strict=True)}
-    if list(places) != list(range(len(source.names))):
-        X = as_frame(X).iloc[:, places]
-    return Table(interpret(raw, kinds, known, Origin())[0], named, known, source=X)
+    moved = list(places) != list(range(len(source.names)))
+    return Table(
+        interpret(raw, kinds, known, Origin())[0], named, known,
+        source=_columns_of(source.given, places) if moved else source.given,
+        typed=ChainMap(raw, source),  # type: ignore[arg-type]
+    )  # fmt: skip
+
+
+def rows_of(X: Any, rows: Array) -> Any:
+    """Return some rows of a user's X, in its own form."""
+    from sklearn.utils import _safe_indexing
+
+    return _safe_indexing(X, rows)
+
+
+def _columns_of(X: Any, places: Sequence[int]) -> Any:
+    return X[:, list(places)] if hasattr(X, "get_columns") else as_frame(X).iloc[:, places]
 
 
 def as_frame(X: Any) -> Any:
@@ -126,12 +151,14 @@ def default_names(width: int) -> list[str]:
     return [f"x{place}" for place in range(1, width + 1)]
 
 
-class _Source:
+class _Source(Mapping[str, Any]):
     """The columns of X, before their kinds are settled."""
 
     def __init__(self, X: Any) -> None:
         frame = as_frame(X)
         self._data = _matrix(X) if frame is None else frame
+        # An Arrow table is known to few models, so they get its pandas form.
+        self.given = frame if hasattr(X, "column_names") else X
         rows, width = self._data.shape
         limits.check_shape(rows, width)
         if not width:
@@ -142,6 +169,17 @@ class _Source:
         self.names = [str(title) for title in self._titles] if self.named else default_names(width)
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"More than one column is named {notices.listing(repeated)}; rename.")
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.names:
+            raise KeyError(name)
+        return self.column(self.names.index(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
 
     @property
     def matrix(self) -> Array | None:

@@ -190,11 +190,12 @@ def test_brackets_are_negative_numbers(file):
     assert read(file("v;k\n(0,37);a\n2;b\n"))["v"] == [-0.37, 2]
 
 
-def test_another_encoding_is_asked_for_and_then_remembered(run, command, tmp_path):
+def test_another_encoding_is_named_and_then_remembered(run, command, tmp_path):
     content = ("вес,ответ\n" + lines("{},{}", VALUES, np.where(VALUES > 0, "да", "нет"))).encode(
         "cp1251"
     )
-    for flags in ([], ["--encoding=utf-8"], ["--encoding=nonesuch"]):
+    assert "Windows-1252 by a guess that --encoding overrides" in run(content)[1]
+    for flags in (["--encoding=utf-8"], ["--encoding=nonesuch"]):
         facts, report = run(content, *flags)
         assert facts is None and "--encoding" in report
     assert run(content, "--encoding=cp1251")[0]["classes"] == ["да", "нет"]

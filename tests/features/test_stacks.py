@@ -66,7 +66,7 @@ def test_a_fitted_estimator_that_cloning_resets_is_no_caveat():
 
 
 def test_a_step_fitted_earlier_in_a_pipeline_is_a_caveat():
-    classifier = gb.GibbsClassifier(**QUICK)
+    classifier = gb.GibbsClassifier(strict=False, **QUICK)
     for pipeline in (
         make_pipeline(SelectKBest(k=2), classifier),
         make_pipeline(make_column_transformer((PCA(2), [0, 1])), make_pipeline(classifier)),

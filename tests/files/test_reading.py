@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 from sklearn.datasets import dump_svmlight_file
 
 import gibbsbound as gb
@@ -34,7 +34,6 @@ FORMS = {
     ).encode(),
     "BOM": lambda t: csv(t).encode("utf-8-sig"),
     "UTF-16": lambda t: csv(t, sep="\t", lineterminator="\r\n").encode("utf-16"),
-    "UTF-16 without BOM": lambda t: csv(t).encode("utf-16-be"),
     "Windows-1252": lambda t: csv(t).encode("cp1252"),
     "CRLF": lambda t: csv(t, lineterminator="\r\n").strip().encode(),
     "CR": lambda t: csv(t, lineterminator="\r").encode(),
@@ -173,7 +172,7 @@ def test_changes_of_meaning_are_announced(run):
     assert "'A' is taken as the class 'a'" in run("v,k\n" + rows("{i},{c}") + "1,A\n")[1]
     assert "'z' has just one row, row 14" in run("v,k\n" + rows("{i},{c}") + "1,z\n")[1]
     half_words = "v,k\n" + rows("{x},{c}") + rows("low,{c}")
-    assert "'low' in row 14, column 'v', is not a number, so" in run(half_words)[1]
+    assert "'low' in row 14, column 'v', is not a number" in run(half_words)[1]
 
 
 CELLS = [
@@ -222,3 +221,31 @@ def test_valid_utf_8_is_never_taken_for_another_encoding():
     lines = [f"{n / 7},{'<b>病 $x^$' if n % 3 else '<script>'}" for n in range(900)]
     text = "\n".join(["marker,state", *lines])
     assert dialect.decode(text.encode(), "odd.csv") == (text, "UTF-8")
+
+
+WESTERN = [
+    "12°",
+    "Zürich",
+    "£5",
+    "µg",
+    "É",
+    "text/html; charset=windows-1252",
+    "charset=utf-8",
+    "#",
+]
+
+
+@given(st.lists(st.sampled_from([*WESTERN, "−2", "→", "病"]), min_size=1, max_size=3))
+@example(["12°"])
+@example(["text/html; charset=windows-1252", "Zürich"])
+def test_no_cell_changes_how_a_file_is_decoded(cells):
+    text = "".join(f"{cell},{row % 2}\n" for row, cell in enumerate(cells * 40))
+    for encoding in ["utf-8", "utf-8-sig", "utf-16", *["cp1252"] * (set(cells) <= set(WESTERN))]:
+        assert dialect.decode(text.encode(encoding), "table.csv")[0] == text
+
+
+def test_utf_16_without_a_bom_is_asked_about():
+    content = "v,ü\n1,a\n".encode("utf-16-be")
+    with pytest.raises(ValueError, match=r"--encoding.*utf-16"):
+        dialect.decode(content, "table.csv")
+    assert dialect.decode(content, "table.csv", "utf-16-be")[0] == "v,ü\n1,a\n"

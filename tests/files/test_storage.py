@@ -16,6 +16,7 @@ import pytest
 import xarray as xr
 from exact import line
 from fixtures.format_2 import record as format_2
+from fixtures.format_3 import record_models as models
 from hypothesis import given, strategies as st
 
 import gibbsbound as gb
@@ -48,7 +49,7 @@ def test_every_result_comes_back_whole(name, mixed, tmp_path):
     assert (loaded.seed, loaded.settings) == (result.seed, result.settings)
     loaded.save(tmp_path / "second.nc")
     with xr.open_dataset(tmp_path / "first.nc", engine="h5netcdf") as first:
-        assert first.attrs["format_version"] == 3 and first.attrs["seed"] == str(result.seed)
+        assert first.attrs["format_version"] == 4 and first.attrs["seed"] == str(result.seed)
         assert first.identical(xr.load_dataset(tmp_path / "second.nc", engine="h5netcdf"))
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
@@ -180,3 +181,25 @@ def test_a_missing_library_is_not_a_damaged_file(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
     with pytest.raises(ImportError, match="h5py"):
         gb.load(tmp_path / "model.nc")
+
+
+@pytest.mark.filterwarnings(
+    "ignore:This file was saved under", "ignore::gibbsbound.DataWarning", "ignore:.* is not saved"
+)
+@pytest.mark.parametrize("folder", ["format_3", "format_4"])
+@pytest.mark.parametrize("name", models.STUDIES)
+def test_files_with_a_users_model_still_open(name, folder, tmp_path):
+    _, rows, function = models.STUDIES[name]
+    expected = json.loads((FIXTURES / folder / "expected_models.json").read_text())[name]
+    first = gb.load(FIXTURES / folder / f"{name}.nc", function=function)
+    first.save(tmp_path / "again.nc")
+    for loaded in first, gb.load(tmp_path / "again.nc", function=function):
+        assert models.figures(loaded, rows[0]) == pytest.approx(expected)
+        assert str(loaded) == str(first)
+        if isinstance(loaded, gb.Certificate):
+            groups = models.GROUPS if loaded.grouped else None
+            assert loaded.verify(*rows, groups=groups) and loaded.check(*rows, groups=groups)
+            loaded.report(tmp_path / "page.html")
+        elif name == "tested_comparison":
+            assert loaded.bayes.clipped_test_error > 0 and loaded.plot().has_data()
+            assert (loaded.bayes.test_error is None) == (folder == "format_3")

@@ -86,6 +86,21 @@ def test_starved_runs_are_unbiased(name, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
+@pytest.mark.parametrize(
+    ("prior", "transform"),
+    [WIDE, (gb.Independent(stats.expon(-0.3)), lambda z: stats.expon(-0.3).ppf(stats.norm.cdf(z)))],
+    ids=["Gaussian", "skewed"],
+)
+def test_runs_on_rows_that_are_mostly_zeros_are_unbiased(prior, transform):
+    zeros = np.arange(24) % 3 > 0
+    model = gb.Network(2, intercept=False, standardize=False, prior=prior)
+    survey, w = prepared(model, (X * ~zeros[:, None], SIGNS), beta=8.0)[1], transform(sobol(4))
+    risks = (wrong(by_hand(w, 2, "relu", False)) | zeros).mean(axis=1)
+    exact = truth(States(w, np.full(len(w), 1 / len(w)), risks), 8.0)
+    assert z_score(starved_runs(survey, (48,), 1500), exact).max() < 4
+
+
+@pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
 @pytest.mark.parametrize("name", ["logistic", "softmax"])
 def test_back_propagation_is_the_gradient(name):
     shape, _, loss, targets, losses, _ = CASES[name]

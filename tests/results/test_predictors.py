@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,8 @@ def visits(patients=60, seed=0):
 def test_patients_with_random_labels_certify_nothing(model, loss):
     X, y, groups = visits()
     made = gb.certify(X, y, model, loss=loss, groups=groups, predictor="single", **QUICK)
-    assert made.bound > 0.5 > gb.certify(X, y, model, loss=loss, **QUICK).bound
+    with pytest.warns(gb.DataWarning, match="Neighbouring rows"):
+        assert made.bound > 0.5 > gb.certify(X, y, model, loss=loss, strict=False, **QUICK).bound
     assert made.m == 60 - len(set(groups[made.prior_indices])) == 60 - made.prior_rows / 20
     assert made.verify(X, y, groups=groups) and "new group" in words(made)
 
@@ -186,3 +188,13 @@ def test_the_manual_applies_a_rule_of_format_2(kind, moons, tmp_path):
     rule = manual["read_rule"](tmp_path / "rule.json")
     applied = [manual["apply"](rule, row) for row in X.to_dict("records")]
     assert rule["format_version"] == 2 and applied == pytest.approx(single.predict(X).tolist())
+
+
+def test_the_manual_takes_pandas_gaps_for_gaps(mixed, tmp_path):
+    X, y = mixed.drop(columns="outcome"), mixed["outcome"]
+    single = gb.certify(X, y, gb.Polynomial(2), predictor="single", **QUICK).single
+    single.export(tmp_path / "rule.json")
+    rule, apply = json.loads((tmp_path / "rule.json").read_text("utf-8")), apply_rule()
+    gaps = X.assign(age=np.nan, town=X["town"].where(X["age"] > 50, np.nan))
+    with warnings.catch_warnings(action="ignore", category=gb.DataWarning):
+        assert [apply(rule, row) for row in gaps.to_dict("records")] == list(single.predict(gaps))

@@ -116,6 +116,28 @@ print(gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound)
     assert float(out) == bound and not list(tmp_path.rglob("*.nbi"))
 
 
+@pytest.mark.parametrize("content", [b"", b"\x80\x05\x95\xff"], ids=["empty", "cut short"])
+def test_a_damaged_cache_index_is_written_again(content, tmp_path):
+    program = """
+import kernel
+from gibbsbound.losses import compiled
+from gibbsbound.samplers import kernels
+compiled.built_in("absolute")
+print(kernels.compiled(kernel.double)(2))
+"""
+    (tmp_path / "kernel.py").write_text("def double(x):\n    return 2 * x\n")
+    places = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def run():
+        return subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=places)
+
+    first, indexes = run(), list(tmp_path.rglob("*.nbi"))
+    assert first == b"4\n" and len(indexes) == 2
+    for index in indexes:
+        index.write_bytes(content)
+    assert run() == b"4\n" and all(index.read_bytes() != content for index in indexes)
+
+
 def test_the_bar_shows_only_where_someone_watches(capsys, monkeypatch):
     monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)

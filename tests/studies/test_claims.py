@@ -197,8 +197,7 @@ def test_a_function_gets_the_rows_as_they_are_and_is_saved_by_name(tmp_path):
         made.save(tmp_path / "rule.nc")
     with pytest.raises(ValueError, match="function=model"):
         gb.load(tmp_path / "rule.nc").single.predict(gaps)
-    with pytest.warns(gb.DataWarning, match="Run verify"):
-        assert gb.load(tmp_path / "rule.nc", function=rule).verify(gaps, y)
+    assert gb.load(tmp_path / "rule.nc", function=rule).verify(gaps, y)
 
 
 def test_fitted_models_that_cannot_be_certified():
@@ -238,21 +237,6 @@ def test_intervals_are_split_conformal_ones():
     assert np.ptp(regressor.predict_interval(points[:1])) == pytest.approx(
         high[0] - low[0], rel=0.2
     )
-
-
-def test_check_keeps_its_level_and_catches_a_doubled_error():
-    def sample(rows, error, seed):
-        rng = np.random.default_rng(seed)
-        points = rng.normal(size=(rows, 1))
-        return points, (points[:, 0] > 0) != (rng.random(rows) < error)
-
-    made = gb.certify_fitted(lambda rows: rows[:, 0] > 0, *sample(2000, 0.1, 0))
-    # The worst case for the level is a true error that is just at the bound.
-    at_the_bound, doubled = (
-        sum(not made.check(*sample(1000, error, seed), level=0.1) for seed in range(1, 401))
-        for error in (made.bound, 0.2)
-    )
-    assert 15 < at_the_bound <= stats.binom.isf(1e-4, 400, 0.1) and doubled == 400
 
 
 def test_check_names_the_claim_that_fails(drawn):

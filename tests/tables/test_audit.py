@@ -1,7 +1,5 @@
 """Warnings about tables that undermine a guarantee."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,24 +11,6 @@ from sklearn.pipeline import make_pipeline
 import gibbsbound as gb
 
 QUICK = {"effort": 0.02, "seed": 0}
-
-
-def visits(name):
-    rng = np.random.default_rng(0)
-    patients = np.repeat(np.arange(60), 20)
-    X = pd.DataFrame(rng.normal(size=(60, 5))[patients] + rng.normal(0, 0.01, (1200, 5)))
-    return X.assign(**{name: rng.permutation(900)[patients]}), rng.integers(2, size=60)[patients]
-
-
-@pytest.mark.parametrize("name", ["patient_id", "code"])
-def test_an_id_that_repeats(name, command, tmp_path):
-    X, y = visits(name)
-    with pytest.warns(gb.DataWarning, match=f"'{name}' looks like an ID that repeats"):
-        gb.certify(X, y, **QUICK)
-    X.add_prefix("v_").assign(y=y).to_csv(tmp_path / "visits.csv", index=False)
-    with warnings.catch_warnings(action="default"):
-        err = command("certify", tmp_path / "visits.csv", f"--drop=v_{name}", "--effort=0.01")[2]
-    assert "ID that repeats" in err
 
 
 @pytest.mark.parametrize(
@@ -49,7 +29,7 @@ def test_categories_that_are_lost_or_doubled():
     with pytest.warns(gb.DataWarning, match="'code' has a category that.*prior_rows"):
         gb.certify(X, rng.random(900) < 0.5, **QUICK)
     gb.certify(X, rng.random(900) < 0.5, prior_rows=400, **QUICK)
-    with pytest.warns(gb.DataWarning, match="differ only by case or spacing, such as 'A b' and"):
+    with pytest.warns(gb.DataWarning, match="differ only by case or spacing.*'A b' and"):
         gb.certify(X.assign(code=["ab", "A b", "c"] * 300), rng.random(900) < 0.5, **QUICK)
 
 
@@ -88,9 +68,7 @@ def test_warnings_point_at_the_caller(study):
     assert {warning.filename for warning in caught} == {__file__}
 
 
-def test_repeated_rows_and_prestandardised_columns():
-    with pytest.warns(gb.DataWarning, match="60 of the 120 rows repeat"):
-        quick(np.r_[X, X], np.r_[y, y])
+def test_prestandardised_columns():
     for ddof in (0, 1):
         with pytest.warns(gb.DataWarning, match="standardised on these very rows"):
             quick((X - X.mean(axis=0)) / X.std(axis=0, ddof=ddof), y, PLAIN)

@@ -12,6 +12,7 @@ VOIDING_SHARE = 0.08  # of the rows. Fewer copies than this widen a bound's true
 SUSPICIOUS_SHARE = 0.2
 FEWEST_ORIGINALS = 10  # a few kinds of row may each be common, whatever their values look like
 RELABELLED_SHARE = 0.1  # of the repeated rows, whose cells also come with another label
+UNREPEATED_SHARE = 0.05  # of the rows, which is about the chance that the next is of a new kind
 MOST_CHANCE_NATS = 14.0  # about one table in a million
 
 
@@ -69,6 +70,8 @@ def _too_fine(
     repeated = counts > 1
     if np.mean(_is_shared(cells)[repeated]) > RELABELLED_SHARE:
         return False
+    if np.sum(~repeated) < UNREPEATED_SHARE * counts.sum():
+        return False  # a source with so many kinds of row and no more would give this
     distinct = [own.at(firsts) for own in (*columns, *[label] * (label.levels is None))]
     # A column that only recodes another, as a logarithm does, is no second coincidence.
     by_order = {_order(column.values): column for column in distinct}

@@ -29,13 +29,14 @@ def repeating(columns: Sequence[Column], unused: Sequence[Column], label: Column
     """Look for such a column, among the model's and the `unused` ones."""
     compared = [label, *spaced(columns, COMPARED_COLUMNS)]
     head = _ranks(compared, np.arange(min(COMPARED_ROWS, len(label.values))))
-    suspects = []
+    # Columns of categories may all be one column's, in other words.
+    suspects, measured = [], np.array([own.levels is None for own in compared])
     for column in (*columns, *unused):
         others = [own is not column for own in compared]
         if UNIT_NAME.fullmatch(column.name) or ID_NAME.search(column.name):
             voids = _named(column, [own for own in compared if own is not column])
         else:
-            voids = _unnamed(column, head, others)
+            voids = _unnamed(column, head, others, measured)
         if voids:
             return Doubt(
                 f"Column {column.name!r} looks like an ID that repeats, and the rows that share "
@@ -66,7 +67,7 @@ def _named(column: Column, compared: list[Column]) -> bool | None:
     return bool(many) and z_score(near, far) > NAMED_Z
 
 
-def _unnamed(column: Column, head: Array, others: list[bool]) -> bool | None:
+def _unnamed(column: Column, head: Array, others: list[bool], measured: Array) -> bool | None:
     """Return whether labels are alike too, or None unless rows of one value are near copies."""
     if (pairs := _pairs(column.at(slice(len(head))), 10, 0.6)) is None:
         return None
@@ -78,7 +79,10 @@ def _unnamed(column: Column, head: Array, others: list[bool]) -> bool | None:
     copied = np.sum(alike[1:] > NEAR_COPIES) > max(1, (len(alike) - 1) / 2)
     if not (copied and z_score(near, far) > UNNAMED_Z):
         return None
-    return bool(alike[0] > VERY_ALIKE) and len(np.unique(column.values)) >= FEWEST_UNNAMED
+    many = len(np.unique(column.values)) >= FEWEST_UNNAMED
+    return bool(
+        many and alike[0] > VERY_ALIKE and np.any((alike > NEAR_COPIES)[1:] & measured[others][1:])
+    )
 
 
 def _pairs(column: Column, fewest: int, most_share: float) -> Array | None:

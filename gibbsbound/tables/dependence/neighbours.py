@@ -49,10 +49,12 @@ def alike(columns: Sequence[Column], unused: Sequence[Column], label: Column) ->
         (np.diff(ranks(key.values)) != 0 for key in explaining), np.zeros(len(label.values) - 1)
     )
     blocks, fewest = np.append(0, np.cumsum(cuts > 0)), max(1.0, len(features) / 2)
+    excused = False
     if len(explaining) == 1 and blocks[-1] > 0.9 * len(blocks):
-        # Any curve of a fine key makes neighbours alike. Only a random walk is no such curve.
+        # Any curve of a fine key makes neighbours alike. A random walk is no such curve, but
+        # some look like one, so it is certain only if the key ticks like a clock.
         blocks, fewest = 0 * blocks, max(2.0, fewest)
-        features = list(filter(_is_walk, features))
+        features, excused = list(filter(_is_walk, features)), not _ticks(explaining[0])
     if not features or len(new) < FEWEST_ROWS:
         return None
     near, far = _crossings([label, *features], blocks)
@@ -61,7 +63,7 @@ def alike(columns: Sequence[Column], unused: Sequence[Column], label: Column) ->
     if z_score(near, far) < LEAST_Z or levels.max() < ALIKE:
         return None
     strong = levels > FAR_MORE_ALIKE
-    voids = bool(strong[1:].sum() >= fewest or (strong[0] and strong[1:].any()))
+    voids = not excused and bool(strong[1:].sum() >= fewest or (strong[0] and strong[1:].any()))
     names = [own.name for own, level in zip(features, levels[1:], strict=True) if level > ALIKE]
     subject = " and ".join(
         ["the label"] * int(levels[0] > ALIKE) + [notices.listing(names, 4)] * bool(names)
@@ -79,6 +81,11 @@ def alike(columns: Sequence[Column], unused: Sequence[Column], label: Column) ->
 def _is_clock(column: Column) -> bool:
     """Whether a column tells the time or counts the rows, so that its order explains nothing."""
     return column.is_date or column.is_row_number or bool(TIME_NAME.search(column.name))
+
+
+def _ticks(column: Column) -> bool:
+    steps = np.diff(column.values / 2)
+    return bool(np.mean(np.isclose(steps, np.median(steps), rtol=0.01, atol=0)) > 0.5)
 
 
 def _is_sticky(column: Column) -> bool:
