@@ -3,6 +3,7 @@
 import re
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import gibbsbound as gb
 
 ROOT = Path(__file__).parent.parent
 PRIORS = {"Gaussian": gb.Gaussian(), "Sparse": gb.Sparse(), "Learned": gb.Learned()}
+# Some public tables are not independent rows, and serve only to compare methods.
+certify = partial(gb.certify, strict=False)
 warnings.simplefilter("ignore", gb.DataWarning)
 
 

@@ -10,15 +10,15 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import gibbsbound as gb
-from benchmarks.common import load, markdown, publish, tables, timed
+from benchmarks.common import certify, load, markdown, publish, tables, timed
 from gibbsbound.limits import cores
 
 
 def verdict(study, path):
     warnings.simplefilter("ignore", gb.ConvergenceWarning)
     X, y = load(path)
-    m = gb.certify(X, y, beta=1, effort=1e-3).m
-    run = gb.sweep if study == "sweep" else partial(gb.sample, beta=1.5 * m)
+    m = certify(X, y, beta=1, effort=1e-3).m
+    run = gb.sweep if study == "sweep" else partial(gb.sample, beta=1.5 * m, prior_rows=len(y) - m)
     result, seconds = timed(partial(run, X, y, seed=0, n_jobs=1), time.process_time)
     if result.converged:
         outcome = "converged"
@@ -31,9 +31,9 @@ def verdict(study, path):
 def certified(path):
     """Return the certified sweep's least bound and seconds, each also over `certify`'s."""
     (X, y), options = load(path), {"seed": 0, "n_jobs": 1}
-    gb.certify(X, y, beta=1, effort=1e-3)  # loads the kernels
-    one, base = timed(lambda: gb.certify(X, y, **options).bound, time.process_time)
-    sweep = partial(gb.sweep, X, y, method="annealing", **options)
+    certify(X, y, beta=1, effort=1e-3)  # loads the kernels
+    one, base = timed(lambda: certify(X, y, **options).bound, time.process_time)
+    sweep = partial(gb.sweep, X, y, method="annealing", strict=False, **options)
     least, seconds = timed(lambda: sweep().best.bound, time.process_time)
     return f"{least:.4f} ({least / one:.3f}), {seconds:.1f} s ({seconds / base:.1f})"
 

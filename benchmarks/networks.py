@@ -12,7 +12,7 @@ import numpy as np
 
 import gibbsbound as gb
 from benchmarks import peers
-from benchmarks.common import ROOT, geometric_mean, load, markdown, publish, tables, timed
+from benchmarks.common import ROOT, certify, geometric_mean, load, markdown, publish, tables, timed
 from benchmarks.efficiency import efficiency_table, measure, one_core
 
 UNITS = 4
@@ -25,7 +25,7 @@ def beside_linear(folder):
     rows, ratios = [], []
     for name, path in tables(folder).items():
         X, y = load(path)
-        runs = [partial(gb.certify, X, y, m, seed=0, n_jobs=1) for m in (gb.Linear(), gb.Network())]
+        runs = [partial(certify, X, y, m, seed=0, n_jobs=1) for m in (gb.Linear(), gb.Network())]
         for run in runs:
             run(effort=0.01)  # to compile
         (linear, quick), (network, slow) = (timed(run, time.process_time) for run in runs)

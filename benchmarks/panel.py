@@ -27,7 +27,7 @@ LEARNED = gb.Linear(prior=gb.Learned())
 
 def split(path, seed):
     X, X_test, y, y_test = train_test_split(*load(path), test_size=0.2, random_state=seed)
-    return X, y, (X_test, y_test), partial(gb.certify, X, y, seed=seed, n_jobs=1)
+    return X, y, (X_test, y_test), partial(gb.certify, X, y, seed=seed, n_jobs=1, strict=False)
 
 
 def two_classes(path, seed):
@@ -38,7 +38,10 @@ def two_classes(path, seed):
         "forest": ensemble.RandomForestClassifier(random_state=seed),
         "boosting": ensemble.HistGradientBoostingClassifier(random_state=seed),
     }
-    row = {n: gb.baselines.holdout(X, y, on_columns(m), seed=seed).bound for n, m in panel.items()}
+    row = {
+        n: gb.baselines.holdout(X, y, on_columns(m), seed=seed, strict=False).bound
+        for n, m in panel.items()
+    }
     stack, learned = (certify(model, predictor="single") for model in (gb.Stack(), LEARNED))
     return row | {
         "Stack": stack.bound,
@@ -82,7 +85,9 @@ def floors(path, seed):
         misses = misses_allowed(len(sick), rate, 0.025)
         alarms = len(well) if misses < 0 else int(np.sum(well >= sick[misses]))
         loss = gb.Balanced(miss_at_most={rare: rate})
-        made = gb.certify(X, y, LEARNED, loss=loss, predictor="single", seed=seed, n_jobs=1)
+        made = gb.certify(
+            X, y, LEARNED, loss=loss, predictor="single", seed=seed, n_jobs=1, strict=False
+        )
         [ours] = (bound for label, bound in made.class_bounds.items() if label != rare)
         row[f"{rate}: by hand"] = gb.bounds.test_set(alarms, len(well), 0.025)
         row[f"{rate}: ours"] = ours if made.reached else 1.0

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from benchmarks.common import markdown, publish
 from gibbsbound import notices
 from gibbsbound.tables import dependence, labels
 from gibbsbound.tables.rows import Rows
@@ -118,21 +119,19 @@ def verdict(X, y):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=1000)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--tables", type=int, default=5000)
+    parser.add_argument(
+        "--first-seed", type=int, default=20_000, help="lower ones tuned the checks"
+    )
     parser.add_argument("--folder", type=Path, help="also judge these CSV files, label last")
     options = parser.parse_args()
-    counts, seeds = Counter(), range(options.first_seed, options.first_seed + options.tables)
-    for seed in seeds:
-        X, y, *kind = independent(seed)
-        counts[(found := verdict(X, y))[0]] += 1
-        if found[0] == "refused":
-            print(seed, kind, X.shape, found[1][:130])
-    print("independent rows:", dict(counts))
+    seeds = range(options.first_seed, options.first_seed + options.tables)
+    innocent = [verdict(*independent(seed)[:2])[0] for seed in seeds]
+    rows = [(f"independent rows ({len(seeds):,} tables)", innocent.count("refused"), "")]
     for fault in FAULTS:
-        print(
-            f"{fault}:", dict(Counter(verdict(*dependent(fault, seed))[0] for seed in seeds[:100]))
-        )
+        counts = Counter(verdict(*dependent(fault, seed))[0] for seed in seeds[:100])
+        rows.append((f"{fault} ({counts.total()})", counts["refused"], counts["caveat"]))
+    publish("guarantee.md", "refusals", markdown(["tables of", "refused", "only a caveat"], rows))
     for path in sorted(options.folder.rglob("*.csv*")) if options.folder else ():
         table = pd.read_csv(path)
         found, reason = verdict(table.iloc[:, :-1], table.iloc[:, -1])

@@ -95,7 +95,7 @@ def other_problems(folder):
         problems[f"{Path(name).name}, `{loss!r}`"] = load(path), loss
     table = []
     for name, ((X, y), loss) in problems.items():
-        certify = partial(gb.certify, X, y, loss=loss, seed=0, n_jobs=1)
+        certify = partial(gb.certify, X, y, loss=loss, seed=0, n_jobs=1, strict=False)
         certify(beta=1, effort=1e-3)  # compiles
         made, seconds = timed(certify)
         shape, classes = "{:,} × {:,}".format(*X.shape), len(made.classes) or ""

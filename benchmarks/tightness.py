@@ -15,7 +15,16 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MinMaxScaler
 
 import gibbsbound as gb
-from benchmarks.common import PRIORS, geometric_mean, load, markdown, on_columns, publish, tables
+from benchmarks.common import (
+    PRIORS,
+    certify,
+    geometric_mean,
+    load,
+    markdown,
+    on_columns,
+    publish,
+    tables,
+)
 
 # Biggs and Guedj, AISTATS 2023, appendix table 2: the best of their bounds on the Gibbs risk.
 PUBLISHED = {
@@ -35,7 +44,7 @@ def one_split(path, effort, seed):
         models["Learned 1..3"] = gb.Mixture(gb.Polynomial(r, prior=gb.Learned()) for r in degrees)
     row = {"degrees": degrees[-1], "exceeded": 0, "checked": 0}
     for name, model in models.items():
-        made = gb.certify(X, y, model, effort=effort, seed=seed, n_jobs=1)
+        made = certify(X, y, model, effort=effort, seed=seed, n_jobs=1)
         row |= {name: made.bound, f"{name} error": made.gibbs.error(X_test, y_test)}
         for predictor in (made.gibbs, made.single, made.vote):
             row["checked"] += 1
@@ -45,10 +54,12 @@ def one_split(path, effort, seed):
     row.setdefault("Learned 1..3", row["Learned"])
     row.setdefault("Learned 1..3 error", row["Learned error"])
     for name, baseline in (
-        ("N(w, I)", gb.baselines.gaussian_posterior(X, y, seed=seed)),
+        ("N(w, I)", gb.baselines.gaussian_posterior(X, y, seed=seed, strict=False)),
         (
             "hold-out",
-            gb.baselines.holdout(X, y, on_columns(LogisticRegression(max_iter=1000)), seed=seed),
+            gb.baselines.holdout(
+                X, y, on_columns(LogisticRegression(max_iter=1000)), seed=seed, strict=False
+            ),
         ),
     ):
         row |= {name: baseline.bound, f"{name} error": baseline.error(X_test, y_test)}
@@ -63,7 +74,7 @@ def published_protocol(name, path, effort, seed):
     X = pd.get_dummies(X).astype(float)
     X = MinMaxScaler((-1, 1)).fit_transform(X.fillna(X.mean()))
     X, _, y, _ = train_test_split(X, y, test_size=0.2, random_state=seed)
-    return gb.certify(X, y, gb.Linear(standardize=False), effort=effort, seed=seed, n_jobs=1).bound
+    return certify(X, y, gb.Linear(standardize=False), effort=effort, seed=seed, n_jobs=1).bound
 
 
 def report(results):
