@@ -50,6 +50,13 @@ def series(rows=1200, memory=0.97):
     return pd.DataFrame(Z[:, 1:]).add_prefix("s"), Z[:, 0] + Z[:, 1] > 0
 
 
+def traits():
+    """Visits in order, with no ID: what a patient keeps, and what is measured each time."""
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(40), 8)
+    X = np.c_[rng.normal(size=(40, 3))[who], rng.normal(size=(320, 2))]
+    return X, rng.integers(2, size=40)[who]
+
+
 def copied(taken):
     X, y = noisy(300)
     rows = np.random.default_rng(1).permutation(taken(y))
@@ -80,6 +87,7 @@ VOID = {
     "numbered copies": (
         lambda: with_column(copied(lambda y: np.r_[:300, :60]), line=np.arange(360)), "Copies void",
     ),
+    "visits in order": (traits, "from one person"),
     "a time series": (series, "blocks so long"),
     "with a timestamp": (
         lambda: with_column(series(), when=pd.date_range("2024", periods=1200, freq="h")),

@@ -38,8 +38,7 @@ def alike(columns: Sequence[Column], unused: Sequence[Column], label: Column) ->
     varied = [own for column in columns if len(np.unique((own := column.at(head)).values)) > 1]
     if not (sticky := list(filter(_is_sticky, spaced(varied, 4 * COMPARED_COLUMNS)))):
         return None
-    # Any sort brings equal rows together, so each run of them counts once.
-    new = np.flatnonzero(np.append(True, np.diff(hashes(sticky)) != 0))
+    new = _without_ties(sticky)
     label, varied = label.at(new), [own.at(new) for own in varied]
     keys = _sort_keys([label, *varied, *(own.at(new) for own in unused)])
     explaining = [key for key in keys if not _is_clock(key)]
@@ -76,6 +75,16 @@ def alike(columns: Sequence[Column], unused: Sequence[Column], label: Column) ->
         "them only hides this.",
         voids,
     )
+
+
+def _without_ties(sticky: list[Column]) -> Array:
+    """Return one row of each run of equal ones, if a sort by some score may have made the runs.
+
+    Each run is then like the next. People's unchanging traits make runs that are not.
+    """
+    firsts = np.flatnonzero(np.append(True, np.diff(hashes(sticky)) != 0))
+    trending = np.mean([_is_sticky(own.at(firsts)) for own in sticky]) >= 0.5
+    return firsts if trending or len(firsts) < FEWEST_TIES else np.arange(len(sticky[0].values))
 
 
 def _is_clock(column: Column) -> bool:
