@@ -57,17 +57,18 @@ def panel(regression: bool) -> list[Any]:
 
 def on_raw_columns(estimator: Any, categories: Sequence[tuple[str, ...] | None]) -> Any:
     """Put imputing, scaling and encoding before an estimator, unless it picks its own columns."""
-    if reads_text(estimator) or isinstance(
-        first_step(estimator), ColumnTransformer | FunctionTransformer
-    ):
-        return clone(estimator)
+    copy = clone(estimator)
+    picks = isinstance(first_step(copy), ColumnTransformer | FunctionTransformer)
+    # What stays fitted in a clone was fitted on the user's columns, and not on our scaled ones.
+    if picks or reads_text(copy) or inspection.learnt_parts(copy):
+        return copy
     numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
     # Left to itself it would keep every value that it saw, such as a name.
     known = {place: list(own) for place, own in enumerate(categories) if own}
     text = OneHotEncoder(categories=[*known.values()], handle_unknown="ignore", sparse_output=False)
     places = [place for place, own in enumerate(categories) if own is None], list(known)
     columns = ColumnTransformer([("numbers", numbers, places[0]), ("text", text, places[1])])
-    return make_pipeline(columns, clone(estimator))
+    return make_pipeline(columns, copy)
 
 
 class Scores(BaseEstimator):
@@ -191,7 +192,8 @@ class Scores(BaseEstimator):
         if not self.own_y and self.classes and lone_row:
             # Early stopping takes a stratified sample, which a class of one row cannot give.
             settings |= {key: False for key in model.get_params() if key.endswith("early_stopping")}
-        return model.set_params(**settings)
+        model.set_params(**settings)  # a frozen estimator's returns None
+        return model
 
     def _scores(self, model: Any, places: Array | None, X: Any) -> Array:
         if model is None:

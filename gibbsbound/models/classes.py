@@ -267,8 +267,9 @@ class Stack(HypothesisClass):
     estimators : list of scikit-learn estimators, optional
         The default is a linear model, an RBF support vector machine, a random forest, gradient
         boosting and extra trees, and for classes the first two again with less shrinkage. Each
-        gets imputed, scaled and one-hot columns, unless it is a pipeline that starts with a
-        ColumnTransformer, a FunctionTransformer or a text vectoriser. Yours see y as you gave it.
+        gets imputed, scaled and one-hot columns, unless it is frozen, or a pipeline that starts
+        with a ColumnTransformer, a FunctionTransformer or a text vectoriser. Yours see y as you
+        gave it.
     intercept : bool
         Whether to add a constant feature.
     standardize : bool

@@ -30,6 +30,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 import gibbsbound as gb
 from gibbsbound.claims import AUC, Coverage
@@ -147,6 +148,13 @@ def test_a_refit_or_a_change_behind_a_function_is_noticed():
         with pytest.raises(ValueError, match="no longer gives"):
             own.predict(X)
     assert frozen.error(X, y) < frozen.bound
+
+
+def test_a_frozen_member_reads_the_columns_as_they_were_given():
+    # Scaled ages are all near 0, where this tree says the same of everyone.
+    tree = DecisionTreeClassifier(max_depth=1).fit(*OLD)
+    made = gb.certify(X, y, gb.Stack([FrozenEstimator(tree)]), **QUICK)
+    np.testing.assert_array_equal(made.vote.predict(X), tree.predict(X))
 
 
 COLUMN, SIGN = 1, np.ones(1)
