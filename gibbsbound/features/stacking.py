@@ -35,10 +35,16 @@ KERNEL_ROWS = 5000  # an SVM's time grows with the square of its rows
 LEAST_CHANCE = 0.01  # keeps the log odds of a unanimous forest finite
 
 
-def scores(estimators: Sequence[Any] | None, rows: PriorRows, most: int | None = None) -> "Scores":
+def scores(
+    estimators: Sequence[Any] | None,
+    rows: PriorRows,
+    most: int | None = None,
+    *,
+    scale_frozen: bool = False,
+) -> "Scores":
     """Return the unfitted stack of the user's estimators, or of the panel's first `most`."""
     members = estimators or panel(not rows.classes)[:most]
-    models = [on_raw_columns(member, rows.encoding.categories) for member in members]
+    models = [on_raw_columns(each, rows.encoding.categories, scale_frozen) for each in members]
     folds, classes = rows.folds(FOLDS), rows.classes
     return Scores(models, len(classes), folds, rows.threads, None, classes, bool(estimators))
 
@@ -55,12 +61,14 @@ def panel(regression: bool) -> list[Any]:
     return [mild, svm.SVC(), *trees, sharp, svm.SVC(C=10), ensemble.ExtraTreesClassifier()]
 
 
-def on_raw_columns(estimator: Any, categories: Sequence[tuple[str, ...] | None]) -> Any:
+def on_raw_columns(
+    estimator: Any, categories: Sequence[tuple[str, ...] | None], scale_frozen: bool = False
+) -> Any:
     """Put imputing, scaling and encoding before an estimator, unless it picks its own columns."""
     copy = clone(estimator)
     picks = isinstance(first_step(copy), ColumnTransformer | FunctionTransformer)
     # What stays fitted in a clone was fitted on the user's columns, and not on our scaled ones.
-    if picks or reads_text(copy) or inspection.learnt_parts(copy):
+    if picks or reads_text(copy) or (inspection.learnt_parts(copy) and not scale_frozen):
         return copy
     numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
     # Left to itself it would keep every value that it saw, such as a name.

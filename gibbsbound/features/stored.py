@@ -5,6 +5,7 @@ Nothing that comes from a file is ever fitted: only what the user passes to `loa
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from gibbsbound import notices
@@ -116,10 +117,10 @@ class Stored:
 
         members = [each for each in given if hasattr(each, "predict")]
         lists = [e.estimators for e in given if hasattr(e, "estimators") and e not in members]
-        for own in [*lists, *[members] * bool(members)]:
-            scores = stacking.scores(
-                own, rows, None if self.own_labels else stacking.FORMAT_2_MEMBERS
-            )
+        most = None if self.own_labels else stacking.FORMAT_2_MEMBERS
+        # A stack of format 2 or 3 was certified with scaled columns for its frozen members too.
+        for scale_frozen, own in product((False, True), [*lists, *[members] * bool(members)]):
+            scores = stacking.scores(own, rows, most, scale_frozen=scale_frozen)
             yield scores if self.own_labels else scores.set_params(own_y=False)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from exact import line
 from fixtures.format_2 import record_stacks
+from fixtures.format_3 import record_frozen
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -223,6 +224,11 @@ def test_transformers_of_format_2_open(name):
     X, y, model, _ = record_stacks.STUDIES[name]
     given = None if name.startswith("archived") else model
     assert gb.load(record_stacks.HERE / f"{name}.nc", transformer=given).verify(X, y)
+
+
+def test_a_stack_of_format_3_is_fitted_again_as_it_was_certified():
+    loaded = gb.load(record_frozen.FILE, transformer=record_frozen.STACK)
+    assert loaded.verify(record_frozen.X, record_frozen.y)
 
 
 def test_loading_never_fits_what_the_file_holds(tmp_path, monkeypatch):
