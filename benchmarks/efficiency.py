@@ -11,7 +11,7 @@ import gibbsbound as gb
 from benchmarks import peers
 from benchmarks.common import ROOT, markdown, publish, timed, wdbc
 from gibbsbound.plots import COLORS
-from gibbsbound.results.diagnostics import statistics
+from gibbsbound.sweeps.diagnostics import statistics
 from tests.exact import PLAIN, Planes
 
 SEEDS = 100

@@ -5,10 +5,11 @@ from numba import njit
 
 import gibbsbound as gb
 from benchmarks.common import fastest, markdown, publish, wdbc
-from gibbsbound.samplers import choosing, explorers, kernels, pilot, population
-from gibbsbound.samplers.policy import Policy
-from gibbsbound.samplers.runner import Runner
-from gibbsbound.samplers.space import Space
+from gibbsbound.engine import pilot, population
+from gibbsbound.engine.policy import Policy
+from gibbsbound.engine.runner import Runner
+from gibbsbound.kernels import choosing, explorers, kernels
+from gibbsbound.kernels.space import Space
 from gibbsbound.tables.outcomes import Categorical
 from tests.exact import line
 

@@ -1,6 +1,14 @@
 from . import baselines as baselines, bounds as bounds, claims as claims
+from .bayes.comparing import compare as compare
+from .bayes.comparison import Comparison as Comparison
+from .certificates.certificate import Certificate as Certificate
+from .certificates.certifying import certify as certify
+from .certificates.checking import Check as Check
+from .certificates.fitted import certify_fitted as certify_fitted
+from .certificates.predictors import Predictor as Predictor
+from .certificates.verification import Verification as Verification
 from .estimator import GibbsClassifier as GibbsClassifier, GibbsRegressor as GibbsRegressor
-from .files.loading import load as load
+from .kernels.latent import LatentPrior as LatentPrior
 from .losses.base import Loss as Loss
 from .losses.classification import (
     Balanced as Balanced,
@@ -26,22 +34,14 @@ from .priors.base import Prior as Prior
 from .priors.fixed import Gaussian as Gaussian, Sparse as Sparse
 from .priors.independent import Horseshoe as Horseshoe, Independent as Independent
 from .priors.learned import Learned as Learned
-from .results.certificate import Certificate as Certificate
-from .results.checking import Check as Check
-from .results.comparison import Comparison as Comparison
-from .results.curve import Point as Point
-from .results.exact import ExactPath as ExactPath
-from .results.path import Path as Path
-from .results.posterior import Posterior as Posterior
-from .results.predictors import Predictor as Predictor
-from .results.selection import Selection as Selection
-from .results.verification import Verification as Verification
-from .samplers.latent import LatentPrior as LatentPrior
-from .studies.certifying import certify as certify
-from .studies.comparing import compare as compare
-from .studies.fitted import certify_fitted as certify_fitted
-from .studies.sampling import sample as sample
-from .studies.selecting import mdl as mdl, srm as srm
-from .studies.sweeping import sweep as sweep
+from .selection.selecting import mdl as mdl, srm as srm
+from .selection.selection import Selection as Selection
+from .storage.loading import load as load
+from .sweeps.curve import Point as Point
+from .sweeps.exact import ExactPath as ExactPath
+from .sweeps.path import Path as Path
+from .sweeps.posterior import Posterior as Posterior
+from .sweeps.sampling import sample as sample
+from .sweeps.sweeping import sweep as sweep
 from .tables.rows import PriorRows as PriorRows
 from .version import __version__ as __version__

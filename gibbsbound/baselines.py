@@ -9,13 +9,12 @@ import numpy as np
 
 from gibbsbound import arguments, bounds, inspection, notices
 from gibbsbound.arrays import Array
-from gibbsbound.features import batches
-from gibbsbound.features.design import Design
+from gibbsbound.display import Summarised, Summary, confidence, upward
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.classes import HypothesisClass
+from gibbsbound.models.design import Design
 from gibbsbound.models.mixtures import as_mixture
 from gibbsbound.priors.fixed import Gaussian
-from gibbsbound.results.display import Summarised, Summary, confidence, upward
 from gibbsbound.studies.options import documented
 from gibbsbound.studies.problem import prepare, settle_seed
 from gibbsbound.tables import cells, dependence, labels, split
@@ -23,6 +22,7 @@ from gibbsbound.tables.dependence import memories
 from gibbsbound.tables.outcomes import Outcome
 from gibbsbound.tables.rows import Rows, labelled
 from gibbsbound.tables.table import check_paired
+from gibbsbound.usercode import batches
 
 __all__ = ["gaussian_posterior", "holdout"]
 

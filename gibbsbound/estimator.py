@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
+from gibbsbound.certificates.certificate import Certificate
+from gibbsbound.certificates.certifying import certify
 from gibbsbound.docstrings import documented
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.regression import Squared
 from gibbsbound.models.classes import Linear
 from gibbsbound.models.mixtures import Model, as_mixture
-from gibbsbound.results.certificate import Certificate
-from gibbsbound.studies.certifying import certify
 from gibbsbound.tables import audit, labels
 from gibbsbound.tables.table import as_frame, as_table, check_paired
 

@@ -5,7 +5,8 @@ import sys
 import types
 from functools import cache
 
-from gibbsbound.samplers import annealing, kernels
+from gibbsbound.engine import annealing
+from gibbsbound.kernels import kernels
 
 EDITS = {
     "no accept step": (kernels, "if beta * (proposed - errors) < allowance:", "if True:"),

@@ -3,7 +3,7 @@
 import numpy as np
 from exact import arcs, line, quadrature
 
-from gibbsbound.samplers import annealing
+from gibbsbound.engine import annealing
 from gibbsbound.streams import Purpose
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.study import start

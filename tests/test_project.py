@@ -11,7 +11,8 @@ import matplotlib.pyplot as plt
 import pytest
 
 import gibbsbound as gb
-from gibbsbound.results import comparison, predictors
+from gibbsbound.bayes import comparison
+from gibbsbound.certificates import predictors
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from gibbsbound.cli.parser import build_parser
-from gibbsbound.results.display import printable
+from gibbsbound.display import printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
 

@@ -18,21 +18,21 @@ import numpy as np
 
 import gibbsbound as gb
 from gibbsbound import arguments, notices, output, plots
+from gibbsbound.certificates.certificate import Certificate
+from gibbsbound.certificates.claims import Claim
+from gibbsbound.certificates.exporting import NOT_EXPORTED
+from gibbsbound.certificates.predictors import Predictor
+from gibbsbound.certificates.scope import observed
 from gibbsbound.cli import inputs, labelling
 from gibbsbound.cli.parser import REGRESSION_LOSSES
-from gibbsbound.files.schema import schema_of
-from gibbsbound.files.writing import as_csv
+from gibbsbound.cli.writing import as_csv
+from gibbsbound.display import Summary, printable
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
-from gibbsbound.results.base import Result
-from gibbsbound.results.certificate import Certificate
-from gibbsbound.results.certified_path import CertifiedPath
-from gibbsbound.results.claims import Claim
-from gibbsbound.results.display import Summary, printable
-from gibbsbound.results.exporting import NOT_EXPORTED
-from gibbsbound.results.predictors import Predictor
-from gibbsbound.results.scope import observed
+from gibbsbound.studies.result import Result
+from gibbsbound.sweeps.certified_path import CertifiedPath
 from gibbsbound.tables import cells
+from gibbsbound.tables.schema import schema_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,13 +11,13 @@ from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.cli import labelling
 from gibbsbound.cli.parser import REGRESSION_LOSSES
-from gibbsbound.files import reading, stray_rows
-from gibbsbound.files.reading import Sheet
-from gibbsbound.files.schema import Schema, schema_of
-from gibbsbound.results.base import Result
-from gibbsbound.results.display import printable
+from gibbsbound.cli.readers import reading, stray_rows
+from gibbsbound.cli.readers.reading import Sheet
+from gibbsbound.display import printable
+from gibbsbound.studies.result import Result
 from gibbsbound.tables import cells, labels
 from gibbsbound.tables.encoding import Encoding
+from gibbsbound.tables.schema import Schema, schema_of
 from gibbsbound.tables.table import Table, default_names
 
 MARKS = {"point": ".", "comma": ",", None: ""}

@@ -9,10 +9,10 @@ import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.files.reading import Sheet
-from gibbsbound.files.schema import Schema
+from gibbsbound.cli.readers.reading import Sheet
 from gibbsbound.tables import cells, labels
 from gibbsbound.tables.numerals import pointed
+from gibbsbound.tables.schema import Schema
 
 CODE = re.compile(r"0\d.*")  # a leading zero is no number's
 

@@ -15,7 +15,7 @@ import numpy as np
 from numba import carray, cfunc, njit, types
 from numba.extending import register_jitable
 
-from gibbsbound.snapshots import COMPILED_KEPT, Snapshot
+from gibbsbound.usercode.snapshots import COMPILED_KEPT, Snapshot
 
 SIGNATURE = types.float64(
     types.CPointer(types.float32), types.CPointer(types.float64), types.CPointer(types.float64),

@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from gibbsbound import arguments, notices, snapshots
+from gibbsbound import arguments, notices
 from gibbsbound.arrays import Array
-from gibbsbound.files.trees import Supplied
 from gibbsbound.losses import likelihoods
 from gibbsbound.losses.base import Loss
+from gibbsbound.storage.trees import Supplied
 from gibbsbound.tables import made_up
+from gibbsbound.usercode import snapshots
 
 PROBES = 256
 

@@ -1,1 +1,1 @@
-"""Hypothesis classes, their priors and their feature maps."""
+"""Hypothesis classes, each with its features and its scorer."""

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from gibbsbound import arguments, limits
 from gibbsbound.arrays import digest
-from gibbsbound.features import rbf, transformed
-from gibbsbound.features.base import FeatureMap
-from gibbsbound.features.monomials import Monomials
+from gibbsbound.features import FeatureMap
+from gibbsbound.models import rbf, transformed
+from gibbsbound.models.polynomial import Monomials
 from gibbsbound.priors import base as priors
 from gibbsbound.priors.fixed import Gaussian
 from gibbsbound.priors.learned import MOST_ROWS, Learned
@@ -299,9 +299,9 @@ class Stack(HypothesisClass):
 
     def fit(self, rows: PriorRows) -> transformed.Transformed:
         """Fit the estimators on the prior rows."""
-        from gibbsbound.features import stacking
+        from gibbsbound.models import stack
 
-        scores = stacking.scores(self.estimators, rows)
+        scores = stack.scores(self.estimators, rows)
         return transformed.fit(scores, rows, self.standardize, bool(self.intercept))
 
     def rows_needed(self, rows: int) -> int:

@@ -13,10 +13,10 @@ import numpy as np
 
 from gibbsbound import arguments
 from gibbsbound.arrays import Array
-from gibbsbound.features import batches
 from gibbsbound.models.mixtures import KRAFT_SLACK
 from gibbsbound.tables import cells, labels
 from gibbsbound.tables.table import rows_of
+from gibbsbound.usercode import batches
 
 WATCHED_ROWS = 256
 

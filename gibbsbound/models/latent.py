@@ -1,5 +1,5 @@
 """Authors of priors may import this name from here, as well as from the package itself."""
 
-from gibbsbound.samplers.latent import LatentPrior
+from gibbsbound.kernels.latent import LatentPrior
 
 __all__ = ["LatentPrior"]

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from gibbsbound import arguments, limits, snapshots
-from gibbsbound.features.formulas import FormulaMap, Function
-from gibbsbound.features.monomials import Monomials
-from gibbsbound.features.networks import ACTIVATIONS, NetworkMap
+from gibbsbound import arguments, limits
 from gibbsbound.models.classes import HypothesisClass
+from gibbsbound.models.network import ACTIVATIONS, NetworkMap
+from gibbsbound.models.parametric import FormulaMap, Function
+from gibbsbound.models.polynomial import Monomials
 from gibbsbound.priors import base as priors
 from gibbsbound.priors.layered import Layered
 from gibbsbound.tables import labels
 from gibbsbound.tables.rows import PriorRows
+from gibbsbound.usercode import snapshots
 
 
 @dataclass(frozen=True, repr=False)

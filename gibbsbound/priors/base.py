@@ -5,9 +5,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gibbsbound.features.base import FeatureMap
+from gibbsbound.features import FeatureMap
+from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
-from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.tables.rows import PriorRows
 
 

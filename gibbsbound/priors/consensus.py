@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from gibbsbound.arrays import Array
+from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.priors import logistic, ridge
-from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables.outcomes import Categorical
 from gibbsbound.tables.rows import PriorRows
@@ -66,7 +66,8 @@ def _posterior(
 ) -> tuple[Array, Array]:
     """Return the mean and covariance of Gibbs draws of one length, scaled to scores near 1."""
     # Imported here, so that naming a prior does not load Numba.
-    from gibbsbound.samplers import choosing, explorers, pilot, policy, runner, space
+    from gibbsbound.engine import pilot, policy, runner
+    from gibbsbound.kernels import choosing, explorers, space
 
     zeros, size, unsketched = np.zeros(len(widths)), len(signed), policy.Policy()
     unsketched.SKETCHES = False

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from gibbsbound import arguments
 from gibbsbound.arrays import Array, digest, freeze
-from gibbsbound.features.base import FeatureMap
+from gibbsbound.features import FeatureMap
+from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
-from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.tables.rows import PriorRows
 
 SHOWN_VALUES = 12

@@ -10,10 +10,10 @@ import numpy as np
 
 from gibbsbound import arguments, distributions
 from gibbsbound.arrays import Array
-from gibbsbound.features.base import FeatureMap
+from gibbsbound.features import FeatureMap
+from gibbsbound.kernels.latent import LatentPrior
+from gibbsbound.kernels.transports import GRID, Tabulated
 from gibbsbound.losses.base import Loss
-from gibbsbound.samplers.latent import LatentPrior
-from gibbsbound.samplers.transports import GRID, Tabulated
 from gibbsbound.tables.rows import PriorRows
 
 # Times a typical coefficient. Errors are counted on float32 margins that are updated in place, so

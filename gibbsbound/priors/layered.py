@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gibbsbound.features.base import FeatureMap
-from gibbsbound.features.networks import TwoLayers
+from gibbsbound.features import FeatureMap
+from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
-from gibbsbound.samplers.latent import LatentPrior
+from gibbsbound.models.network import TwoLayers
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables.rows import PriorRows
 
@@ -65,7 +65,8 @@ def around_a_draw(rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPr
     Draws from different modes have no useful mean, so only one of them is used.
     """
     # Imported here, so that naming a prior does not load Numba.
-    from gibbsbound.samplers import choosing, explorers, pilot, policy, runner, space
+    from gibbsbound.engine import pilot, policy, runner
+    from gibbsbound.kernels import choosing, explorers, space
 
     plain, rng = _gaussian(features, loss), stream(rows.seed, Purpose.LEARNING)
     # A mean that is not 0 keeps the axes unturned, so that each step is that of one coefficient.

@@ -8,10 +8,10 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.by_class import SAFETY
 from gibbsbound.bounds.statements import Forecast
-from gibbsbound.features.base import FeatureMap
+from gibbsbound.features import FeatureMap
+from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
 from gibbsbound.priors import consensus, layered, logistic, ridge
-from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.tables.outcomes import Continuous, margins
 from gibbsbound.tables.rows import PriorRows
 

@@ -1,1 +1,1 @@
-"""The studies, which put tables, models, samplers and bounds together."""
+"""What every study shares: its options, its split table, its pilots and its result."""

@@ -7,7 +7,7 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.by_class import SAFETY, ByClass
 from gibbsbound.bounds.statements import Statement
-from gibbsbound.samplers.survey import divergence
+from gibbsbound.engine.survey import divergence
 from gibbsbound.studies.study import Choice, Study
 
 # A bisection of the logarithm of each targeted class's weight, over a factor of 100 either way.

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gibbsbound import inspection
-from gibbsbound.features.base import FeatureMap
+from gibbsbound.features import FeatureMap
+from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Mixture
 from gibbsbound.priors import base as priors
 from gibbsbound.priors.learned import Learned
-from gibbsbound.samplers.latent import LatentPrior
 from gibbsbound.tables.rows import PriorRows
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Statement
-from gibbsbound.features.base import FeatureMap
-from gibbsbound.results.ensemble import error_tally
-from gibbsbound.samplers.explorers import Sample
-from gibbsbound.samplers.pilot import Assess
-from gibbsbound.samplers.policy import Policy
+from gibbsbound.engine.pilot import Assess
+from gibbsbound.engine.policy import Policy
+from gibbsbound.features import FeatureMap
+from gibbsbound.kernels.explorers import Sample
+from gibbsbound.models.ensemble import error_tally
 from gibbsbound.studies.problem import Problem
 from gibbsbound.tables import split
 

@@ -10,9 +10,9 @@ import numpy as np
 from gibbsbound import arguments, limits, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Forecast, Statement
-from gibbsbound.features.base import FeatureMap
-from gibbsbound.features.design import Design
+from gibbsbound.features import FeatureMap
 from gibbsbound.losses.base import Loss, Terms
+from gibbsbound.models.design import Design
 from gibbsbound.streams import fresh_seed
 from gibbsbound.tables import audit, dependence, drift, encoding, labels, split
 from gibbsbound.tables.outcomes import Continuous, Outcome, is_constant

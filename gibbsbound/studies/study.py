@@ -11,17 +11,18 @@ import numpy as np
 from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Forecast, Statement
-from gibbsbound.features.base import FeatureMap
+from gibbsbound.engine import subsets
+from gibbsbound.engine.checkpoint import Checkpoint, open_at
+from gibbsbound.engine.pilot import Pilot
+from gibbsbound.engine.policy import Policy
+from gibbsbound.engine.runner import Runner
+from gibbsbound.engine.survey import Score, Survey
+from gibbsbound.features import FeatureMap
+from gibbsbound.kernels import choosing
+from gibbsbound.kernels.space import Space
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.mixtures import Mixture, Model, as_mixture
 from gibbsbound.priors import base as priors
-from gibbsbound.samplers import choosing, subsets
-from gibbsbound.samplers.checkpoint import Checkpoint, open_at
-from gibbsbound.samplers.pilot import Pilot
-from gibbsbound.samplers.policy import Policy
-from gibbsbound.samplers.runner import Runner
-from gibbsbound.samplers.space import Space
-from gibbsbound.samplers.survey import Score, Survey
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import fitting, ordering
 from gibbsbound.studies.options import Options

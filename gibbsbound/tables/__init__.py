@@ -1,1 +1,1 @@
-"""Reading files, and turning users' columns and labels into numbers."""
+"""Turning users' columns and labels into numbers."""

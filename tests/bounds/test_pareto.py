@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 from gibbsbound.bounds import pareto
-from gibbsbound.results import diagnostics
+from gibbsbound.sweeps import diagnostics
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gibbsbound as gb
-from gibbsbound.samplers import pilot
+from gibbsbound.engine import pilot
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")
 

@@ -14,7 +14,7 @@ import pytest
 
 import gibbsbound as gb
 from gibbsbound import limits
-from gibbsbound.files import layout, reading
+from gibbsbound.cli.readers import layout, reading
 from gibbsbound.tables.conventions import Conventions
 
 pytestmark = pytest.mark.filterwarnings("default::gibbsbound.DataWarning")
@@ -234,7 +234,7 @@ def test_predictions_that_do_not_fit_on_the_disk_are_an_error(run, tmp_path):
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
     code = """
 from gibbsbound.losses import compiled
-from gibbsbound.samplers import kernels
+from gibbsbound.kernels import kernels
 assert compiled.built_in("absolute").address and kernels.compiled(kernels.is_wrong)(-1.0) == 1
 """
     done = limited(50, code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})

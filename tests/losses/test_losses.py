@@ -14,8 +14,8 @@ from scipy import stats
 
 import gibbsbound as gb
 from gibbsbound.bounds.statements import Betting
+from gibbsbound.engine import checkpoint, jobs
 from gibbsbound.losses import compiled
-from gibbsbound.samplers import checkpoint, jobs
 
 QUICK = {"effort": 0.05, "seed": 0}
 HINGE = gb.CustomLoss(lambda score, y: max(0.0, 1.0 - y * score))

@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 from sklearn.preprocessing import PolynomialFeatures
 
 import gibbsbound as gb
-from gibbsbound.features.monomials import Monomials
+from gibbsbound.models.polynomial import Monomials
 
 
 @given(st.integers(1, 5), st.integers(1, 5))

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from starved import prepared, starved_runs, truth
 
 import gibbsbound as gb
-from gibbsbound.samplers import kernels
+from gibbsbound.kernels import kernels
 
 X = np.linspace(-2, 2, 24)[:, None]
 SIGNS = np.where((np.abs(X[:, 0] - 0.5) < 1) != (np.arange(24) % 11 == 3), 1, -1)

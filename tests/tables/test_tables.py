@@ -12,7 +12,7 @@ from scipy import sparse
 
 import gibbsbound as gb
 from gibbsbound import arrays as arrays_module, limits
-from gibbsbound.samplers import pilot
+from gibbsbound.engine import pilot
 
 X, y = line(60, 3)
 X = np.rint(20 * X) + 60

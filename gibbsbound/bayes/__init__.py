@@ -1,0 +1,1 @@
+"""`compare`: Bayes beside PAC-Bayes."""

@@ -1,0 +1,165 @@
+"""`certify`: a predictor with a bound that does not depend on mixing."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gibbsbound import arguments
+from gibbsbound.bounds.statements import Statement
+from gibbsbound.certificates.certificate import Certificate
+from gibbsbound.certificates.claims import Brier, Claim, Setting, listed, main_share, require_proofs
+from gibbsbound.certificates.issuing import Run, has_floor, issue
+from gibbsbound.engine import annealing, plans
+from gibbsbound.engine.policy import Policy
+from gibbsbound.losses.base import Loss
+from gibbsbound.models.mixtures import Model
+from gibbsbound.streams import Purpose, stream
+from gibbsbound.studies import aiming
+from gibbsbound.studies.options import Options, documented
+from gibbsbound.studies.study import Study, start
+
+PREDICTORS = ("ensemble", "single")
+
+
+@documented
+def certify(
+    X: Any,
+    y: Any,
+    model: Model | None = None,
+    *,
+    delta: float = 0.05,
+    predictor: str = "ensemble",
+    claims: Sequence[Claim] | None = None,
+    beta: float | str | None = None,
+    particles: int | None = None,
+    loss: Loss | None = None,
+    groups: Any = None,
+    strict: bool = True,
+    seed: int | None = None,
+    effort: float = 1.0,
+    prior_rows: int | str = "auto",
+    n_jobs: int | None = None,
+    executor: Any = None,
+    progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Certificate:
+    """Fit a predictor and prove a bound on its error, whether or not the sampler mixes.
+
+    The rows, or their groups, must be independent draws from the source of future ones. Fitting
+    anything to them beforehand voids the guarantee: put it in `Features` instead. So does keeping
+    the best of k calls, unless each is given ``delta / k``. Too little `effort` loosens the bound,
+    and never falsifies it.
+
+    Parameters
+    ----------
+    {data}
+    model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
+        The default is ``Linear()``. Of a mixture, one class is chosen and its weight paid for.
+    delta : float
+        The probability, over the rows and the run, with which the bounds may fail.
+    predictor : {"ensemble", "single"}
+        Whether to certify weighted members and the predictors made from them, or to spend all of
+        `delta` on one deterministic predictor, whose bound is then about as tight.
+    claims : list, optional
+        Further claims from `gibbsbound.claims`, which need ``predictor="single"``. They share half
+        of `delta`, and hold together with the main bound. Choose them before you see the rows.
+    beta : float or "bayes", optional
+        The final inverse temperature. By default a pilot run picks the one with the least bound.
+        "bayes" is m, at which `Logistic` gives the Bayesian's own posterior.
+    particles : int, optional
+        The size of the ensemble: by default 256, or as few as 2 on a large table.
+    {strict}
+    {shared}
+
+    Returns
+    -------
+    Certificate
+
+    Raises
+    ------
+    ValueError
+        Also if the guarantee is known to be void, or if the result would not pass
+        `Certificate.verify`, as when β is so large that rounding eats the KL.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> certificate = gb.certify(X, y, predictor="single", seed=0)
+    >>> certificate.single.error(X_test, y_test) < certificate.bound
+    True
+    """
+    options = Options(
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict
+    )
+    delta = arguments.fraction("delta", delta)
+    single = arguments.choice("predictor", predictor, PREDICTORS) == "single"
+    if (further := listed(claims)) and not single:
+        raise ValueError("Claims are proven only of one predictor. Pass predictor='single'.")
+    if isinstance(beta, str) and beta == "bayes":
+        options.loss.require_bayes()
+    elif beta is not None:
+        beta = options.beta("beta", beta)
+    particles = None if particles is None else arguments.count("particles", particles)
+    settings: dict[str, Any] = {
+        "study": "certify",
+        "delta": delta,
+        "beta": beta,
+        "particles": particles,
+    }
+    settings |= {"predictor": predictor} if single else {}
+    settings |= {"claims": repr(further)} if further else {}
+    kept = particles or Policy.PARTICLES
+    with start(X, y, model, options, kept, proves=True, **settings) as study:
+        m, forecast = study.problem.m, study.forecast
+        # The statements are fixed here, by the prior rows and the counts alone.
+        require_proofs(further, Setting(study.problem.rows, has_floor(study.problem)))
+        # The binomial tail needs independent rows, and a user who set the run's terms wants a run.
+        may_hold_out = single and groups is None and beta is None and particles is None
+        may_hold_out &= bool(further or not options.loss.regression)  # or it would gain no tail
+        own_fit = forecast.own_fit if forecast and may_hold_out else None
+        further += [Brier()] * (options.loss.probabilities and not single)
+        statement = study.statement(main_share(delta, further), own_fit is not None)
+        if own_fit is None:
+            wanted = None if beta is None else float(m if beta == "bayes" else beta)
+            run = _anneal(study, statement, wanted, particles, single)
+        else:
+            run = Run.none(study.candidates[0].name, study.candidates[0].features, own_fit)
+    return issue(study.problem, study.settings, run, statement, further, predictor)
+
+
+def _anneal(
+    study: Study, statement: Statement, beta: float | None, particles: int | None, single: bool
+) -> Run:
+    problem, costs = study.problem, study.problem.outcome.costs
+
+    # The pilot may look at the rows as it likes. It ends with a plan.
+    if beta is None and problem.loss.is_error and (c := getattr(statement, "c", None)):
+        beta = c * problem.m  # where Catoni's bound is least
+    if problem.loss.aims(problem.rows.classes) is None:
+        found = study.scout(statement.score, beta, statement=statement)
+    else:
+        found = study.choose(lambda: aiming.scout(study, statement, beta, single))
+        costs = tuple(np.ravel(found.costs).tolist())  # type: ignore[arg-type]
+    survey, candidate = found.survey, study.candidates[found.index]
+    plan = study.decide("plan", lambda: plans.plan(survey, found.beta, study.effort, particles))
+    expected = study.decide("shortfall", lambda: plans.expected_shortfall(survey, plan, found.beta))
+
+    # The certified runs get that plan, fresh streams and the rows, and nothing else.
+    runs = annealing.runs(plan, survey.energy, problem.seed, Purpose.CERTIFIED_RUN)
+    study.runner.finish(runs, survey.energy, "certifying")
+    pool = annealing.pool(runs)
+    if single:
+        pool = pool.drawn(stream(problem.seed, Purpose.SINGLE))
+
+    coefficients = survey.frame.coefficients(
+        pool.positions, stream(problem.seed, Purpose.COEFFICIENTS)
+    )
+    rows = None if plan.rows is None else int(plan.rows[-1])
+    scatter = float(pool.run_log_z.var()) / (2 * max(1, len(runs) - 1)) if rows is None else 0.0
+    return Run(
+        candidate.name, candidate.features, coefficients, pool.weights,
+        pool.errors / survey.energy.total(rows), found.beta, pool.log_z + candidate.log_weight,
+        max(expected, scatter), rows, costs,
+    )  # fmt: skip

@@ -1,0 +1,1 @@
+"""Reading tables from files, as people save them."""

@@ -1,0 +1,67 @@
+"""A job is one independent chain or run, which can stop, be copied and go on anywhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import deepcopy
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+from gibbsbound.kernels.energy import Energy
+
+CHUNK_CELLS = 6e8  # about 0.05 s of work, so that an interrupt is answered soon
+
+
+class Job(ABC):
+    """Work in `units` pieces. The result depends on the stream alone, not on the stops."""
+
+    def __init__(
+        self, schedule: object, units: int, sweeps_per_unit: float, rng: np.random.Generator
+    ) -> None:
+        self.schedule, self.units, self.sweeps_per_unit = schedule, units, sweeps_per_unit
+        self.rng, self.done = rng, 0
+
+    @property
+    def finished(self) -> bool:
+        """Whether all the work is done."""
+        return self.done == self.units
+
+    def advance(self, energy: Energy) -> None:
+        """Do the next short chunk."""
+        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * energy.sweep_work())))
+        stop = min(self.units, self.done + units)
+        with energy.working() as scratch:
+            while self.done < stop:
+                self.done = self.work(energy, stop, scratch)
+
+    @abstractmethod
+    def work(self, energy: Energy, stop: int, scratch: Array) -> int:
+        """Do one or more units, not beyond `stop`, and return how many are now done."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """Return every array that the work changes."""
+
+    def state(self) -> dict[str, Array]:
+        """Return all that has changed since the job was made."""
+        generator = self.rng.bit_generator.state
+        counters = [self.done, generator["has_uint32"], generator["uinteger"]]
+        words = np.concatenate([np.array(counters, np.uint64), generator["state"]["state"]])
+        return {"words": words, **self.arrays()}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        """Go on from the `state` of a job that was made in the same way."""
+        for name, array in self.arrays().items():
+            array[...] = state[name]
+        generator = dict(self.rng.bit_generator.state)
+        self.done, generator["has_uint32"], generator["uinteger"] = state["words"][:3].tolist()
+        self.rng.bit_generator.state = generator | {"state": {"state": state["words"][3:]}}
+
+
+def finish(jobs: Sequence[Job], energy: Energy) -> list[dict[str, Array]]:
+    """Run copies of the jobs to their end, on a worker, and return their states."""
+    energy, copies = energy.realigned(), deepcopy(jobs)
+    for job in copies:
+        while not job.finished:
+            job.advance(energy)
+    return [job.state() for job in copies]

@@ -1,0 +1,111 @@
+"""Parallel tempering on a frozen ladder. Plain Metropolis is the case of one rung."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gibbsbound.arrays import Array, freeze
+from gibbsbound.engine import population
+from gibbsbound.engine.jobs import Job
+from gibbsbound.engine.tuning import Tuning
+from gibbsbound.kernels import kernels
+from gibbsbound.kernels.energy import Energy
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """The settings of a chain, frozen when the pilot ends."""
+
+    total: float  # the weight of all the rows
+    betas: Array  # a chain first anneals down all of these
+    tuning: Tuning  # at each of them
+    sweeps: Array  # in a round, on each of the last len(sweeps) β, which are the chain's rungs
+    descent: int  # sweeps at each β on the way down
+    burn_in: int  # rounds
+    draws: int
+    thinning: int  # rounds for each draw
+    batches: int  # of rounds, each with a histogram of its own
+    recorded: int  # how many of the coldest rungs keep their draws
+    history: int | None = None  # the most rounds whose totals are kept, if not as histograms
+    hot_period: int = 1  # all rungs but the last move once in so many rounds, and swap in each
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    @property
+    def rungs(self) -> Array:
+        """The β that the chain samples."""
+        return self.betas[-len(self.sweeps) :]
+
+    @property
+    def rounds(self) -> int:
+        """The number of rounds after the burn-in."""
+        return self.draws * self.thinning
+
+
+class Chain(Job):
+    """One chain, independent of the others from its first draw from the prior.
+
+    A unit of its work is one visit to one rung.
+    """
+
+    def __init__(self, ladder: Ladder, energy: Energy, rng: np.random.Generator) -> None:
+        rungs, size = len(ladder.sweeps), energy.size
+        visits = (ladder.burn_in + ladder.rounds) * rungs
+        super().__init__(ladder, len(ladder.betas) - 1 + visits, ladder.sweeps.mean() + 0.5, rng)
+        self.ladder = ladder
+        self.walkers = population.from_prior(rungs, energy, rng)
+        counts = int(ladder.total) + 1 if energy.has_histogram else 0
+        self.record = kernels.Record(
+            occupants=np.arange(rungs),
+            last_ends=np.full(rungs, -1),
+            histograms=np.zeros((ladder.batches, counts), np.int64),
+            history=np.zeros((min(ladder.history or 0, ladder.rounds), rungs, ladder.sweeps[0])),
+            visits=np.zeros(ladder.batches, np.int64),
+            accepted=np.zeros((rungs, size), np.int64),
+            swaps=np.zeros(rungs - 1),
+            trips=np.zeros(1, np.int64),
+            kept_positions=np.zeros((ladder.draws, ladder.recorded, size)),
+            kept_errors=np.zeros((ladder.draws, rungs), energy.dtype),
+        )
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = self.walkers._asdict() | self.record._asdict()
+        return {name: array for name, array in arrays.items() if array.size}
+
+    def continued(self, ladder: Ladder, energy: Energy) -> "Chain":
+        """Return a chain that goes on from this finished one, which becomes its burn-in."""
+        chain = Chain(ladder, energy, self.rng)
+        for mine, its in zip(self.walkers, chain.walkers, strict=True):
+            its[...] = mine[self.record.occupants]
+        chain.done = chain.units - ladder.rounds * len(ladder.sweeps)
+        return chain
+
+    def work(self, energy: Energy, stop: int, scratch: Array) -> int:
+        """Take the next step of the descent, or visit rungs."""
+        ladder, rungs = self.ladder, len(self.ladder.sweeps)
+        target, descents = energy.on(), len(ladder.betas) - 1
+        if self.done < descents:
+            self._descend(target, self.done + 1, scratch)
+            return self.done + 1
+        # Visits are numbered from the end of the burn-in.
+        origin = descents + ladder.burn_in * rungs
+        kernels.temper(
+            target, self.walkers, ladder.rungs / ladder.total,
+            ladder.tuning.at(slice(-rungs, None)), ladder.sweeps.copy(), self.done - origin,
+            stop - origin, ladder.thinning, ladder.hot_period, self.rng, scratch, self.record,
+        )  # fmt: skip
+        return stop
+
+    def _descend(self, target: kernels.Target, level: int, scratch: Array) -> None:
+        """Anneal the coldest rung's walker one level further, leaving a copy on each rung."""
+        ladder, walkers = self.ladder, self.walkers
+        hot, cold = ladder.betas[level - 1 : level + 1] / ladder.total
+        kernels.anneal(
+            target, population.some(walkers, slice(-1, None)), np.zeros(1),
+            ladder.tuning.at(level), hot, cold, ladder.descent, self.rng, scratch,
+            np.zeros(walkers.positions.shape[1], np.int64),
+        )  # fmt: skip
+        if len(ladder.sweeps) > 1:
+            walkers.positions[level] = walkers.positions[-1]
+            walkers.errors[level] = walkers.errors[-1]

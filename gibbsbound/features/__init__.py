@@ -1,1 +1,0 @@
-"""Maps from encoded columns to features."""

@@ -1,1 +1,0 @@
-"""Immutable results, with their tables, diagnostics and files."""

@@ -1,0 +1,1 @@
+"""`mdl` and `srm`: choosing one classifier."""

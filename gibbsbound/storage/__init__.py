@@ -1,0 +1,1 @@
+"""Saved results: their stored forms, the file that holds them, and older formats."""

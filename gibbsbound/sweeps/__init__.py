@@ -1,0 +1,1 @@
+"""`sweep` and `sample`, and their results."""

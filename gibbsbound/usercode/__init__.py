@@ -1,0 +1,1 @@
+"""Fixing users' functions and models as they are, and knowing them again."""
