@@ -5,11 +5,13 @@ from numba import njit
 
 import gibbsbound as gb
 from benchmarks.common import fastest, markdown, publish, wdbc
-from gibbsbound.engine import pilot, population
-from gibbsbound.engine.policy import Policy
-from gibbsbound.engine.runner import Runner
-from gibbsbound.kernels import choosing, explorers, kernels
-from gibbsbound.kernels.space import Space
+from gibbsbound.engine import loops
+from gibbsbound.engine.target import padded
+from gibbsbound.kernels import choosing
+from gibbsbound.kernels.counting import count_errors
+from gibbsbound.kernels.energy import aligned
+from gibbsbound.kernels.explorer import Sample
+from gibbsbound.kernels.space import cooled
 from gibbsbound.tables.outcomes import Categorical
 from tests.exact import line
 
@@ -21,31 +23,23 @@ def bare_passes(margins, columns, sweeps):
     total = 0
     for sweep in range(sweeps):
         for axis in range(len(columns)):
-            total += kernels.count_errors(
-                margins, columns, axis, np.float32(1e-3 * sweep), None, None
-            )
+            total += count_errors(margins, columns, axis, np.float32(1e-3 * sweep), None, None)
     return total
 
 
 def nanoseconds(signed):
     """Return the time of a tuned step at β = m, of a bare pass, and of a NumPy proposal."""
     (m, size), rng = signed.shape, np.random.Generator(np.random.SFC64(0))
-    sample = explorers.Sample(
-        signed.__getitem__, np.ones(m), None, gb.ZeroOne(), Categorical(()), m
-    )
+    sample = Sample(signed.__getitem__, np.ones(m), None, gb.ZeroOne(), Categorical(()), m)
     prior = gb.LatentPrior(np.zeros(size), np.ones(size), np.zeros(size))
-    with Runner() as runner:
-        space = Space(choosing.choose(sample, prior))
-        survey = pilot.Pilot(space, Policy(), WALKERS, rng, runner).explore(float(m))
-    target, scratch = survey.energy.on(), survey.energy.scratch()
-    steps = survey.tuning(survey.betas[-1:]).at(0)._replace(near_rows=np.int64(0))
-    walkers = population.from_prior(WALKERS, survey.energy, rng)
-    walkers.positions[:] = survey.positions
+    pilot = cooled(choosing.choose(sample, prior), WALKERS, float(m), rng, 1)[0]
+    target, walkers, margins = pilot.target, pilot.walkers, aligned(padded(m))
+    steps = pilot.explore(float(m)).proposals(np.array([m])).at(0)
     rows, batch = np.ascontiguousarray(signed.T, np.float32), np.zeros((256, size), np.float32)
 
     def metropolis():
         weights, accepted = np.zeros(WALKERS), np.zeros(size, np.int64)
-        kernels.anneal(target, walkers, weights, steps, 1.0, 1.0, SWEEPS, rng, scratch, accepted)
+        target.run(loops.anneal, walkers, weights, steps, 1.0, 1.0, SWEEPS, rng, accepted)
 
     def numpy_proposals():
         proposals = batch + rng.standard_normal(batch.shape, np.float32)
@@ -53,7 +47,7 @@ def nanoseconds(signed):
 
     times = fastest(
         metropolis,
-        lambda: bare_passes(scratch[0], target.columns, WALKERS * SWEEPS),
+        lambda: bare_passes(margins, target.data.columns, WALKERS * SWEEPS),
         numpy_proposals,
         repeats=max(8, 200_000 // m),
     )

@@ -1,78 +1,149 @@
-"""Deliberately broken code, made by editing the real source, for the tests to catch."""
+"""Deliberately broken code, made by editing the real source, for the tests to catch.
 
+All the faults of the kernels are in one copy of them, behind a switch that is read as they run. So
+each type of rows is compiled once, and is cached on disk like the real one.
+"""
+
+import importlib
 import inspect
+import shutil
 import sys
+import tempfile
 import types
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
-from gibbsbound.engine import annealing
-from gibbsbound.kernels import kernels
+import numpy as np
+from llvmlite import binding, ir
+from numba import int64
+from numba.extending import intrinsic
 
-EDITS = {
-    "no accept step": (kernels, "if beta * (proposed - errors) < allowance:", "if True:"),
-    "weighting after the move": (kernels, "before_moves = trace[0]", "before_moves = trace[-1]"),
-    "swaps always accepted": (kernels, "if rng.random() < chance:", "if True:"),
-    "no Hamiltonian accept step": (kernels, "if beta * (proposed - total) < surplus:", "if True:"),
-    "no accept step under a real loss": (kernels, "if gain + allowance", "if 9 + allowance"),
-    "rounding left at a spike": (
-        kernels, "or after != 0) and abs(before) < H", "or True) and abs(before) < H",
-    ),
-    "a fresh total unweighted": (kernels, "-= first_beta * (trace[0] -", "-= 0 * (trace[0] -"),
-    "no Jacobian": (kernels, "+ log_jacobian", ""),
-    "far rows unchecked": (kernels, "if first_beta * far_change >", "if 0 >"),
-    "axes in one order": (kernels, "rng.random() < 0.5", "False"),
-    "headings kept on refusal": (kernels, "-before[1, axis]", "before[1, axis]"),
+from gibbsbound.arrays import digest
+from gibbsbound.engine import annealing, loops
+from gibbsbound.kernels import compiling, energy
+
+REDRAW = "{0}if BROKEN:\n{0}    redraw_length(position, rng)\n{0}    {1}\n"
+# The file, some text in it, and what takes its place. BROKEN is true while that fault is on.
+FAULTS = {
+    "no accept step": ("counting", "if beta * (proposed", "if BROKEN or beta * (proposed"),
+    "weighting after the move": ("loops", "moves = trace[0]", "moves = trace[-1 if BROKEN else 0]"),
+    "swaps always accepted": ("loops", "if rng.random() <", "if BROKEN or rng.random() <"),
+    "no Hamiltonian accept step": ("hamiltonian", "if beta * (", "if BROKEN or beta * ("),
+    "no accept step under a real loss": ("rough", "if gain +", "if (9 if BROKEN else gain) +"),
+    "rounding left at a spike": ("rough", "or after != 0)", "or after != 0 or BROKEN)"),
+    "a fresh total unweighted": ("loops", "-= first_beta *", "-= (not BROKEN) * first_beta *"),
+    "no Jacobian": ("proposals", "+ log_jacobian", "+ (not BROKEN) * log_jacobian"),
+    "far rows unchecked": ("screened", "if first_beta * far", "if not BROKEN and first_beta * far"),
+    "axes in one order": ("screened", "rng.random() < 0.5", "rng.random() < 0.5 and not BROKEN"),
+    "headings kept on refusal": ("screened", "-before[1,", "(1 if BROKEN else -1) * before[1,"),
     # Before the first move, annealing would weight the change in the total, and stay unbiased.
     "radius redrawn under a smooth loss": (
-        kernels,
-        "        trace[move] = total\n",
-        "        redraw_length(position, rng)\n"
-        "        total = trace[move] = slope(target, position, scratch, gradient)\n",
+        "hamiltonian", "        trace[move] = total\n",
+        REDRAW.format(8 * " ", "total = slope(target, position, scratch, gradient)")
+        + "        trace[move] = total\n",
     ),
     "a network's radius redrawn": (
-        kernels,
-        "            accepted[start:], own[start:],\n        )  # fmt: skip\n",
-        "            accepted[start:], own[start:],\n        )\n"
-        "        redraw_length(position, rng)\n"
-        "        own[-1] = measure(target, position, scratch)\n",
+        "network_steps", "totals[start:],\n        )  # fmt: skip\n",
+        "totals[start:],\n        )\n"
+        + REDRAW.format(8 * " ", "totals[-1] = measure(network, position, scratch)"),
     ),
-    "no accept step for a unit": (kernels, "(place + 1)) * (proposed - total) <", "0) * 0 - 9 <"),
-    "no accept step for a formula": (kernels, "(first + axis)) < allowance", "0) < np.inf"),
-    "stale offsets": (kernels, "= moved if mine else truth, rival", "= truth, rival"),
+    "no accept step for a unit": ("network_steps", "if (first_beta", "if BROKEN or (first_beta"),
+    "no accept step for a formula": ("formula", "if (proposed -", "if BROKEN or (proposed -"),
+    "stale offsets": ("many_classes", "moved if mine else", "moved if mine and not BROKEN else"),
+}  # fmt: skip
+# These are in engine/annealing.py, which is plain Python.
+ANNEALING_FAULTS = {
     "change of subset unweighted": (
-        annealing,
-        "log_weights += (plan.row_betas[stage] - first_beta) * walkers.errors",
-        "walkers.errors[:] = recount(energy.on(rows), walkers, scratch)",
+        "log_weights += (betas[0] / old_weight - betas[0] / weight) * walkers.totals",
+        "walkers.totals[:] = recount(target.ready(rows[1]), walkers)",
     ),
     "best particle taken": (
-        annealing, "systematic(self.weights, 1, rng)", "[self.errors.argmin()]",
+        "systematic(normalized(self.log_weights), 1, rng)",
+        "[self.risks.argmin()]",
     ),
-}  # fmt: skip
+}
+HEADER = "from broken import switch\nfrom broken_kernels.proposals import redraw_length\n"
+SWITCH = np.zeros(1, np.int64)
+binding.add_symbol("broken_switch", SWITCH.ctypes.data)
 
 
-def recount(target, walkers, scratch):
-    margins = (
-        walkers.positions @ target.columns[:, : target.rows] + target.offsets[:, : target.rows]
-    )
+@intrinsic
+def switch(_):
+    def generate(context, builder, *_):
+        return builder.load(context.get_c_value(builder, ir.IntType(64), "broken_switch"))
+
+    return int64(), generate
+
+
+def recount(data, walkers):
+    margins = walkers.positions @ data.columns[:, : data.rows] + data.offsets[:, : data.rows]
     return (margins <= 0).sum(axis=1)
 
 
+def copied_sources():
+    """Return the kernels and the engine's loops, as the files of a package `broken_kernels`."""
+    sources = {}
+    for path in (*Path(compiling.__file__).parent.glob("*.py"), Path(loops.__file__)):
+        text = path.read_text("utf-8").replace("gibbsbound.kernels", "broken_kernels")
+        text = text.replace("gibbsbound.engine.loops", "broken_kernels.loops")
+        sources[path.stem] = text.replace(
+            "from gibbsbound.engine import loops, walkers",
+            "from broken_kernels import loops\nfrom gibbsbound.engine import walkers",
+        )
+    return sources
+
+
 @cache
-def _edited(fault):
-    module, old, new = EDITS[fault]
-    source = inspect.getsource(module).replace("cache=True", "cache=False")
-    assert source.count(old) == 1, f"the source no longer has the line that {fault!r} edits"
-    copy = types.ModuleType(f"broken_{len(sys.modules)}")
-    sys.modules[copy.__name__], copy.recount = copy, recount
-    exec(source.replace(old, new), vars(copy))
-    if module is kernels:
-        # The samplers go on making targets of the real types.
-        for table in (copy.MOVES, copy.CARRIES):
-            table.update({getattr(kernels, k.__name__): v for k, v in list(table.items()) if k})
-    return module, copy
+def _broken_kernels():
+    sources = copied_sources()
+    for number, (fault, (name, old, new)) in enumerate(FAULTS.items(), 1):
+        assert sources[name].count(old) == 1, f"{name} no longer has the text that {fault!r} edits"
+        sources[name] = sources[name].replace(old, new.replace("BROKEN", f"(switch() == {number})"))
+    for name in {name for name, *_ in FAULTS.values()}:
+        sources[name] += HEADER if name not in ("loops", "proposals") else HEADER.split("\n")[0]
+
+    cache_folder = Path(__file__).parent / "__pycache__"
+    folder = cache_folder / f"broken_{digest(sorted(sources.items()))[:12]}"
+    if not folder.exists():
+        cache_folder.mkdir(exist_ok=True)
+        (package := Path(tempfile.mkdtemp(dir=cache_folder), "broken_kernels")).mkdir()
+        for name, text in sources.items():
+            (package / f"{name}.py").write_text(text, "utf-8")
+        with suppress(OSError):  # another worker was first
+            package.parent.rename(folder)
+    for other in set(cache_folder.glob("broken_*/")) - {folder}:
+        shutil.rmtree(other, ignore_errors=True)
+
+    sys.path.append(str(folder))
+    modules = {name: importlib.import_module(f"broken_kernels.{name}") for name in sources}
+    # The explorers go on making tuples of the real types.
+    for function in {
+        f for module in modules.values() for f in vars(module).values() if callable(f)
+    }:
+        for kind, body in list(getattr(function, "registry", {}).items()):
+            if kind.__module__.startswith("broken_kernels"):
+                real = importlib.import_module(kind.__module__.replace("broken_", "gibbsbound."))
+                function.register(getattr(real, kind.__name__), body)
+    return modules
 
 
 def break_kernels(monkeypatch, fault):
-    module, copy = _edited(fault)
-    for name in ("anneal", "temper") if module is kernels else ("Annealing", "Pool"):
-        monkeypatch.setattr(module, name, getattr(copy, name))
+    """Switch one fault on, until the test ends or another is switched on."""
+    if fault in ANNEALING_FAULTS:
+        (old, new), source = ANNEALING_FAULTS[fault], inspect.getsource(annealing)
+        assert source.count(old) == 1, f"annealing no longer has the text that {fault!r} edits"
+        sys.modules["broken_annealing"] = copy = types.ModuleType("broken_annealing")
+        copy.recount = recount
+        exec(source.replace(old, new), vars(copy))
+        for name in ("cool", "Pool"):
+            monkeypatch.setattr(annealing, name, getattr(copy, name))
+        return
+    modules = _broken_kernels()
+    SWITCH[0] = 0 if fault is None else 1 + list(FAULTS).index(fault)
+
+    def compiled(loop):
+        home = modules[loop.__module__.rpartition(".")[2]]
+        return modules["compiling"].compiled(getattr(home, loop.__name__))
+
+    monkeypatch.setattr(energy, "compiled", compiled)

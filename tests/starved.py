@@ -3,6 +3,7 @@
 import numpy as np
 from exact import arcs, line, quadrature
 
+from gibbsbound.arrays import normalized
 from gibbsbound.engine import annealing
 from gibbsbound.streams import Purpose
 from gibbsbound.studies.options import Options
@@ -33,30 +34,36 @@ def circle(X, y):
 def prepared(model, rows=(X, y), prior_rows="auto", beta=BETA, **options):
     options = Options(0, 1.0, prior_rows, 1, None, False, **options)
     with start(*rows, model, options, 0, study="") as study:
-        return study, study.survey(0, beta)
+        return study, study.explore(0, beta)
+
+
+def starved_plan(scouted, particles, rows=None, retune=lambda proposals: proposals):
+    """Return a plan of three stages, with one sweep in each."""
+    betas = scouted.survey.ladder(scouted.beta, 3)
+    rows = np.full(4, scouted.target.rows) if rows is None else rows
+    proposals = retune(scouted.survey.proposals(betas[1:]))
+    return annealing.Plan(betas, rows, proposals, 1, particles, annealing.Keeping.last(betas))
+
+
+def pool_of(plan, target, seed):
+    runs = annealing.runs(plan, target, seed, Purpose.CERTIFIED_RUN)
+    for run in runs:
+        while not run.finished:
+            run.advance(target)
+    return annealing.Pool.of(runs)
 
 
 def starved_runs(
-    survey,
-    particles,
-    repeats=3000,
-    log_z=lambda pool: pool.log_z,
-    *,
-    rows=None,
-    single=False,
-    retune=lambda tuning: tuning,
+    scouted, particles, repeats=None, log_z=lambda pool: pool.log_z, *, single=False, **options
 ):
-    """Return Ẑ·W[g] from runs of three stages, with one sweep in each."""
-    betas, energy = survey.ladder(survey.betas[-1], 3), survey.energy
-    totals = [energy.total(size) for size in ([None] * 4 if rows is None else rows)]
-    plan = annealing.Plan(betas / totals, retune(survey.tuning(betas[1:])), 1, particles, rows)
-    scratch, rng, values = energy.scratch(), np.random.default_rng(0), []
-    for seed in range(repeats):
-        runs = annealing.runs(plan, energy, seed, Purpose.CERTIFIED_RUN)
-        for run in runs:
-            while not run.finished:
-                run.done = run.work(energy, run.units, scratch)
-        pool = annealing.pool(runs).drawn(rng) if single else annealing.pool(runs)
-        g = functions(survey.frame.coefficients(pool.positions, rng), pool.errors / totals[-1])
-        values.append(np.exp(log_z(pool)) * pool.weights @ g)
-    return values
+    """Return Ẑ·W[g] from each of some starved runs, by default of 12,000 particles in all."""
+    repeats = repeats or 12_000 // particles[0]
+    plan, rng = starved_plan(scouted, particles, **options), np.random.default_rng(0)
+    pools = [pool_of(plan, scouted.target, seed) for seed in range(repeats)]
+    pools = [pool.drawn(rng) for pool in pools] if single else pools
+    positions, risks = (
+        np.concatenate([getattr(p, name) for p in pools]) for name in ("positions", "risks")
+    )
+    g = functions(scouted.frame.coefficients(positions, rng), risks).reshape(repeats, -1, 5)
+    weights = normalized(np.array([pool.log_weights for pool in pools]))
+    return np.exp(list(map(log_z, pools)))[:, None] * np.einsum("rp,rpg->rg", weights, g)

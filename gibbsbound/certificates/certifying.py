@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from gibbsbound import arguments
+from gibbsbound.arrays import normalized
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.certificate import Certificate
 from gibbsbound.certificates.claims import Brier, Claim, Setting, listed, main_share, require_proofs
 from gibbsbound.certificates.issuing import Run, has_floor, issue
-from gibbsbound.engine import annealing, plans
-from gibbsbound.engine.policy import Policy
+from gibbsbound.engine import plans
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
 from gibbsbound.streams import Purpose, stream
@@ -110,7 +110,7 @@ def certify(
     }
     settings |= {"predictor": predictor} if single else {}
     settings |= {"claims": repr(further)} if further else {}
-    kept = particles or Policy.PARTICLES
+    kept = particles or plans.PARTICLES
     with start(X, y, model, options, kept, proves=True, **settings) as study:
         m, forecast = study.problem.m, study.forecast
         # The statements are fixed here, by the prior rows and the counts alone.
@@ -138,28 +138,24 @@ def _anneal(
     if beta is None and problem.loss.is_error and (c := getattr(statement, "c", None)):
         beta = c * problem.m  # where Catoni's bound is least
     if problem.loss.aims(problem.rows.classes) is None:
-        found = study.scout(statement.score, beta, statement=statement)
+        scouted = study.scout(statement.score, beta, statement=statement)
     else:
-        found = study.choose(lambda: aiming.scout(study, statement, beta, single))
-        costs = tuple(np.ravel(found.costs).tolist())  # type: ignore[arg-type]
-    survey, candidate = found.survey, study.candidates[found.index]
-    plan = study.decide("plan", lambda: plans.plan(survey, found.beta, study.effort, particles))
-    expected = study.decide("shortfall", lambda: plans.expected_shortfall(survey, plan, found.beta))
-
-    # The certified runs get that plan, fresh streams and the rows, and nothing else.
-    runs = annealing.runs(plan, survey.energy, problem.seed, Purpose.CERTIFIED_RUN)
-    study.runner.finish(runs, survey.energy, "certifying")
-    pool = annealing.pool(runs)
+        scouted = aiming.scout(study, statement, beta, single)
+        costs = tuple(np.ravel(scouted.costs).tolist())  # type: ignore[arg-type]
+    survey, target, candidate = scouted.survey, scouted.target, study.candidates[scouted.index]
+    plan = plans.for_certificate(survey, target, scouted.beta, study.effort, particles)
+    pool = study.anneal(scouted, plan, "certifying", Purpose.CERTIFIED_RUN)
     if single:
         pool = pool.drawn(stream(problem.seed, Purpose.SINGLE))
-
-    coefficients = survey.frame.coefficients(
+    coefficients = scouted.frame.coefficients(
         pool.positions, stream(problem.seed, Purpose.COEFFICIENTS)
     )
-    rows = None if plan.rows is None else int(plan.rows[-1])
-    scatter = float(pool.run_log_z.var()) / (2 * max(1, len(runs) - 1)) if rows is None else 0.0
+    rows = None if survey.rows_per_beta is None else int(plan.rows[-1])
+    scatter = (
+        float(pool.run_log_z.var()) / (2 * max(1, len(plan.particles) - 1)) if rows is None else 0.0
+    )
     return Run(
-        candidate.name, candidate.features, coefficients, pool.weights,
-        pool.errors / survey.energy.total(rows), found.beta, pool.log_z + candidate.log_weight,
-        max(expected, scatter), rows, costs,
+        candidate.name, candidate.features, coefficients, normalized(pool.log_weights),
+        pool.risks, scouted.beta, pool.log_z + candidate.log_weight,
+        max(plans.expected_shortfall(survey, target, plan), scatter), rows, costs,
     )  # fmt: skip

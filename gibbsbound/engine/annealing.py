@@ -1,21 +1,21 @@
 """The certified run: a population that is annealed along a plan, and cannot adapt.
 
-The proof in docs/guarantee.md rests on this file and on `kernels.anneal`. A run is given an
+The proof in docs/guarantee.md rests on this file and on `loops.anneal`. A run is given an
 immutable `Plan` and a stream of its own. It has no way to reach the pilot, its length is fixed
 before it starts, and each move sees a single walker.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized, systematic
-from gibbsbound.engine import population
+from gibbsbound.arrays import Array, freeze, log_mean_exp, log_sum_exp, normalized, systematic
+from gibbsbound.engine import loops
 from gibbsbound.engine.jobs import Job
-from gibbsbound.engine.tuning import Tuning
-from gibbsbound.kernels import kernels
-from gibbsbound.kernels.energy import Energy
+from gibbsbound.engine.target import Target
+from gibbsbound.engine.walkers import Proposals, Walkers
 from gibbsbound.streams import Purpose, stream
 
 
@@ -26,11 +26,16 @@ class Keeping:
     stages: Array  # in rising order; 0 is the prior
     betas: Array
     log_c: Array  # minus the pilot's log Z. The run's own would bias the measure
-    particles: int  # from each run at each of them
+    particles: int | None = None  # from each run at each of them, if not all
     even_share: float = 0.0  # the part of the measure that the stages share alike
 
     def __post_init__(self) -> None:
         freeze(self)
+
+    @classmethod
+    def last(cls, betas: Array) -> "Keeping":
+        """Keep every particle at the last of some temperatures, and no others."""
+        return cls(np.array([len(betas) - 1]), betas[-1:], np.zeros(1))
 
     def log_shares(self, risks: Array) -> Array:
         """Return log a_t for particles with these mean losses, (..., their own stage).
@@ -43,17 +48,25 @@ class Keeping:
         even = np.log(self.even_share / len(self.betas)) if self.even_share else -np.inf
         return np.logaddexp(balanced, even)
 
+    def log_masses(self, pool: "Pool", risks: Array) -> Array:
+        """Return log μ_i, given the particles' mean losses on all the rows, (..., stage).
+
+        The mean of μ is the prior. It takes back the energy that the run itself used.
+        """
+        energies = self.betas * pool.risks.reshape(risks.shape)
+        return pool.log_weights.reshape(risks.shape) + energies + self.log_shares(risks)
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Every choice of a certified run, made before its first random number."""
 
-    row_betas: Array  # β over the weight of the rows read: 0, and then after each stage
-    tuning: Tuning  # for each stage
+    betas: Array  # 0, and then after each stage
+    rows: Array  # how many of the first rows are read at each of those
+    proposals: Proposals  # for each stage
     sweeps: int  # in each stage
     particles: tuple[int, ...]  # in each of the independent runs
-    rows: Array | None = None  # how many of the first rows are read at each of those, if not all
-    keeping: Keeping | None = None  # for a certified path
+    keeping: Keeping
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -63,120 +76,112 @@ class Annealing(Job):
     """One run. A unit of its work carries one particle through one stage."""
 
     def __init__(
-        self, plan: Plan, energy: Energy, particles: int, rng: np.random.Generator
+        self, plan: Plan, target: Target, particles: int, rng: np.random.Generator
     ) -> None:
-        super().__init__(plan, len(plan.tuning) * particles, plan.sweeps + 0.5, rng)
+        super().__init__(plan, (len(plan.betas) - 1) * particles, plan.sweeps + 0.5, rng)
         self.plan = plan
-        self.walkers = population.from_prior(particles, energy, rng)
+        self.walkers = Walkers.from_prior(particles, target, rng)
         self.log_weights = np.zeros(particles)  # their mean, exponentiated, is Ẑ
-        self.kept: dict[str, Array] = {}
-        if keeping := plan.keeping:
-            shape = keeping.particles, len(keeping.stages)
-            self.kept = {
-                "kept_positions": np.zeros((*shape, energy.size)),
-                "kept_totals": np.zeros(shape),
-                "kept_log_z": np.zeros(shape[1]),
-            }
-            self._keep(0)
+        shape = plan.keeping.particles or particles, len(plan.keeping.stages)
+        self.kept_positions = np.zeros((*shape, target.size))
+        self.kept_risks, self.kept_log_weights = np.zeros((2, *shape))
+        self._keep(0, 1.0)
 
     def arrays(self) -> dict[str, Array]:
-        return self.walkers._asdict() | {"log_weights": self.log_weights} | self.kept
+        names = "log_weights", "kept_positions", "kept_risks", "kept_log_weights"
+        return self.walkers._asdict() | {name: getattr(self, name) for name in names}
 
-    def work(self, energy: Energy, stop: int, scratch: Array) -> int:
+    def work(self, target: Target, stop: int) -> int:
         """Carry particles through the present stage, resampling first if it has just begun."""
         plan, particles = self.plan, len(self.log_weights)
         stage, first = divmod(self.done, particles)
         part = slice(first, min(particles, stop - stage * particles))
         if stage > 0 and first == 0:
-            population.resample(self.walkers, self.log_weights, self.rng)
-        walkers, log_weights = population.some(self.walkers, part), self.log_weights[part]
-        first_beta, rows = plan.row_betas[stage], None
-        if plan.rows is not None:
-            # The same β is spread over more rows. Take the old energy out of the weights here,
-            # and the kernel puts the new one in when it counts afresh.
-            old_rows, rows = plan.rows[stage : stage + 2].tolist()
-            first_beta *= energy.total(old_rows) / energy.total(rows)
-            log_weights += (plan.row_betas[stage] - first_beta) * walkers.errors
-        unread_acceptances = np.zeros(energy.size, np.int64)
-        kernels.anneal(
-            energy.on(rows), walkers, log_weights, plan.tuning.at(stage), first_beta,
-            plan.row_betas[stage + 1], plan.sweeps, self.rng, scratch, unread_acceptances,
+            self.walkers.resample(self.log_weights, self.rng)
+        ends = slice(stage, stage + 2)
+        cool(
+            target, self.walkers.part(part), self.log_weights[part], plan.proposals.at(stage),
+            plan.betas[ends], plan.rows[ends].tolist(), plan.sweeps, self.rng,
         )  # fmt: skip
-        if part.stop == particles:
-            self._keep(stage + 1)
+        if part.stop == particles and stage + 1 in plan.keeping.stages:
+            self._keep(stage + 1, target.weight(int(plan.rows[stage + 1])))
         return stage * particles + part.stop
 
-    def _keep(self, stage: int) -> None:
-        """Draw a few particles to stand for this stage, if the plan keeps it."""
-        if (keeping := self.plan.keeping) is None or stage not in keeping.stages:
+    def _keep(self, stage: int, weight: float) -> None:
+        """Store the particles, or a few that stand for them, if the plan keeps this stage."""
+        keeping, log_weights = self.plan.keeping, self.log_weights
+        if stage not in keeping.stages:
             return
-        # In order of their loss, a systematic sample spreads evenly over it.
-        order, place = np.argsort(self.walkers.errors), np.searchsorted(keeping.stages, stage)
-        picks = order[systematic(normalized(self.log_weights[order]), keeping.particles, self.rng)]
-        self.kept["kept_positions"][:, place] = self.walkers.positions[picks]
-        self.kept["kept_totals"][:, place] = self.walkers.errors[picks]
-        self.kept["kept_log_z"][place] = population.log_mean(self.log_weights)
+        picks = np.arange(len(log_weights))
+        if keeping.particles:
+            # In order of their loss, a systematic sample spreads evenly over it.
+            order = np.argsort(self.walkers.totals)
+            picks = order[systematic(normalized(log_weights[order]), keeping.particles, self.rng)]
+            log_weights = log_mean_exp(log_weights)
+        place = np.searchsorted(keeping.stages, stage)
+        self.kept_positions[:, place] = self.walkers.positions[picks]
+        self.kept_risks[:, place] = self.walkers.totals[picks] / weight
+        self.kept_log_weights[:, place] = log_weights
 
 
-def runs(plan: Plan, energy: Energy, seed: int, purpose: Purpose, *indices: int) -> list[Annealing]:
+def cool(
+    target: Target, walkers: Walkers, log_weights: Array, proposals: Proposals, betas: Any,
+    rows: Sequence[int], sweeps: int, rng: np.random.Generator,
+) -> Array:  # fmt: skip
+    """Carry walkers from one β and number of rows to the next. Return each axis's steps taken."""
+    old_weight, weight = map(target.weight, rows)
+    # The same β may now be spread over more rows. Take the old energy out of the weights here, and
+    # the loop puts the new one in when it computes the totals afresh.
+    log_weights += (betas[0] / old_weight - betas[0] / weight) * walkers.totals
+    accepted = np.zeros(target.size, np.int64)
+    target.run(
+        loops.anneal, walkers, log_weights, proposals, betas[0] / weight, betas[1] / weight,
+        sweeps, rng, accepted, rows=rows[1],
+    )  # fmt: skip
+    return accepted
+
+
+def runs(plan: Plan, target: Target, seed: int, purpose: Purpose, *indices: int) -> list[Annealing]:
     """Return the plan's independent runs, each with a fresh stream."""
     return [
-        Annealing(plan, energy, particles, stream(seed, purpose, *indices, number))
+        Annealing(plan, target, particles, stream(seed, purpose, *indices, number))
         for number, particles in enumerate(plan.particles)
     ]
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The particles of all the runs. Ẑ·weights is unbiased for Z·Q_β."""
+    """All that some runs kept, by run, then by particle and then by stage.
+
+    The weights of one stage's particles are unbiased for Z·Q_β.
+    """
 
     positions: Array
-    errors: Array
-    weights: Array
-    log_z: float
-    run_log_z: Array
+    risks: Array  # the mean losses that the runs counted
+    log_weights: Array
+    run_log_z: Array  # at the end of each run
 
-    def drawn(self, rng: np.random.Generator) -> "Pool":
-        """Return one particle, drawn by its weight. With all of Ẑ, it is unbiased too."""
-        index = systematic(self.weights, 1, rng)
-        return Pool(
-            self.positions[index], self.errors[index], np.ones(1), self.log_z, self.run_log_z
+    @classmethod
+    def of(cls, runs: Sequence[Annealing]) -> "Pool":
+        """Combine finished runs by averaging their measures: Ẑ is averaged, never log Ẑ."""
+        if not all(run.finished for run in runs):
+            raise RuntimeError("An unfinished run certifies nothing.")
+        shares = [run.kept_log_weights - np.log(len(run.kept_risks) * len(runs)) for run in runs]
+        positions = np.concatenate([run.kept_positions for run in runs])
+        return cls(
+            positions=positions.reshape(-1, positions.shape[-1]),
+            risks=np.concatenate([run.kept_risks for run in runs]).ravel(),
+            log_weights=np.concatenate(shares).ravel(),
+            run_log_z=np.array([log_mean_exp(run.log_weights) for run in runs]),
         )
 
+    @property
+    def log_z(self) -> float:
+        """log Ẑ, if one stage was kept."""
+        return float(log_sum_exp(self.log_weights))
 
-def kept(runs: Sequence[Annealing]) -> tuple[Array, Array]:
-    """Return the positions and the totals that finished runs kept, (run, particle, stage)."""
-    _require_finished(runs)
-    positions, totals = ([run.kept[f"kept_{n}"] for run in runs] for n in ("positions", "totals"))
-    return np.array(positions), np.array(totals)
-
-
-def log_masses(runs: Sequence[Annealing], risks: Array) -> Array:
-    """Return log μ_i of the kept particles, given their mean losses on all the rows.
-
-    The mean of μ is the prior. It takes back the energy that the run itself used.
-    """
-    plan, totals = runs[0].plan, kept(runs)[1]
-    assert plan.keeping is not None
-    log_z = np.array([run.kept["kept_log_z"] for run in runs])[:, None]
-    energies = plan.row_betas[plan.keeping.stages] * totals
-    return log_z + energies + plan.keeping.log_shares(risks) - np.log(totals[..., 0].size)
-
-
-def _require_finished(runs: Sequence[Annealing]) -> None:
-    if not all(run.finished for run in runs):
-        raise RuntimeError("An unfinished run certifies nothing.")
-
-
-def pool(runs: Sequence[Annealing]) -> Pool:
-    """Combine finished runs by averaging their measures: Ẑ is averaged, never log Ẑ."""
-    _require_finished(runs)
-    shares = [run.log_weights - np.log(len(run.log_weights) * len(runs)) for run in runs]
-    log_weights = np.concatenate(shares)
-    return Pool(
-        positions=np.concatenate([run.walkers.positions for run in runs]),
-        errors=np.concatenate([run.walkers.errors for run in runs]),
-        weights=normalized(log_weights),
-        log_z=float(log_sum_exp(log_weights)),
-        run_log_z=np.array([population.log_mean(run.log_weights) for run in runs]),
-    )
+    def drawn(self, rng: np.random.Generator) -> "Pool":
+        """Return one particle of one stage, drawn by its weight. With all of Ẑ, it is unbiased."""
+        index = systematic(normalized(self.log_weights), 1, rng)
+        log_z = np.array([self.log_z])
+        return Pool(self.positions[index], self.risks[index], log_z, self.run_log_z)

@@ -1,6 +1,5 @@
-"""A study's decisions and its unfinished jobs on disk, so that it can go on after a kill.
+"""A study's slow decisions and its unfinished jobs on disk, so that it can go on after a kill.
 
-Whatever a pilot or a planner decides is stored, and is read back in the place of deciding again.
 Jobs are filed under a digest of their plan, so no run is ever mixed with another.
 """
 
@@ -8,8 +7,8 @@ import io
 import json
 import os
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +19,7 @@ from gibbsbound.arrays import Array, digest
 from gibbsbound.engine.jobs import Job
 from gibbsbound.storage import trees
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 INTERVAL_SECONDS = 1.0
 
 Decision = TypeVar("Decision")
@@ -32,9 +31,8 @@ class Checkpoint:
     def __init__(self, path: Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
         self.path, self._header, self._arrays = path, header, arrays
         self.seed = int(header["seed"]) if header else None  # of the run that wrote the file
-        self._decisions = json.loads(str(arrays.pop("decisions", "{}")))
-        self._asked: Counter[str] = Counter()
-        self._deciding, self._interval = False, INTERVAL_SECONDS
+        self._decisions = json.loads(str(arrays.pop("decisions", "[]")))
+        self._asked, self._interval = 0, INTERVAL_SECONDS
 
     def claim(self, **identity: object) -> None:
         """Start the file for one study, or refuse it if another study wrote it."""
@@ -49,37 +47,36 @@ class Checkpoint:
             self._header = header
             self._write()
 
-    def remember(self, kind: str, decide: Callable[[], Decision]) -> Decision:
-        """Return the next stored decision of a kind, or else make it and store it."""
-        if self._deciding:  # a part of a larger decision, which is stored whole
-            return decide()
-        self._asked[kind] += 1
-        if (key := f"{kind} {self._asked[kind]}") in self._decisions:
-            own = {
-                n.partition("/")[2]: a for n, a in self._arrays.items() if n.startswith(f"{key}/")
-            }
-            return trees.decode(self._decisions[key], own)
-        self._deciding, due = True, self.due()
-        try:
-            decision = decide()
-        finally:
-            self._deciding = False
-        self._decisions[key] = trees.encode(decision, own := {}, kind)
-        self._arrays |= {f"{key}/{name}": array for name, array in own.items()}
+    def remember(
+        self, decide: Callable[[], Decision], sign: Callable[[], Any] = list, subject: str = ""
+    ) -> Decision:
+        """Return the next stored decision, or else make it and store it.
+
+        `sign` gives numbers that any edit to the `subject` would change. If they have changed, this
+        decision, all later ones and every job are dropped.
+        """
+        number, signature, due = self._asked, np.array(sign()), self.due()
+        self._asked += 1
+        if number < len(self._decisions):
+            known, decision = trees.decode(self._decisions[number], self._arrays)
+            if known.shape == signature.shape and np.allclose(known, signature):
+                return decision
+            notices.warn(
+                f"The checkpoint {self.path} is from before a change to {subject}. Runs are never "
+                "mixed, so this one starts afresh.",
+                UserWarning,
+            )
+            del self._decisions[number:]
+            self._arrays = {name: array for name, array in self._arrays.items() if "." not in name}
+        decision = decide()
+        self._decisions.append(trees.encode((signature, decision), self._arrays, "decision"))
         if time.monotonic() > due:
             self._write()
         return decision
 
-    def forget(self, kind: str) -> None:
-        """Drop the last decision of a kind, all that were not yet asked for, and every job."""
-        self._asked[kind] -= 1
-        asked = (f"{own} {n + 1}" for own, count in self._asked.items() for n in range(count))
-        self._decisions = {key: self._decisions[key] for key in asked}
-        self._arrays = {n: a for n, a in self._arrays.items() if n.split("/")[0] in self._decisions}
-
     def resume(self, jobs: Sequence[Job]) -> str:
         """Restore new jobs if the file holds them, and return the name to save them under."""
-        name = self._name(jobs)[:24]
+        name = digest(*_leaves(jobs[0].schedule), *(job.state()["words"] for job in jobs))[:24]
         for index, job in enumerate(jobs):
             if f"{name}.{index}.words" in self._arrays:
                 job.restore({key: self._arrays[f"{name}.{index}.{key}"] for key in job.state()})
@@ -98,14 +95,9 @@ class Checkpoint:
         # Saving takes at most a twentieth of the time.
         self._interval = max(INTERVAL_SECONDS, 20 * (time.monotonic() - start))
 
-    def _name(self, jobs: Sequence[Job]) -> str:
-        arrays: dict[str, Array] = {}
-        schedule = trees.encode(jobs[0].schedule, arrays, "")
-        return digest(schedule, *arrays.values(), *(job.state()["words"] for job in jobs))
-
     def _write(self) -> None:
         buffer, texts = io.BytesIO(), {"header": self._header, "decisions": self._decisions}
-        entries: dict[str, Any] = {name: json.dumps(own) for name, own in texts.items()}
+        entries: dict[str, Any] = {name: json.dumps(text) for name, text in texts.items()}
         entries |= self._arrays
         np.savez(buffer, **entries)
         output.write(self.path, buffer.getbuffer())
@@ -146,3 +138,11 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
             "new file, or delete it to start again."
         ) from error
     return header, arrays
+
+
+def _leaves(value: Any) -> list[Any]:
+    """Return the arrays and the numbers of a plan or a ladder."""
+    parts = tuple(vars(value).values()) if is_dataclass(value) else value
+    return (
+        [leaf for part in parts for leaf in _leaves(part)] if isinstance(parts, tuple) else [value]
+    )

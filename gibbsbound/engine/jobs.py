@@ -7,7 +7,7 @@ from copy import deepcopy
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.kernels.energy import Energy
+from gibbsbound.engine.target import Target
 
 CHUNK_CELLS = 6e8  # about 0.05 s of work, so that an interrupt is answered soon
 
@@ -26,16 +26,15 @@ class Job(ABC):
         """Whether all the work is done."""
         return self.done == self.units
 
-    def advance(self, energy: Energy) -> None:
+    def advance(self, target: Target) -> None:
         """Do the next short chunk."""
-        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * energy.sweep_work())))
+        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * target.cost())))
         stop = min(self.units, self.done + units)
-        with energy.working() as scratch:
-            while self.done < stop:
-                self.done = self.work(energy, stop, scratch)
+        while self.done < stop:
+            self.done = self.work(target, stop)
 
     @abstractmethod
-    def work(self, energy: Energy, stop: int, scratch: Array) -> int:
+    def work(self, target: Target, stop: int) -> int:
         """Do one or more units, not beyond `stop`, and return how many are now done."""
 
     @abstractmethod
@@ -58,10 +57,10 @@ class Job(ABC):
         self.rng.bit_generator.state = generator | {"state": {"state": state["words"][3:]}}
 
 
-def finish(jobs: Sequence[Job], energy: Energy) -> list[dict[str, Array]]:
+def finish(jobs: Sequence[Job], target: Target) -> list[dict[str, Array]]:
     """Run copies of the jobs to their end, on a worker, and return their states."""
-    energy, copies = energy.realigned(), deepcopy(jobs)
+    copies = deepcopy(jobs)
     for job in copies:
         while not job.finished:
-            job.advance(energy)
+            job.advance(target)
     return [job.state() for job in copies]

@@ -1,7 +1,8 @@
-"""From a pilot's survey to the plan of a certified run.
+"""From a pilot's survey to the plan of a certified run. No constant here can falsify a bound.
 
-The variance of log Ẑ is about Λ²·τ/n after n sweeps. So work is set in multiples of Λ²: many
-where sweeps are cheap, and fewer on a large table, where a nat moves the bound less.
+With the thermodynamic length Λ, and τ sweeps for a walker to forget its loss, the variance of log Ẑ
+is about Λ²·τ/n after n sweeps. So work is set in multiples of Λ²: many where sweeps are cheap, and
+fewer on a large table, where a nat moves the bound less.
 """
 
 import math
@@ -10,98 +11,123 @@ from dataclasses import replace
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine import subsets
 from gibbsbound.engine.annealing import Keeping, Plan
+from gibbsbound.engine.subsets import subset_size
 from gibbsbound.engine.survey import Survey
+from gibbsbound.engine.target import AXIS_STEPS, Target
+
+RUNS, MOST_RUNS = 4, 64  # independent ones, for threads and executors to share
+EFFORT_PER_RUNS = 8  # each such multiple of effort adds `RUNS` more
+PARTICLES = 256  # more do not steady the ensemble's predictions further
+FEWEST_PARTICLES = 16  # resampling fewer gains little
+CHEAP_SWEEP = 1e5  # with less work in a sweep, a run takes seconds however thorough it is
+CHEAP_RUN = 4e10  # the work of such a run
+AMPLE_SWEEPS = 2000  # times Λ², which leaves a standard error of about 0.05 nats
+SHORTFALL_SHARE = 0.0015  # of |log Z|, which loosens the bound by about that share
+LEAST_SHORTFALL = 0.15  # nats; less is not worth a long run
+LIFETIME = 30  # times Λ, in sweeps: a particle needs time to forget its ancestors
+COLD_CROWDING = 0.8  # the power that spaces the stages, since cold ones mix more slowly
+LONGEST_RUN, LONGEST_LIFE = 4e11, 4000  # the most work, and sweeps, for a particle on subsets
+
+PATH_EFFORT = 1.3  # a path goes on past the best β, and must not be the poorer there
+KEPT_SPACING = 0.5  # in thermodynamic length, between the stages whose particles it keeps
+KEPT_PARTICLES = 48  # at each of those: a certificate then has some hundreds
+MOST_KEPT_STAGES = 200
 
 
-def plan(survey: Survey, beta: float, effort: float, particles: int | None) -> Plan:
-    """Fix every choice of a certified run that ends at `beta`."""
-    policy, energy, length = survey.policy, survey.energy, max(survey.length(beta), 2.0)
+def for_certificate(
+    survey: Survey, target: Target, beta: float, effort: float, particles: int | None = None
+) -> Plan:
+    """Fix every choice of a run that ends at `beta`, and keeps only that stage."""
+    length, whole = max(survey.length(beta), 2.0), survey.rows_per_beta is None
     # So many sweeps bring the expected shortfall of log Ẑ down to what hardly matters.
     log_z = np.interp(beta, survey.betas, survey.log_z)
-    tolerance = max(policy.SHORTFALL_SHARE * abs(log_z), policy.LEAST_SHORTFALL)
-    needed, whole = survey.pace.memory * length**2 / (2 * tolerance), survey.rows_per_beta is None
-    usual, lifetime = (_lives if whole else subsets.lives)(survey, beta, needed, effort)
-    limits = policy.STAGE_SWEEPS if whole else policy.LARGE_STAGE_SWEEPS
-    sweeps = int(np.clip(lifetime / (2 * length), *limits))
-    betas = _stages(survey, beta, max(1, round(lifetime / sweeps)))
+    tolerance = max(SHORTFALL_SHARE * abs(log_z), LEAST_SHORTFALL)
+    needed = target.pace.memory * length**2 / (2 * tolerance)
+    usual, lifetime = (_lives if whole else _long_lives)(survey, target, beta, needed, effort)
+    # Longer stages would resample too seldom, or on subsets add rows too seldom.
+    sweeps = int(np.clip(lifetime / (2 * length), *((1, 16) if whole else (2, 4))))
+    betas = _stages(survey, target, beta, max(1, round(lifetime / sweeps)))
 
     particles = particles or usual
-    wanted = min(policy.RUNS * math.ceil(effort / policy.EFFORT_PER_RUNS), policy.MOST_RUNS)
-    runs = min(wanted, max(1, particles // (4 if whole else 1)))
-    rows = [energy.rows if whole else subsets.rows_at(survey, stage) for stage in betas]
-    totals = {size: energy.total(size) for size in set(rows)}
+    wanted = min(RUNS * math.ceil(effort / EFFORT_PER_RUNS), MOST_RUNS)
     return Plan(
-        row_betas=betas / [totals[size] for size in rows],
-        tuning=survey.tuning((betas[1:] + betas[:-1]) / 2),
+        betas=betas,
+        rows=np.array([_rows_at(survey, target, stage) for stage in betas]),
+        proposals=survey.proposals((betas[1:] + betas[:-1]) / 2),
         sweeps=sweeps,
-        particles=tuple((particles + run) // runs for run in range(runs)),
-        rows=None if whole else np.array(rows),
+        particles=_dealt(particles, min(wanted, max(1, particles // (4 if whole else 1)))),
+        keeping=Keeping.last(betas),
     )
 
 
-def for_path(survey: Survey, beta: float, effort: float) -> Plan:
+def for_path(survey: Survey, target: Target, beta: float, effort: float) -> Plan:
     """Fix a run that keeps particles all the way to `beta`."""
-    policy, made = survey.policy, plan(survey, beta, effort * survey.policy.PATH_EFFORT, None)
-    total = sum(made.particles)
-    runs = min(policy.PATH_RUNS * len(made.particles), total, policy.MOST_RUNS)
-    rows = [None] * len(made.row_betas) if made.rows is None else made.rows.tolist()
-    totals = {size: survey.energy.total(size) for size in set(rows)}
-    betas = made.row_betas * [totals[size] for size in rows]
+    plan = for_certificate(survey, target, beta, effort * PATH_EFFORT)
+    particles, betas = sum(plan.particles), plan.betas
+    # The scatter of the runs gives the standard errors, so there are twice as many.
+    runs = min(2 * len(plan.particles), particles, MOST_RUNS)
     lengths = np.interp(betas, survey.betas, survey.lengths)
-    number = min(math.ceil(lengths[-1] / policy.KEPT_SPACING), policy.MOST_KEPT_STAGES)
+    number = min(math.ceil(lengths[-1] / KEPT_SPACING), MOST_KEPT_STAGES)
     even = np.interp(np.linspace(0, lengths[-1], number + 1), lengths, np.arange(len(betas)))
     stages = np.union1d(np.rint(even).astype(int), [0, len(betas) - 1])
     keeping = Keeping(
         stages=stages,
         betas=betas[stages],
         log_c=-np.interp(betas[stages], survey.betas, survey.log_z),
-        particles=int(np.clip(policy.KEPT_PARTICLES // runs, 1, total // runs)),
-        even_share=0.0 if made.rows is None else policy.EVEN_SHARE,
+        particles=int(np.clip(KEPT_PARTICLES // runs, 1, particles // runs)),
+        # On subsets the pilot's log Z is poor, so half of the measure does without it.
+        even_share=0.0 if survey.rows_per_beta is None else 0.5,
     )
-    particles = tuple((total + run) // runs for run in range(runs))
-    return replace(made, particles=particles, keeping=keeping)
+    return replace(plan, particles=_dealt(particles, runs), keeping=keeping)
 
 
-def expected_shortfall(survey: Survey, plan: Plan, beta: float) -> float:
+def expected_shortfall(survey: Survey, target: Target, plan: Plan) -> float:
     """Return how far below log Z, in nats, the pilot expects a run on `plan` to end."""
-    if plan.rows is not None:
-        return subsets.expected_shortfall(survey, plan, beta)
-    policy, stages = survey.policy, np.interp(beta, survey.betas, np.arange(len(survey.betas)))
-    noise = policy.NOISE_UNDERSTATED * np.interp(beta, survey.betas, survey.noise)
-    variance = noise * (policy.PILOT_SWEEPS * stages)
-    return float(variance / (plan.sweeps * len(plan.tuning) * sum(plan.particles)) / 2)
+    sweeps = plan.sweeps * (len(plan.betas) - 1)
+    # Particles on subsets end nats apart, so only one of them counts.
+    sweeps *= sum(plan.particles) if survey.rows_per_beta is None else 1
+    return target.pace.memory * survey.length(plan.betas[-1]) ** 2 / (2 * sweeps)
 
 
-def worth(survey: Survey, betas: Array) -> Array:
-    """Return how many sweeps each β deserves, for its length, beside a quickly mixing one.
-
-    For given work, the variance of log Z is least with sweeps in proportion to √(τ / their work).
-    """
-    policy, full = survey.policy, survey.energy.sweep_work()
-    times = np.clip(survey.sluggishness(betas) / policy.QUICK_MIXING, 1, policy.SLOWEST_MIXING)
-    near = np.array([survey.energy.sweep_work(rows) for rows in survey.tuning(betas).near_rows])
-    return np.sqrt(times * full / np.minimum(near + policy.CHECK_SHARE * full, full))
-
-
-def _lives(survey: Survey, beta: float, needed: float, effort: float) -> tuple[int, float]:
+def _lives(
+    survey: Survey, target: Target, beta: float, needed: float, effort: float
+) -> tuple[int, float]:
     """Return the number of particles, and each one's sweeps: more than `needed` if it is cheap."""
-    policy, length = survey.policy, max(survey.length(beta), 2.0)
-    work, sketched = survey.energy.sweep_work(), survey.sketch is not None
-    run = policy.CHEAP_RUN if sketched else policy.UNSKETCHED_RUN
-    ample = policy.AMPLE_SWEEPS if sketched else policy.UNSKETCHED_SWEEPS
-    generous = run / work * min(1.0, policy.CHEAP_SWEEP / work)
-    total = effort * min(max(generous, needed), ample * length**2)
-    most = policy.PARTICLES * max(1.0, math.sqrt(effort))
-    particles = int(np.clip(total / (policy.LIFETIME * length), policy.FEWEST_PARTICLES, most))
+    length, work = max(survey.length(beta), 2.0), target.cost()
+    run_share, sweep_share = (1.0, 1.0) if survey.sketch is None else (0.45, 0.6)
+    generous = run_share * CHEAP_RUN / work * min(1.0, CHEAP_SWEEP / work)
+    total = effort * min(max(generous, needed), sweep_share * AMPLE_SWEEPS * length**2)
+    most = PARTICLES * max(1.0, math.sqrt(effort))
+    particles = int(np.clip(total / (LIFETIME * length), FEWEST_PARTICLES, most))
     return particles, total / particles
 
 
-def _stages(survey: Survey, beta: float, number: int) -> Array:
+def _long_lives(
+    survey: Survey, target: Target, beta: float, needed: float, effort: float
+) -> tuple[int, float]:
+    """Do the same on subsets, where one long life is worth more than many short ones."""
+    length, memory = max(survey.length(beta), 2.0), AXIS_STEPS.memory
+    total = effort * max(needed, memory * length)
+    pairs = int(np.clip(total / (2 * memory * length**2), 1, FEWEST_PARTICLES))
+    stages = survey.ladder(beta, 20, COLD_CROWDING)
+    work = np.mean([target.cost(_rows_at(survey, target, stage)) for stage in stages])
+    return 2 * pairs, float(min(total / pairs, effort * min(LONGEST_RUN / work, LONGEST_LIFE)))
+
+
+def _stages(survey: Survey, target: Target, beta: float, number: int) -> Array:
     """Return the temperatures of a run, closer together where sweeps are worth more."""
     if survey.sketch is None:
-        return survey.ladder(beta, number, survey.policy.COLD_CROWDING)
+        return survey.ladder(beta, number, COLD_CROWDING)
     even = survey.ladder(beta, math.ceil(4 * survey.length(beta)) + 1)
-    work = np.append(0, np.cumsum(worth(survey, (even[1:] + even[:-1]) / 2)))
+    work = np.append(0, np.cumsum(survey.worth(target, (even[1:] + even[:-1]) / 2)))
     return np.interp(np.linspace(0, work[-1], number + 1), work, even)
+
+
+def _rows_at(survey: Survey, target: Target, beta: float) -> int:
+    per_beta = survey.rows_per_beta
+    return target.rows if per_beta is None else subset_size(per_beta, beta, target.rows)
+
+
+def _dealt(particles: int, runs: int) -> tuple[int, ...]:
+    return tuple((particles + run) // runs for run in range(runs))

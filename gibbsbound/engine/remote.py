@@ -13,12 +13,12 @@ from typing import Any
 from gibbsbound import notices
 from gibbsbound.engine import jobs as work
 from gibbsbound.engine.jobs import Job
-from gibbsbound.kernels.energy import Energy
+from gibbsbound.engine.target import Target
 
 POLL_SECONDS = 0.01
 
 
-def finish(jobs: Sequence[Job], energy: Energy, executor: Any) -> Iterator[bool]:
+def finish(jobs: Sequence[Job], target: Target, executor: Any) -> Iterator[bool]:
     """Finish the jobs on the executor, yielding now and then whether results have arrived.
 
     Jobs that it loses are left unfinished, for the caller's own threads.
@@ -30,14 +30,14 @@ def finish(jobs: Sequence[Job], energy: Energy, executor: Any) -> Iterator[bool]
     try:
         if hasattr(executor, "scatter"):
             # Dask keeps one copy of the data on each worker, for all of its jobs.
-            shared = _share(_Parcel(energy), executor)
+            shared = _share(_Parcel(target), executor)
             for job in waiting:
                 running[executor.submit(_finish_parcel, [job], shared, pure=False)] = [job]
         else:
             # Other executors cannot keep data, so each worker gets it once with all of its jobs.
             workers = min(len(waiting), getattr(executor, "_max_workers", len(waiting)))
             for bundle in (waiting[first::workers] for first in range(workers)):
-                running[executor.submit(work.finish, bundle, energy)] = bundle
+                running[executor.submit(work.finish, bundle, target)] = bundle
         yield from _collect(running)
     except futures.BrokenExecutor:
         pass
@@ -68,10 +68,10 @@ def _collect(running: dict[Any, Sequence[Job]]) -> Iterator[bool]:
 
 
 class _Parcel:
-    """Hides the energy from Dask, which would take a tuple apart."""
+    """Hides the target from Dask, which would take a tuple apart."""
 
-    def __init__(self, energy: Energy) -> None:
-        self.energy = energy
+    def __init__(self, target: Target) -> None:
+        self.target = target
 
 
 def _share(parcel: _Parcel, client: Any) -> Any:
@@ -85,4 +85,4 @@ def _share(parcel: _Parcel, client: Any) -> Any:
 
 
 def _finish_parcel(jobs: Sequence[Job], parcel: _Parcel) -> list[dict[str, Any]]:
-    return work.finish(jobs, parcel.energy)
+    return work.finish(jobs, parcel.target)

@@ -14,7 +14,7 @@ from gibbsbound.engine import remote
 from gibbsbound.engine.checkpoint import Checkpoint
 from gibbsbound.engine.jobs import Job
 from gibbsbound.engine.progress import Progress
-from gibbsbound.kernels.energy import Energy
+from gibbsbound.engine.target import Target
 
 Result = TypeVar("Result")
 
@@ -33,7 +33,7 @@ class Runner:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="gibbsbound")
-        self._threads, self._executor, self._checkpoint = threads, executor, checkpoint
+        self._threads, self._executor, self.checkpoint = threads, executor, checkpoint
         self._progress = Progress(progress)
         self.report = self._progress.report
 
@@ -64,9 +64,13 @@ class Runner:
         """Call a function that does dense linear algebra on a matrix of `cells` entries."""
         return self.each(lambda _: function(), [None], cells**1.5 / 10)[0]
 
-    def finish(self, jobs: Sequence[Job], energy: Energy, label: str) -> None:
+    def remember(self, decide: Callable[[], Result], *check: Any) -> Result:
+        """Make a slow decision, or read it from the checkpoint. See `Checkpoint.remember`."""
+        return self.checkpoint.remember(decide, *check) if self.checkpoint else decide()
+
+    def finish(self, jobs: Sequence[Job], target: Target, label: str) -> None:
         """Run the jobs to their end, starting from the checkpoint if it holds them."""
-        checkpoint = self._checkpoint
+        checkpoint = self.checkpoint
         name = checkpoint.resume(jobs) if checkpoint else ""
 
         def report() -> None:
@@ -77,16 +81,16 @@ class Runner:
                 checkpoint.save(name, jobs)
 
         if self._executor is not None:
-            for arrived in remote.finish(jobs, energy, self._executor):
+            for arrived in remote.finish(jobs, target, self._executor):
                 report()
                 if arrived:
                     save()
         while not all(job.finished for job in jobs):
-            self._advance(jobs, energy, checkpoint.due() if checkpoint else math.inf, report)
+            self._advance(jobs, target, checkpoint.due() if checkpoint else math.inf, report)
             save()
 
     def _advance(
-        self, jobs: Sequence[Job], energy: Energy, deadline: float, report: Callable[[], None]
+        self, jobs: Sequence[Job], target: Target, deadline: float, report: Callable[[], None]
     ) -> None:
         """Advance the jobs in turn, a chunk at a time, and leave them all at rest."""
         unfinished = [job for job in jobs if not job.finished]
@@ -96,7 +100,7 @@ class Runner:
             # One chunk in the queue keeps the threads busy; more would delay a checkpoint.
             while waiting and len(running) <= self._threads:
                 job = waiting.popleft()
-                running[self._pool.submit(job.advance, energy)] = job
+                running[self._pool.submit(job.advance, target)] = job
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                 future.result()
                 if not (job := running.pop(future)).finished:

@@ -1,65 +1,55 @@
 """What a pilot saw, from which all later work is planned."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from gibbsbound.arrays import Array, freeze
-from gibbsbound.engine.policy import Pace, Policy
-from gibbsbound.engine.sketch import Sketch
-from gibbsbound.engine.tuning import Tuning
-from gibbsbound.kernels.energy import Energy
-from gibbsbound.kernels.frame import Frame
-from gibbsbound.kernels.space import Space
+from gibbsbound.engine.target import Target
+from gibbsbound.engine.walkers import Proposals
 
-ABSENT: Any = None
+REFERENCE_WIDTH = 1.2  # in standard deviations, so that the reference covers the posterior
+STEP_IN_QUANTILES = 0.6  # for each standard deviation of a straight step
+QUANTILE_STEP = 0.7  # the longest, on a circle of length 2: from the middle into a tail
+QUICK_MIXING = 0.4  # (deviation / step)² under the prior, whose loss is forgotten in a sweep or two
+SLOWEST_MIXING = 16  # times that; a few walkers cannot measure more
+CHECK_SHARE = 0.1  # of a full sweep: what checking the far rows adds to a sweep of the near
 
 # What to minimise, from the KL and some statistics of which the last is the mean loss.
 Score = Callable[[Array, float], float]
 
 
 @dataclass(frozen=True, eq=False)
+class Sketch:
+    """Where a pilot's walkers were, (stage, axis), from which later proposals are aimed."""
+
+    means: Array
+    deviations: Array
+    near_rows: Array  # at each stage: see `Proposals`
+
+
+@dataclass(frozen=True, eq=False)
 class Survey:
-    """The pilot's record of each of its stages, and the axes and steps that it settled on.
+    """The pilot's record of each of its stages.
 
     `lengths` is the thermodynamic length ∫ sd(L_S) dβ: temperatures that are evenly spaced in it
-    overlap equally. `noise` is the running variance of one walker's log weight.
+    overlap equally.
     """
 
     betas: Array
     lengths: Array
     log_z: Array
     statistics: Array  # (stage, statistic)
-    noise: Array
     steps: Array
-    positions: Array  # of the walkers at the end
-    basis: Array | None
-    held_rows: int
-    unit: float  # see `Space.unit`
+    unit: float  # see `Terrain`
     frozen: float  # the β beyond which nothing changes
     sketch: Sketch | None = None
     rows_per_beta: float | None = None  # how many rows a subset needs, if subsets are used
-    settled: bool = False  # whether the pilot stopped at the best β, and did not go past it
-    # A checkpoint leaves these out, and `within` makes them again.
-    frame: Frame = field(default=ABSENT, metadata={"saved": False})
-    energy: Energy = field(default=ABSENT, metadata={"saved": False})
-    policy: Policy = field(default=ABSENT, metadata={"saved": False})
-    pace: Pace = field(default=ABSENT, metadata={"saved": False})
+    foretold: bool = False  # whether the pilot worked out where to stop, and did not look further
 
     def __post_init__(self) -> None:
         freeze(self)
-
-    def within(
-        self, space: Space, policy: Policy, framed: tuple[Frame, Energy] | None = None
-    ) -> "Survey":
-        """Return a copy that has the space's rows in its own axes and order."""
-        frame, energy = framed or space.frame(self.basis, self.held_rows)
-        if self.sketch and self.sketch.order is not None:
-            energy.reorder(self.sketch.order)
-        pace = space.explorer.pace(policy)
-        return replace(self, frame=space.widened(frame), energy=energy, policy=policy, pace=pace)
 
     def length(self, beta: float) -> float:
         """Return the thermodynamic length from the prior to `beta`."""
@@ -80,26 +70,34 @@ class Survey:
         below, above, share = self._between(betas)
         return self.steps[below] ** (1 - share) * self.steps[above] ** share
 
-    def tuning(self, betas: Array) -> Tuning:
+    def proposals(self, betas: Array) -> Proposals:
         """Return the proposals at each β."""
         if self.sketch is None:
-            return Tuning.plain(self.steps_at(betas))
+            return Proposals.straight(self.steps_at(betas))
         (below, above, share), sketch = self._between(betas), self.sketch
         steps, deviations = self.steps_at(betas), self._deviations_at(betas)
-        near_rows, policy = sketch.near_rows[below], self.policy
-        return Tuning(
-            steps=np.minimum(policy.STEP_IN_QUANTILES * steps / deviations, policy.QUANTILE_STEP),
+        return Proposals(
+            steps=np.minimum(STEP_IN_QUANTILES * steps / deviations, QUANTILE_STEP),
             centres=sketch.means[below] * (1 - share) + sketch.means[above] * share,
-            widths=policy.REFERENCE_WIDTH * deviations,
-            near_rows=np.where(near_rows < policy.NEAR_SHARE * self.energy.rows, near_rows, 0),
+            widths=REFERENCE_WIDTH * deviations,
+            near_rows=sketch.near_rows[below],
         )
 
-    def sluggishness(self, betas: Array) -> Array:
-        """Return (deviation / step)², averaged over the axes, at each β. It needs a sketch.
+    def worth(self, target: Target, betas: Array) -> Array:
+        """Return how many sweeps each β deserves, beside a quickly mixing one. It needs a sketch.
 
-        A walker diffuses, so the time that it takes to forget its loss is about proportional.
+        For given work, the variance of log Z is least with sweeps in proportion to √(τ / their
+        work). A walker diffuses, so the time τ to forget its loss grows as (deviation / step)².
         """
-        return np.mean((self._deviations_at(betas) / self.steps_at(betas)) ** 2, axis=1)
+        squares = np.mean((self._deviations_at(betas) / self.steps_at(betas)) ** 2, axis=1)
+        times, full = np.clip(squares / QUICK_MIXING, 1, SLOWEST_MIXING), target.cost()
+        near = np.array([target.cost(rows) for rows in self.proposals(betas).near_rows])
+        return np.sqrt(times * full / np.minimum(near + CHECK_SHARE * full, full))
+
+    def scores(self, score: Score) -> Array:
+        """Return the pilot's rough estimate of a bound at each of its stages."""
+        stages = zip(self.betas, self.log_z, self.statistics, strict=True)
+        return np.array([score(stage[2], implied_kl(*stage)) for stage in stages])
 
     def _deviations_at(self, betas: Array) -> Array:
         assert self.sketch is not None
@@ -114,12 +112,7 @@ class Survey:
         below = places.astype(int)
         return below, np.minimum(below + 1, len(self.betas) - 1), (places - below)[:, None]
 
-    def scores(self, score: Score) -> Array:
-        """Return the pilot's rough estimate of a bound at each of its stages."""
-        stages = zip(self.betas, self.log_z, self.statistics, strict=True)
-        return np.array([score(stage[2], divergence(*stage)) for stage in stages])
 
-
-def divergence(beta: float, log_z: float, statistics: Array) -> float:
+def implied_kl(beta: float, log_z: float, statistics: Array) -> float:
     """Return the KL that log Z and the mean loss imply."""
     return max(0.0, -log_z - beta * float(statistics[-1]))

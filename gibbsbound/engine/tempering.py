@@ -5,20 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from gibbsbound.arrays import Array, freeze
-from gibbsbound.engine import population
+from gibbsbound.engine import loops
+from gibbsbound.engine.annealing import cool
 from gibbsbound.engine.jobs import Job
-from gibbsbound.engine.tuning import Tuning
-from gibbsbound.kernels import kernels
-from gibbsbound.kernels.energy import Energy
+from gibbsbound.engine.target import Target
+from gibbsbound.engine.walkers import Proposals, Walkers
 
 
 @dataclass(frozen=True, eq=False)
 class Ladder:
     """The settings of a chain, frozen when the pilot ends."""
 
-    total: float  # the weight of all the rows
     betas: Array  # a chain first anneals down all of these
-    tuning: Tuning  # at each of them
+    proposals: Proposals  # at each of them
     sweeps: Array  # in a round, on each of the last len(sweeps) β, which are the chain's rungs
     descent: int  # sweeps at each β on the way down
     burn_in: int  # rounds
@@ -49,14 +48,14 @@ class Chain(Job):
     A unit of its work is one visit to one rung.
     """
 
-    def __init__(self, ladder: Ladder, energy: Energy, rng: np.random.Generator) -> None:
-        rungs, size = len(ladder.sweeps), energy.size
+    def __init__(self, ladder: Ladder, target: Target, rng: np.random.Generator) -> None:
+        rungs, size = len(ladder.sweeps), target.size
         visits = (ladder.burn_in + ladder.rounds) * rungs
         super().__init__(ladder, len(ladder.betas) - 1 + visits, ladder.sweeps.mean() + 0.5, rng)
         self.ladder = ladder
-        self.walkers = population.from_prior(rungs, energy, rng)
-        counts = int(ladder.total) + 1 if energy.has_histogram else 0
-        self.record = kernels.Record(
+        self.walkers = Walkers.from_prior(rungs, target, rng)
+        counts = int(target.weight()) + 1 if target.has_histogram else 0
+        self.record = loops.Record(
             occupants=np.arange(rungs),
             last_ends=np.full(rungs, -1),
             histograms=np.zeros((ladder.batches, counts), np.int64),
@@ -66,46 +65,43 @@ class Chain(Job):
             swaps=np.zeros(rungs - 1),
             trips=np.zeros(1, np.int64),
             kept_positions=np.zeros((ladder.draws, ladder.recorded, size)),
-            kept_errors=np.zeros((ladder.draws, rungs), energy.dtype),
+            kept_totals=np.zeros((ladder.draws, rungs), target.dtype),
         )
 
     def arrays(self) -> dict[str, Array]:
         arrays = self.walkers._asdict() | self.record._asdict()
         return {name: array for name, array in arrays.items() if array.size}
 
-    def continued(self, ladder: Ladder, energy: Energy) -> "Chain":
+    def continued(self, ladder: Ladder, target: Target) -> "Chain":
         """Return a chain that goes on from this finished one, which becomes its burn-in."""
-        chain = Chain(ladder, energy, self.rng)
-        for mine, its in zip(self.walkers, chain.walkers, strict=True):
-            its[...] = mine[self.record.occupants]
+        chain = Chain(ladder, target, self.rng)
+        for old, new in zip(self.walkers, chain.walkers, strict=True):
+            new[...] = old[self.record.occupants]
         chain.done = chain.units - ladder.rounds * len(ladder.sweeps)
         return chain
 
-    def work(self, energy: Energy, stop: int, scratch: Array) -> int:
+    def work(self, target: Target, stop: int) -> int:
         """Take the next step of the descent, or visit rungs."""
-        ladder, rungs = self.ladder, len(self.ladder.sweeps)
-        target, descents = energy.on(), len(ladder.betas) - 1
+        ladder, rungs, descents = self.ladder, len(self.ladder.sweeps), len(self.ladder.betas) - 1
         if self.done < descents:
-            self._descend(target, self.done + 1, scratch)
+            self._descend(target, self.done + 1)
             return self.done + 1
         # Visits are numbered from the end of the burn-in.
         origin = descents + ladder.burn_in * rungs
-        kernels.temper(
-            target, self.walkers, ladder.rungs / ladder.total,
-            ladder.tuning.at(slice(-rungs, None)), ladder.sweeps.copy(), self.done - origin,
-            stop - origin, ladder.thinning, ladder.hot_period, self.rng, scratch, self.record,
+        target.run(
+            loops.temper, self.walkers, ladder.rungs / target.weight(),
+            ladder.proposals.at(slice(-rungs, None)), ladder.sweeps.copy(), self.done - origin,
+            stop - origin, ladder.thinning, ladder.hot_period, self.rng, self.record,
         )  # fmt: skip
         return stop
 
-    def _descend(self, target: kernels.Target, level: int, scratch: Array) -> None:
+    def _descend(self, target: Target, level: int) -> None:
         """Anneal the coldest rung's walker one level further, leaving a copy on each rung."""
         ladder, walkers = self.ladder, self.walkers
-        hot, cold = ladder.betas[level - 1 : level + 1] / ladder.total
-        kernels.anneal(
-            target, population.some(walkers, slice(-1, None)), np.zeros(1),
-            ladder.tuning.at(level), hot, cold, ladder.descent, self.rng, scratch,
-            np.zeros(walkers.positions.shape[1], np.int64),
+        cool(
+            target, walkers.part(slice(-1, None)), np.zeros(1), ladder.proposals.at(level),
+            ladder.betas[level - 1 : level + 1], [target.rows] * 2, ladder.descent, self.rng,
         )  # fmt: skip
         if len(ladder.sweeps) > 1:
             walkers.positions[level] = walkers.positions[-1]
-            walkers.errors[level] = walkers.errors[-1]
+            walkers.totals[level] = walkers.totals[-1]

@@ -6,8 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine.policy import Policy
-from gibbsbound.kernels.energy import Energy
+
+ACCEPTANCE = 0.38  # log Z is most accurate for its work near this rate
+HAMILTONIAN_ACCEPTANCE = 0.75  # a refused trajectory wastes more than a refused step
+LONGEST_STEP = 1.5  # about the best for a coordinate that only the prior holds
+FEEDBACK = 2.5  # the change in a step's logarithm, for an acceptance rate that is off by 1
 
 # The loss's curvature along each coordinate: at the present walkers if asked, or else anywhere.
 Precisions = Callable[[bool], Array]
@@ -16,8 +19,8 @@ Precisions = Callable[[bool], Array]
 class Tuner:
     """Corrects the step along each axis by its own acceptance rate."""
 
-    def __init__(self, policy: Policy, energy: Energy) -> None:
-        self.policy, self.steps = policy, [np.full(energy.size, policy.LONGEST_STEP)]
+    def __init__(self, size: int) -> None:
+        self.steps = [np.full(size, LONGEST_STEP)]
 
     def propose(self, old: float, new: float, precisions: Precisions) -> Array:
         """Return the steps to try between two β."""
@@ -25,7 +28,7 @@ class Tuner:
 
     def learn(self, rates: Array) -> None:
         """End a stage, in which the steps were accepted at these rates."""
-        self.steps.append(corrected(self.policy, self.steps[-1], rates))
+        self.steps.append(corrected(self.steps[-1], rates))
 
     def rotate(self, turn: Array | None) -> None:
         """Follow a change of basis, if the prior allowed one."""
@@ -40,10 +43,10 @@ class Tuner:
 
     def _excess(self, steps: Array) -> Array:
         """Return the precision that the rows add along each axis, in the steps' own units."""
-        return steps**-2 - self.policy.LONGEST_STEP**-2
+        return steps**-2 - LONGEST_STEP**-2
 
     def _steps(self, excess: Array) -> Array:
-        return (excess + self.policy.LONGEST_STEP**-2) ** -0.5
+        return (excess + LONGEST_STEP**-2) ** -0.5
 
 
 class CoarseTuner(Tuner):
@@ -64,9 +67,9 @@ class CoarseTuner(Tuner):
         return self.tried
 
     def learn(self, rates: Array) -> None:
-        excess, policy = self._excess(self.tried), self.policy
-        miss = np.average(rates, weights=excess * self.tried**2 + 1e-300) - policy.ACCEPTANCE
-        self.steps.append(self._steps(excess * math.exp(-2 * policy.FEEDBACK * miss)))
+        excess = self._excess(self.tried)
+        miss = np.average(rates, weights=excess * self.tried**2 + 1e-300) - ACCEPTANCE
+        self.steps.append(self._steps(excess * math.exp(-2 * FEEDBACK * miss)))
 
     def rotate(self, turn: Array | None) -> None:
         super().rotate(turn)
@@ -76,17 +79,17 @@ class CoarseTuner(Tuner):
 class LeapfrogTuner(Tuner):
     """Takes a common fraction of the step that the curvature would allow each axis alone."""
 
-    def __init__(self, policy: Policy, energy: Energy, quarter_turns: float = 1.0) -> None:
-        super().__init__(policy, energy)
-        self.leapfrogs, self.quarter_turns = energy.target.leapfrogs, quarter_turns
+    def __init__(self, size: int, leapfrogs: int, quarter_turns: float = 1.0) -> None:
+        super().__init__(size)
+        self.leapfrogs, self.quarter_turns = leapfrogs, quarter_turns
         self.fractions = [max(1, quarter_turns / 2) / self.leapfrogs]
 
     def propose(self, old: float, new: float, precisions: Precisions) -> Array:
-        self.steps.append(self.policy.LONGEST_STEP / np.sqrt(1 + new * precisions(True)))
+        self.steps.append(LONGEST_STEP / np.sqrt(1 + new * precisions(True)))
         return self.steps[-1] * self.fractions[-1]
 
     def learn(self, rates: Array) -> None:
-        factor = math.exp(0.6 * (rates.mean() - self.policy.HAMILTONIAN_ACCEPTANCE))
+        factor = math.exp(0.6 * (rates.mean() - HAMILTONIAN_ACCEPTANCE))
         # Along an axis of a Gaussian, a trajectory gains nothing by going beyond a quarter turn.
         longest = 1.2 * self.quarter_turns / self.leapfrogs
         self.fractions.append(min(self.fractions[-1] * factor, longest))
@@ -95,7 +98,7 @@ class LeapfrogTuner(Tuner):
         return np.array(self.steps) * np.array(self.fractions)[:, None]
 
 
-def corrected(policy: Policy, steps: Array, rates: Array) -> Array:
+def corrected(steps: Array, rates: Array) -> Array:
     """Return steps that would be accepted at nearer the best rate than these were."""
-    factors = np.exp(policy.FEEDBACK * (rates - policy.ACCEPTANCE))
-    return np.clip(steps * factors, 1e-12, policy.LONGEST_STEP)
+    factors = np.exp(FEEDBACK * (rates - ACCEPTANCE))
+    return np.clip(steps * factors, 1e-12, LONGEST_STEP)

@@ -1,121 +1,106 @@
-"""The rows as the kernels read them, in a form that can be sent to another process."""
+"""The engine's `Target` for a compiled move, in a form that can be sent to another process."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.kernels import kernels
+from gibbsbound.engine.loops import measure
+from gibbsbound.engine.target import ROW_BLOCK, Pace, Target, padded
+from gibbsbound.kernels.compiling import by_type, compiled
 from gibbsbound.losses.base import Loss
 
-LANES = 64  # rows are padded to the width of the unrolled vector loop
 STEP_OVERHEAD = 500  # the fixed work of a step, in rows
-LARGEST_HISTOGRAM = 10**7
 
 
-@dataclass(frozen=True, eq=False)
-class Energy:
-    """A kernel's target, whose loss has yet to be given its address in this process."""
+class Energy(Target):
+    """The rows as one move reads them: its tuple of `data`, which a sweep `passes` over."""
 
-    target: Any
-    loss: Loss
-    rows: int  # without the padding
-    weights: Array | None
-    passes: int  # over the rows, in a sweep
-    overhead: int  # the rest of a sweep's work
-    dtype: type  # of a walker's total
+    def __init__(
+        self, data: Any, loss: Loss, pace: Pace, rows: int, size: int, passes: int
+    ) -> None:
+        self.data, self.loss, self.pace = data, loss, pace
+        self.rows, self.size, self.passes = rows, size, passes
+        self.is_real = hasattr(data, "loss")  # or else it counts errors
+        self.has_gradient = self.has_one_mode = hasattr(data, "leapfrogs")
+        self.dtype = np.float64 if self.is_real else np.int64
+        self.moves = 1 if self.has_gradient else size
 
-    @property
-    def size(self) -> int:
-        """The number of a walker's coordinates."""
-        return len(self.target.offsets) * len(self.target.columns)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: _writable(value) for name, value in state.items()})
 
-    @property
-    def has_gradient(self) -> bool:
-        """Whether `kernels.differentiate` takes its target."""
-        return hasattr(self.target, "leapfrogs")
+    def totals(self, positions: Array) -> Array:
+        totals: Array = np.empty(len(positions), self.dtype)
+        self.run(evaluate, positions, totals)
+        return totals
 
-    @property
-    def has_one_mode(self) -> bool:
-        """Whether every posterior is log-concave."""
-        return type(self.target) is kernels.Smooth
+    def gradients(self, positions: Array) -> Array:
+        self.run(differentiate, positions, gradients := np.empty_like(positions))
+        return gradients
 
-    @property
-    def has_histogram(self) -> bool:
-        """Whether the totals are integers, and few enough to tally one by one."""
-        return self.dtype is np.int64 and self.total() <= min(LARGEST_HISTOGRAM, 100 * self.rows)
+    def cost(self, rows: int | None = None) -> int:
+        overhead = self.passes * ROW_BLOCK if self.has_gradient else self.size * STEP_OVERHEAD
+        return self.passes * padded(min(rows or self.rows, self.rows)) + overhead
 
-    def total(self, rows: int | None = None) -> float:
-        """Return the weight of the first `rows`, which turns their total into a mean loss."""
-        rows = min(rows or self.rows, self.rows)
-        return rows if self.weights is None else self.weights[:rows].sum().item()
+    def weight(self, rows: int | None = None) -> float:
+        weights = (self.data.loss if self.is_real else self.data).weights
+        return (
+            super().weight(rows) if weights is None else weights[: rows or self.rows].sum().item()
+        )
 
-    def sweep_work(self, rows: int | None = None) -> int:
-        """Return the work of a sweep over the first `rows`, in cells read."""
-        return self.passes * padded(min(rows or self.rows, self.rows)) + self.overhead
-
-    def on(self, rows: int | None = None) -> kernels.Target:
-        """Return the target that reads only the first `rows`: all, or a multiple of `LANES`."""
-        target, rows = self.target, min(rows or self.rows, self.rows)
-        if hasattr(target, "loss"):
-            address = self.loss.compiled(len(target.offsets)).address
-            target = target._replace(loss=target.loss._replace(address=address, rows=rows))
-        return target._replace(rows=padded(rows))
-
-    def reorder(self, order: Array) -> None:
-        """Sort the rows of a two-class target in place, since a long table has no room for two."""
-        weights = () if self.weights is None else (self.weights,)
-        for values in (*self.target.columns, *self.target.offsets, *weights):
-            values[: self.rows] = values[order]
-
-    def scratch(self) -> Array:
-        """Return work space for one thread."""
-        classes, rows = self.target.offsets.shape
-        return aligned(1 if isinstance(self.target, kernels.TwoClasses) else 2 * classes + 5, rows)
-
-    @contextmanager
-    def working(self) -> Iterator[Array]:
-        """Lend work space to a kernel. If the loss stops it, raise the loss's own error."""
-        scratch = self.scratch()
+    def run(self, loop: Callable[..., None], *arguments: Any, rows: int | None = None) -> None:
+        classes, width = self.data.offsets.shape
+        scratch = aligned(1 if classes == 1 and not self.is_real else 2 * classes + 5, width)
+        data = self.ready(min(rows or self.rows, self.rows))
         try:
-            yield scratch
+            compiled(loop)(data, scratch, *arguments)
         except FloatingPointError:
             try:
-                self._repeat(scratch)
-            except Exception as error:
+                self.repeat(data, scratch)
+            except Exception as error:  # the user's code says best what went wrong
                 raise error from None
             raise
 
-    def _repeat(self, scratch: Array) -> None:
-        """Do again in Python what a kernel stopped at."""
-        rows = self.target.loss
+    def ready(self, rows: int) -> Any:
+        """Return the tuple that reads only the first `rows`, in this process and thread."""
+        data = self.data._replace(rows=padded(rows))
+        if not self.is_real:
+            return data
+        address = self.loss.compiled(len(data.offsets)).address
+        return data._replace(loss=data.loss._replace(address=address, rows=rows))
+
+    def repeat(self, data: Any, scratch: Array) -> None:
+        """Do again in Python what a kernel stopped at, for the sake of its error."""
+        rows = self.data.loss
         scores = rows.center + rows.spread * scratch[0, : self.rows, None].astype(float)
         self.loss.values(scores, rows.targets[: self.rows])
 
-    def realigned(self) -> "Energy":
-        """Return a copy that is fit for the kernels: off the wire, arrays may be read-only."""
 
-        def restored(part: Any) -> Any:
-            if isinstance(part, tuple):
-                return type(part)(*map(restored, part))
-            if not isinstance(part, np.ndarray):
-                return part
-            return realigned(part) if part.dtype == np.float32 else part.copy()
-
-        return replace(self, target=restored(self.target))
+@by_type
+@singledispatch
+def slope(target: Any, position: Array, scratch: Array, gradient: Array) -> float:
+    """Return a position's total, and fill in its gradient. A smooth move registers its own."""
+    raise NotImplementedError
 
 
-def padded(rows: Any) -> Any:
-    """Round a number of rows up to whole vectors."""
-    return -(-rows // LANES) * LANES
+def evaluate(target: Any, scratch: Array, positions: Array, totals: Array) -> None:
+    """Compute the total at each position."""
+    for index in range(len(positions)):
+        totals[index] = measure(target, positions[index], scratch)
+
+
+def differentiate(target: Any, scratch: Array, positions: Array, gradients: Array) -> None:
+    """Compute the gradient of the total at each position."""
+    for index in range(len(positions)):
+        slope(target, positions[index], scratch, gradients[index])
 
 
 def aligned(*shape: int) -> Array:
     """Return float32 zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     buffer = np.zeros(size + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
@@ -128,3 +113,12 @@ def realigned(array: Array) -> Array:
     copy = aligned(*array.shape)
     copy[...] = array
     return copy
+
+
+def _writable(part: Any) -> Any:
+    """Return data that is fit for the kernels: off the wire, arrays may be read-only."""
+    if isinstance(part, tuple):
+        return type(part)(*map(_writable, part))
+    if not isinstance(part, np.ndarray):
+        return part
+    return realigned(part) if part.dtype == np.float32 else part.copy()

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,14 @@ from gibbsbound.arrays import Array, freeze
 
 REACH = 8.0  # of a table, in z: all but 1e-15 of the prior
 GRID = np.linspace(-REACH, REACH, 2049)
+
+
+class Quantiles(NamedTuple):
+    """A transport as the kernels read it: a table of its values at evenly spaced z."""
+
+    knots: Array
+    reach: float  # of z, on each side
+    curved: Array  # whether each coordinate goes through it
 
 
 class Transport(ABC):
@@ -25,7 +33,7 @@ class Transport(ABC):
 
     @abstractmethod
     def table(self, size: int, vectors: int = 1) -> Any:
-        """Return what `kernels.carry` takes for some vectors of `size` axes, end to end."""
+        """Return what `scores.carry` takes for some vectors of `size` axes, end to end."""
 
     @abstractmethod
     def log_density(self, values: Array) -> Array:
@@ -83,9 +91,7 @@ class Tabulated(Transport):
         values = self.knots[below] + (spots - below) * np.diff(self.knots)[below]
         return np.where(self._curved(latent.shape[-1]), values, latent)
 
-    def table(self, size: int, vectors: int = 1) -> Any:
-        from gibbsbound.kernels.kernels import Quantiles
-
+    def table(self, size: int, vectors: int = 1) -> Quantiles:
         return Quantiles(self.knots.copy(), REACH, np.tile(self._curved(size), vectors))
 
     def log_density(self, values: Array) -> Array:

@@ -25,6 +25,8 @@ class TwoLayers(Scorer):
     activation: str
     intercept: bool
 
+    kind = "network"
+
     @property
     def is_homogeneous(self) -> bool:
         """Whether scaling a row scales its scores alike, which changes no label."""

@@ -35,6 +35,8 @@ class Function(Scorer):
     size: int
     function: Snapshot | None = field(default=None, metadata={"saved": False})
 
+    kind = "formula"
+
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_compiled"}
 

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ class Scorer(ABC):
     Coefficients have the members on their first axis, and scores are (row, member[, class]).
     """
 
+    kind: ClassVar[str]  # by which kernels/choosing.py finds its moves
     is_linear = False  # in the coefficients
 
     @abstractmethod
@@ -43,7 +45,7 @@ class Scorer(ABC):
 class InnerProduct(Scorer):
     """The scorer of a linear class: a vector of coefficients for each score."""
 
-    is_linear = True
+    kind, is_linear = "linear", True
 
     def scores(self, features: Array, coefficients: Array) -> Array:
         flat = features @ coefficients.reshape(-1, features.shape[1]).T

@@ -66,19 +66,15 @@ def _posterior(
 ) -> tuple[Array, Array]:
     """Return the mean and covariance of Gibbs draws of one length, scaled to scores near 1."""
     # Imported here, so that naming a prior does not load Numba.
-    from gibbsbound.engine import pilot, policy, runner
-    from gibbsbound.kernels import choosing, explorers, space
+    from gibbsbound.kernels import choosing, explorer, space
 
-    zeros, size, unsketched = np.zeros(len(widths)), len(signed), policy.Policy()
-    unsketched.SKETCHES = False
-    sample = explorers.Sample(
+    zeros, size = np.zeros(len(widths)), len(signed)
+    sample = explorer.Sample(
         signed.__getitem__, np.ones(size), weights, ZeroOne(), Categorical(()), size
     )
-    rows = space.Space(choosing.choose(sample, LatentPrior(zeros, widths, zeros)))
-    walkers = int(np.clip(3e7 / signed.size, 32, 128))
-    with runner.Runner(threads) as pool:
-        survey = pilot.Pilot(rows, unsketched, walkers, rng, pool).explore(beta)
-    latent, basis = survey.frame.latent(survey.positions, rng), survey.frame.basis
+    moves = choosing.choose(sample, LatentPrior(zeros, widths, zeros))
+    pilot, frame = space.cooled(moves, int(np.clip(3e7 / signed.size, 32, 128)), beta, rng, threads)
+    latent, basis = frame.latent(pilot.walkers.positions, rng), frame.basis
     assert basis is not None
     latent *= math.sqrt(len(widths)) / np.linalg.norm(latent, axis=1, keepdims=True)
     # Variances along the sampler's axes need far fewer draws than a full covariance.

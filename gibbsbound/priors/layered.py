@@ -65,20 +65,19 @@ def around_a_draw(rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPr
     Draws from different modes have no useful mean, so only one of them is used.
     """
     # Imported here, so that naming a prior does not load Numba.
-    from gibbsbound.engine import pilot, policy, runner
-    from gibbsbound.kernels import choosing, explorers, space
+    from gibbsbound.kernels import choosing, explorer, space
 
     plain, rng = _gaussian(features, loss), stream(rows.seed, Purpose.LEARNING)
     # A mean that is not 0 keeps the axes unturned, so that each step is that of one coefficient.
     start = replace(plain, mean=1e-9 * plain.factor)
     outcome = loss.outcome(rows, rows.encoding.standardizes)
-    sample = explorers.Sample(
+    sample = explorer.Sample(
         features.left_out(rows).__getitem__, rows.targets, rows.loss_weights(outcome.costs), loss,
         outcome, rows.units, features.scorer,
     )  # fmt: skip
-    known = space.Space(choosing.choose(sample, start))
-    with runner.Runner(rows.threads) as pool:
-        cooling = pilot.Pilot(known, policy.Policy(), 16, rng, pool)
-        survey = cooling.explore(LEARNT_ROW_BETA * rows.units / known.unit)
-    best = start.coefficients(survey.positions[cooling.walkers.errors.argmin()])
-    return LatentPrior(best, LEARNT_WIDTH * survey.steps[-1] * plain.factor, plain.thresholds)
+    beta = LEARNT_ROW_BETA * rows.units
+    pilot = space.cooled(choosing.choose(sample, start), 16, beta, rng, rows.threads)[0]
+    best = start.coefficients(pilot.walkers.positions[pilot.walkers.totals.argmin()])
+    return LatentPrior(
+        best, LEARNT_WIDTH * pilot.tuner.record()[-1] * plain.factor, plain.thresholds
+    )

@@ -12,8 +12,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds import classical
 from gibbsbound.certificates import printing
 from gibbsbound.certificates.predictors import Single
-from gibbsbound.engine import annealing, plans
-from gibbsbound.engine.policy import Policy
+from gibbsbound.engine import plans
 from gibbsbound.models.classes import HypothesisClass
 from gibbsbound.models.countable import CountableClass
 from gibbsbound.models.ensemble import Ensemble
@@ -173,7 +172,7 @@ def srm(
     model = Mixture(classes) if isinstance(classes, Iterable) else classes
     X, y, seed = enumeration.one_from_each_group(X, y, groups, seed)
     options = replace(options, seed=seed, groups=None)
-    with start(X, y, model, options, Policy.PARTICLES, study="srm", delta=delta) as study:
+    with start(X, y, model, options, plans.PARTICLES, study="srm", delta=delta) as study:
         labels.require_two(study.problem.rows.classes, "The VC bound of srm")
         for candidate in study.candidates:
             candidate.features.require_linear("The VC bound of srm")
@@ -200,13 +199,13 @@ def _minimiser(study: Study, index: int, delta: float) -> tuple[Single, float]:
     """Return the most accurate particle of a frozen population, and its empirical risk."""
     problem, candidate = study.problem, study.candidates[index]
     beta = min(problem.loss.beta_range(problem.m)[1] / 2, problem.loss.largest_beta)
-    survey = study.survey(index, beta)
-    plan = plans.plan(survey, beta, SEARCH_EFFORT * study.effort, 32)
-    runs = annealing.runs(plan, survey.energy, problem.seed, Purpose.SEARCH, index)
-    study.runner.finish(runs, survey.energy, f"searching {candidate.name}")
-    pool = annealing.pool(runs)
+    scouted = study.explore(index, beta)
+    plan = plans.for_certificate(
+        scouted.survey, scouted.target, beta, SEARCH_EFFORT * study.effort, 32
+    )
+    pool = study.anneal(scouted, plan, f"searching {candidate.name}", Purpose.SEARCH, index)
     rng = stream(problem.seed, Purpose.COEFFICIENTS, index)
-    best = survey.frame.coefficients(pool.positions[[pool.errors.argmin()]], rng)
+    best = scouted.frame.coefficients(pool.positions[[pool.risks.argmin()]], rng)
     ensemble = Ensemble(problem.design(candidate.features), best, np.ones(1), problem.outcome)
     risk = float(ensemble.strict().errors(problem.rows)[0])
     share = delta * math.exp(candidate.log_weight)

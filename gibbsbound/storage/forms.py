@@ -73,13 +73,8 @@ TAGS = {
     "one-of": "features.OneOf",
     "score-function": "models.parametric.Function",
     # In checkpoints alone
-    "choice": "studies.study.Choice",
-    "keeping": "engine.annealing.Keeping",
-    "ladder": "engine.tempering.Ladder",
-    "plan": "engine.annealing.Plan",
-    "sketch": "engine.sketch.Sketch",
+    "sketch": "engine.survey.Sketch",
     "survey": "engine.survey.Survey",
-    "tuning": "engine.tuning.Tuning",
 }
 # A file holds the first type as the second, which `of` makes and `restored` turns back.
 STAND_INS = {

@@ -35,7 +35,7 @@ def candidates(
     rows: PriorRows,
     loss: Loss,
     checked: Callable[[FeatureMap], FeatureMap],
-    decide: Callable[[str, Callable[[], LatentPrior]], LatentPrior],
+    remember: Callable[[Callable[[], LatentPrior]], LatentPrior],
 ) -> list[Candidate]:
     """Fit every class. If all their priors have forecasts, keep only the most promising."""
     for member in mixture.classes:
@@ -45,7 +45,7 @@ def candidates(
     for member, weight, own in zip(mixture.classes, mixture.weights, maps, strict=True):
         fit = partial(priors.fitted, member.prior, rows, own, loss)
         # A checkpoint keeps only our own slow fit. A user's prior is asked again, in case of edits.
-        prior = decide("prior", fit) if type(member.prior) is Learned else fit()
+        prior = remember(fit) if type(member.prior) is Learned else fit()
         found.append(Candidate(repr(member), math.log(weight), own, prior))
     forecasts = [candidate.prior.forecast for candidate in found]
     bounds = [forecast.bound(rows.m, rows.delta) for forecast in forecasts if forecast is not None]

@@ -6,15 +6,18 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Statement
-from gibbsbound.engine.pilot import Assess
-from gibbsbound.engine.policy import Policy
 from gibbsbound.features import FeatureMap
-from gibbsbound.kernels.explorers import Sample
+from gibbsbound.kernels.energy import STEP_OVERHEAD
+from gibbsbound.kernels.explorer import Sample
+from gibbsbound.kernels.space import Assess
 from gibbsbound.models.ensemble import error_tally
 from gibbsbound.studies.problem import Problem
 from gibbsbound.tables import split
 
 SAMPLED_CELLS = 2_000_000  # in which repeats are looked for
+
+MERGED_ROWS = 2 * STEP_OVERHEAD  # on fewer, a step's fixed work outweighs its rows
+DISTINCT_SHARE = 0.7  # a weighted row takes about 1.4 times the work of a plain one
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,27 +58,18 @@ class Ordering:
         return None if weights is None else weights[self.order[part]]
 
 
-def plain(problem: Problem) -> Ordering:
-    """Take the rows as they are."""
-    return Ordering(problem, np.arange(len(problem.rows)))
-
-
 def shuffled(problem: Problem) -> Ordering:
     """Take them in the order of a growing subset."""
     return Ordering(problem, split.subset_order(len(problem.rows), problem.seed))
 
 
-def merged(problem: Problem) -> Ordering:
-    """Take one of each distinct row."""
-    hashes = problem.whole.table.hashes(problem.whole.targets)[problem.rows.indices]
-    return Ordering(problem, *np.unique(hashes, return_index=True, return_inverse=True)[1:])
-
-
-def many_repeat(problem: Problem, policy: Policy) -> bool:
-    """Whether enough rows repeat to pay for weighing them."""
+def distinct(problem: Problem) -> Ordering:
+    """Take one of each distinct row if enough repeat to pay for weighing them, and else all."""
     whole, rows = problem.whole, problem.rows
-    if len(rows) < policy.MERGED_ROWS:
-        return False
-    head = rows.indices[: SAMPLED_CELLS // len(whole.table.columns)]
-    distinct = len(np.unique(whole.table.take(head).hashes(whole.targets[head])))
-    return distinct < policy.DISTINCT_SHARE * len(head)
+    if len(rows) >= MERGED_ROWS:
+        head = rows.indices[: SAMPLED_CELLS // len(whole.table.columns)]
+        kinds = np.unique(whole.table.take(head).hashes(whole.targets[head]))
+        if len(kinds) < DISTINCT_SHARE * len(head):
+            hashes = whole.table.hashes(whole.targets)[rows.indices]
+            return Ordering(problem, *np.unique(hashes, return_index=True, return_inverse=True)[1:])
+    return Ordering(problem, np.arange(len(rows)))

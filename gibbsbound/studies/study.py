@@ -1,25 +1,26 @@
 """The set-up that every sampling study shares, and its pilots."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Forecast, Statement
-from gibbsbound.engine import subsets
-from gibbsbound.engine.checkpoint import Checkpoint, open_at
+from gibbsbound.engine import annealing
+from gibbsbound.engine.annealing import Plan, Pool
+from gibbsbound.engine.checkpoint import open_at
 from gibbsbound.engine.pilot import Pilot
-from gibbsbound.engine.policy import Policy
 from gibbsbound.engine.runner import Runner
+from gibbsbound.engine.subsets import CoarsePilot
 from gibbsbound.engine.survey import Score, Survey
+from gibbsbound.engine.target import Target
 from gibbsbound.features import FeatureMap
-from gibbsbound.kernels import choosing
-from gibbsbound.kernels.space import Space
+from gibbsbound.kernels.choosing import choose
+from gibbsbound.kernels.explorer import Frame
+from gibbsbound.kernels.space import Layout, Space
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.mixtures import Mixture, Model, as_mixture
 from gibbsbound.priors import base as priors
@@ -30,21 +31,21 @@ from gibbsbound.studies.problem import Problem, prepare
 from gibbsbound.tables import split
 from gibbsbound.tables.dependence import memories
 
-Decision = TypeVar("Decision")
-
-ORDERINGS = {"plain": ordering.plain, "merged": ordering.merged, "shuffled": ordering.shuffled}
+LARGE_CELLS = 1e6  # rows × coefficients, from which a study that proves reads subsets
+MOST_READ_ROWS = 4_000_000  # about the most that it then reads of a long table
+PATH_OVERSHOOT = 1.5  # how far past the foretold best β a certified path goes
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
-    """A class and a β that a pilot chose, with all that is needed to lay its rows out again."""
+class Scouted:
+    """One class as a pilot left it, with the β that it chose and the `score` there."""
 
-    index: int
-    beta: float
+    index: int  # among the study's candidates
     survey: Survey
-    ordering: str
-    costs: Array | None
-    signature: Array | None  # of the space, if there is a checkpoint
+    target: Target
+    frame: Frame
+    costs: Array | None  # of the classes' errors in the energy, if not the loss's own
+    beta: float
     score: float = 0.0
 
 
@@ -61,7 +62,6 @@ class Study:
     proves: bool
     runner: Runner
     settings: dict[str, Any]
-    checkpoint: Checkpoint | None
     mixture: Mixture
     kept_vectors: float  # of coefficients, for which there must be room
 
@@ -81,7 +81,7 @@ class Study:
             learned = features.scorer.is_linear and len(problem.prior) > split.rows_for_scaling(
                 len(table)
             )
-            read_rows = subsets.MOST_ROWS if self.proves else None
+            read_rows = MOST_READ_ROWS if self.proves else None
             problem.check_memory(features, self.kept_vectors + learned * features.size, read_rows)
             if len(self.mixture.classes) > 1 and getattr(features, "degree", 1) > 1:
                 # Otherwise an overflow would show only after the lower degrees had been sampled.
@@ -91,7 +91,7 @@ class Study:
 
         with notices.keeping_caveats(problem.caveats) as caveats:
             found = fitting.candidates(
-                self.mixture, problem.prior, problem.loss, checked, self.decide
+                self.mixture, problem.prior, problem.loss, checked, self.runner.remember
             )
         return replace(self, problem=replace(problem, caveats=tuple(caveats)), candidates=found)
 
@@ -106,11 +106,6 @@ class Study:
         )
 
     @property
-    def policy(self) -> Policy:
-        """The constants that its work is planned by."""
-        return Policy()
-
-    @property
     def forecast(self) -> Forecast | None:
         """What the prior rows expect, if they chose the class."""
         return self.candidates[0].prior.forecast if len(self.candidates) == 1 else None
@@ -119,97 +114,77 @@ class Study:
         """Return what a certificate of the error would state."""
         return self.problem.statement(delta, self.forecast, held_out)
 
-    def decide(self, kind: str, decide: Callable[[], Decision]) -> Decision:
-        """Make a decision, or read it from the checkpoint."""
-        return self.checkpoint.remember(kind, decide) if self.checkpoint else decide()
+    def explore(
+        self,
+        index: int,
+        goal: float | Score,
+        *,
+        statement: Statement | None = None,
+        costs: Array | None = None,
+        caution: float = 0.0,
+        overshoot: float = 1.0,
+    ) -> Scouted:
+        """Run the pilot on one class, to a β or past the least of a score.
 
-    def choose(self, choose: Callable[[], Choice]) -> Choice:
-        """Run some pilots, or read their choice from the checkpoint if it suits these rows."""
-        choice = self.decide("pilot", choose)
-        if choice.survey.energy is not None:
-            return choice
-        assert self.checkpoint and choice.signature is not None
-        space = self._space(choice.index, choice.ordering, choice.costs)
-        signature = space.signature()
-        if signature.shape == choice.signature.shape and np.allclose(signature, choice.signature):
-            return replace(choice, survey=choice.survey.within(space, self.policy))
-        notices.warn(
-            f"The checkpoint {self.checkpoint.path} is from before a change to the features, the "
-            f"prior or {self.problem.loss!r}. Runs are never mixed, so this one starts afresh.",
-            UserWarning,
-        )
-        self.checkpoint.forget("pilot")
-        return self.decide("pilot", choose)
+        It records the statistics of a `statement`, raised by `caution` standard deviations. On
+        subsets it stops at `overshoot` times the best β.
+        """
+        problem, candidate, rows = self.problem, self.candidates[index], self._distinct_rows
+        cells = len(rows.order) * candidate.prior.mean.size
+        if not (whole := not self.proves or cells <= LARGE_CELLS):
+            rows = ordering.shuffled(problem)
+        assess = None
+        if statement and (statement.by_class or not problem.loss.is_error):
+            assess = rows.assessor(statement, caution)
+        explorer = choose(rows.sample(candidate.features, costs), candidate.prior, screens=whole)
+        space = self.runner.call(lambda: Space(explorer, whole, assess), cells)
 
-    def survey(self, index: int, beta: float, costs: Array | None = None) -> Survey:
-        """Run the pilot on one class down to `beta`, perhaps with other `costs` for the classes."""
-        return self.choose(lambda: self._explore(index, beta, costs=costs)).survey
+        def fly() -> tuple[Survey, Layout]:
+            kind = Pilot if whole else CoarsePilot
+            rng = stream(problem.seed, Purpose.PILOT if self.proves else Purpose.WARM_UP, index)
+            pilot = kind(space, kind.population_size(space, self.effort), rng, self.runner)
+            if isinstance(pilot, CoarsePilot) and problem.loss.is_error:
+                pilot.stop_at = overshoot
+            return pilot.explore(goal), space.layout()
 
-    def scout(self, score: Score, beta: float | None = None, **options: Any) -> Choice:
+        subject = f"the features, the prior or {problem.loss!r}"
+        survey, layout = self.runner.remember(fly, space.signature, subject)
+        target, frame = self.runner.call(lambda: space.settled(layout), cells)
+        return Scouted(index, survey, target, frame, costs, float(survey.betas[-1]))
+
+    def scout(self, score: Score, beta: float | None = None, **options: Any) -> Scouted:
         """Return the class, and the β unless it is given, with the least score."""
 
-        def best_of(index: int) -> Choice:
+        def best_of(index: int) -> Scouted:
             def charged(statistics: Array, kl: float) -> float:
                 return score(statistics, kl - self.candidates[index].log_weight)
 
-            found = self._explore(index, charged if beta is None else beta, **options)
-            scores = found.survey.scores(charged)
-            stage = scores.argmin() if beta is None and not found.survey.settled else -1
-            return replace(found, beta=float(found.survey.betas[stage]), score=scores[stage])
+            scouted = self.explore(index, charged if beta is None else beta, **options)
+            survey = scouted.survey
+            scores = survey.scores(charged)
+            stage = scores.argmin() if beta is None and not survey.foretold else -1
+            return replace(scouted, beta=float(survey.betas[stage]), score=scores[stage])
 
-        indices = range(len(self.candidates))
-        return self.choose(lambda: min(map(best_of, indices), key=lambda found: found.score))
+        return min(map(best_of, range(len(self.candidates))), key=lambda scouted: scouted.score)
+
+    def anneal(self, scouted: Scouted, plan: Plan, label: str, *stream_key: Any) -> Pool:
+        """Carry out a plan. Its runs get the plan, fresh streams and the rows, and no more."""
+        runs = annealing.runs(plan, scouted.target, self.problem.seed, *stream_key)
+        self.runner.finish(runs, scouted.target, label)
+        return Pool.of(runs)
 
     def shared(self) -> dict[str, Any]:
         """Return the fields that every result has, with those that a result of draws reads."""
         own = {"prior_read_labels": self.reads_labels, "order": self._order}
         return self.problem.shared(self.settings) | own
 
-    def _explore(
-        self,
-        index: int,
-        goal: float | Score,
-        statement: Statement | None = None,
-        costs: Array | None = None,
-        caution: float = 0.0,
-        goes_past: bool = False,
-    ) -> Choice:
-        """Run one pilot, which records the statistics of a `statement`."""
-        problem, policy = self.problem, self.policy
-        name = "merged" if self._many_repeat else "plain"
-        cells = len(self._ordering(name).order) * self.candidates[index].prior.mean.size
-        name = "shuffled" if self.proves and cells > policy.LARGE_CELLS else name
-        space, assess = self._space(index, name, costs), None
-        if statement and (statement.by_class or not problem.loss.is_error):
-            assess = self._ordering(name).assessor(statement, caution)
-        kind = Pilot if space.is_whole else subsets.CoarsePilot
-        rng = stream(problem.seed, Purpose.PILOT if self.proves else Purpose.WARM_UP, index)
-        walkers = kind.population_size(space, policy, self.effort)
-        pilot = kind(space, policy, walkers, rng, self.runner, assess)
-        pilot.goes_past = goes_past
-        survey = pilot.explore(goal)
-        signature = space.signature() if self.checkpoint else None
-        return Choice(index, float(survey.betas[-1]), survey, name, costs, signature)
-
-    def _space(self, index: int, name: str, costs: Array | None) -> Space:
-        candidate = self.candidates[index]
-        sample = self._ordering(name).sample(candidate.features, costs)
-        explorer = choosing.choose(sample, candidate.prior)
-        kind = subsets.GrowingSpace if name == "shuffled" else Space
-        cells = len(sample.targets) * candidate.prior.mean.size
-        return self.runner.call(lambda: kind(explorer), cells)
-
-    def _ordering(self, name: str) -> ordering.Ordering:
-        known = vars(self).setdefault("_orderings", {})
-        return known.get(name) or known.setdefault(name, ORDERINGS[name](self.problem))
-
     @cached_property
     def _order(self) -> Array:
         return self.problem.whole.order()
 
     @cached_property
-    def _many_repeat(self) -> bool:
-        return ordering.many_repeat(self.problem, self.policy)
+    def _distinct_rows(self) -> ordering.Ordering:
+        return ordering.distinct(self.problem)
 
 
 @contextmanager
@@ -245,9 +220,7 @@ def start(
         _examine_frozen(mixture, problem, options.strict)
     with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
         effort = float(options.effort)
-        study = Study(
-            problem, [], effort, proves, runner, settings, checkpoint, mixture, kept_vectors
-        )
+        study = Study(problem, [], effort, proves, runner, settings, mixture, kept_vectors)
         yield study.fitted_to(replace(problem, caveats=tuple(caveats)))
 
 

@@ -1,6 +1,5 @@
 """From annealing runs that keep many stages to a `CertifiedPath`."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ from gibbsbound.arrays import Array
 from gibbsbound.certificates import assessment, claims, recounting, verification
 from gibbsbound.certificates.issuing import refuse
 from gibbsbound.engine import annealing, plans
-from gibbsbound.engine.survey import Survey
 from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import aiming
+from gibbsbound.studies.study import PATH_OVERSHOOT, Scouted
 from gibbsbound.sweeps.certified_path import CertifiedPath
 from gibbsbound.sweeps.curve import bound_name
 from gibbsbound.sweeps.particles import Particles
@@ -26,17 +25,19 @@ RECOUNTED_STAGES = 3  # on subsets, where each takes a pass of its own
 def certified_path(tracer: Tracer, beta_max: float | None) -> CertifiedPath:
     """Anneal every class to one β, by default well past the pilot's best."""
     study, statement, problem = tracer.study, tracer.statement, tracer.study.problem
-    costs, surveys = None, {}
+    costs, known = None, {}
     if problem.loss.aims(problem.rows.classes) is not None:
-        costs = study.choose(lambda: aiming.scout(study, statement, None, False)).costs
+        costs = aiming.scout(study, statement, None, False).costs
     if beta_max is None:
-        found = study.scout(statement.score, statement=statement, costs=costs, goes_past=True)
-        surveys[found.index], beta_max = found.survey, tracer.well_past(found)
+        best = study.scout(
+            statement.score, statement=statement, costs=costs, overshoot=PATH_OVERSHOOT
+        )
+        known[best.index], beta_max = best, tracer.well_past(best)
     parts = []
     with notices.keeping_caveats(problem.caveats) as caveats:
         for index in range(len(study.candidates)):
-            survey = surveys.pop(index, None) or study.survey(index, beta_max, costs)
-            parts.append(_particles(tracer, index, survey, beta_max, costs))
+            scouted = known.pop(index, None) or study.explore(index, beta_max, costs=costs)
+            parts.append(_particles(tracer, scouted, beta_max))
     # The jackknife leaves out one run of every class at a time.
     fewest = min(len(part.risks) for part in parts)
     shared: dict[str, Any] = study.shared() | {"caveats": tuple(caveats)}
@@ -54,22 +55,21 @@ def certified_path(tracer: Tracer, beta_max: float | None) -> CertifiedPath:
     return path
 
 
-def _particles(
-    tracer: Tracer, index: int, survey: Survey, beta_max: float, costs: Array | None
-) -> Particles:
-    study, problem = tracer.study, tracer.study.problem
+def _particles(tracer: Tracer, scouted: Scouted, beta_max: float) -> Particles:
+    study, problem, index, costs = tracer.study, tracer.study.problem, scouted.index, scouted.costs
     candidate, rows = study.candidates[index], problem.rows
-    plan = study.decide("plan", partial(plans.for_path, survey, beta_max, study.effort))
-    assert plan.keeping is not None
-
-    # As in `certify`, the runs get that plan, fresh streams and the rows, and nothing else.
-    runs = annealing.runs(plan, survey.energy, problem.seed, Purpose.CERTIFIED_PATH, index)
-    study.runner.finish(runs, survey.energy, f"certifying {candidate.name}")
-    positions, totals = annealing.kept(runs)
-    rng = stream(problem.seed, Purpose.COEFFICIENTS, index)
-    flat = survey.frame.coefficients(positions.reshape(totals.size, -1), rng)
-
-    design, shape = problem.design(candidate.features), totals.shape
+    plan = plans.for_path(scouted.survey, scouted.target, beta_max, study.effort)
+    pool = study.anneal(
+        scouted, plan, f"certifying {candidate.name}", Purpose.CERTIFIED_PATH, index
+    )
+    flat = scouted.frame.coefficients(
+        pool.positions, stream(problem.seed, Purpose.COEFFICIENTS, index)
+    )
+    design, shape = (
+        problem.design(candidate.features),
+        (len(plan.particles), plan.keeping.particles or 0, len(plan.keeping.stages)),
+    )
+    subsets = scouted.survey.rows_per_beta is not None
     ensemble = Ensemble(design, flat, np.full(len(flat), 1 / len(flat)), problem.outcome)
     found = assessment.assess(ensemble, rows, tracer.statement)
     weights = rows.loss_weights(problem.outcome.costs if costs is None else costs)
@@ -85,10 +85,10 @@ def _particles(
         coefficients=flat.reshape(*shape, *flat.shape[1:]),
         statistics=found.statistics.reshape(*shape, -1),
         test_errors=ensemble.test_errors(tracer.test).reshape(*shape, -1) if tracer.test else None,
-        log_masses=annealing.log_masses(runs, risks.reshape(shape)), assessment=found,
-        brier_statistics=brier, on_subsets=plan.rows is not None, prior=candidate.law,
+        log_masses=plan.keeping.log_masses(pool, risks.reshape(shape)), assessment=found,
+        brier_statistics=brier, on_subsets=subsets, prior=candidate.law,
     )  # fmt: skip
-    _recount(tracer, part, plan, survey, totals, weights)
+    _recount(tracer, part, plan, subsets, pool.risks.reshape(shape), weights)
     return part
 
 
@@ -96,18 +96,18 @@ def _recount(
     tracer: Tracer,
     part: Particles,
     plan: annealing.Plan,
-    survey: Survey,
+    subsets: bool,
     totals: Array,
     weights: Array | None,
 ) -> None:
     """Refuse runs whose energies were not those of the code that predicts."""
     assert plan.keeping is not None
     problem, places = tracer.study.problem, range(1, len(part.betas))
-    if plan.rows is not None:
+    if subsets:
         places = places[:: -max(1, len(places) // RECOUNTED_STAGES)]
     for place in places:
-        size = None if plan.rows is None else int(plan.rows[plan.keeping.stages[place]])
-        counted = totals[..., place].ravel() / survey.energy.total(size)
+        size = None if not subsets else int(plan.rows[plan.keeping.stages[place]])
+        counted = totals[..., place].ravel()
         own = part.coefficients[:, :, place].reshape(len(counted), *part.coefficients.shape[3:])
         even, rows, shares = np.full(len(own), 1 / len(own)), problem.rows, weights
         ensemble = Ensemble(problem.design(part.features), own, even, problem.outcome)

@@ -93,11 +93,11 @@ def sample(
 
 
 def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bool) -> Posterior:
-    survey = study.survey(0, beta)
-    ladder = study.decide(
-        "ladder", lambda: ladders.for_sample(survey, beta, study.effort, chains, draws, tempering)
+    scouted = study.explore(0, beta)
+    ladder = ladders.for_sample(
+        scouted.survey, scouted.target, beta, study.effort, chains, draws, tempering
     )
-    part = run(study, 0, survey, ladder, chains)[0]
+    part = run(study, scouted, ladder, chains)[0]
     return Posterior(
         **study.shared(),
         beta=beta,

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,11 @@ from gibbsbound.bounds.reweighting import BATCHES, DensityOfStates
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates import claims
 from gibbsbound.engine import ladders
-from gibbsbound.engine.survey import Survey
+from gibbsbound.engine.loops import Record
+from gibbsbound.engine.pilot import OVERSHOOT
 from gibbsbound.engine.tempering import Ladder
-from gibbsbound.kernels.kernels import Record
 from gibbsbound.models.ensemble import Ensemble
-from gibbsbound.studies.study import Choice, Study
+from gibbsbound.studies.study import Scouted, Study
 from gibbsbound.sweeps import chains
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.draws import Draws
@@ -23,6 +22,8 @@ from gibbsbound.sweeps.path import Path
 from gibbsbound.tables.rows import Rows
 
 FURTHER = 4.0  # how many times colder a sweep goes whose bound has not turned
+
+KEPT_NUMBERS = 1.2e7  # in the draws of one class, about 100 MB
 MEASURED_SCORES = 1e7  # rows × draws, on which errors are measured where they are not the risk
 
 Part = tuple[Draws, DensityOfStates]  # of one class
@@ -45,25 +46,25 @@ class Tracer:
         further = [claims.Brier()] * self.study.problem.loss.probabilities
         return self.study.statement(claims.main_share(self.delta, further))
 
-    def to(self, beta_max: float, survey: Survey | None = None, focus: float | None = None) -> Path:
-        """Temper every class down to `beta_max`. A lone class may reuse its `survey`.
+    def to(
+        self, beta_max: float, scouted: Scouted | None = None, focus: float | None = None
+    ) -> Path:
+        """Temper every class down to `beta_max`. A lone class may already be `scouted`.
 
         With a `focus`, which is a guess at the best β, the chains need mix only to just past that.
         """
         study, parts = self.study, []
         for index in range(len(study.candidates)):
-            if survey is None or len(study.candidates) > 1 or survey.betas[-1] < beta_max:
-                survey = study.survey(index, beta_max)
-            parts.append(self._part(index, survey, beta_max, focus))
+            if scouted is None or len(study.candidates) > 1 or scouted.survey.betas[-1] < beta_max:
+                scouted = study.explore(index, beta_max)
+            parts.append(self._part(scouted, beta_max, focus))
         path = self._path(parts)
         return path if focus is None else replace(path, needed_beta=self._needed(path))
 
-    def well_past(self, found: Choice) -> float:
+    def well_past(self, scouted: Scouted) -> float:
         """Return a β that is well past a pilot's best."""
-        study, survey = self.study, found.survey
-        best = max(found.beta, study.problem.m**0.5 / survey.unit)
-        coldest = min(float(survey.betas[-1]), study.policy.OVERSHOOT * best)
-        return study.decide("coldest", lambda: coldest)
+        best = max(scouted.beta, self.study.problem.m**0.5 / scouted.survey.unit)
+        return min(float(scouted.survey.betas[-1]), OVERSHOOT * best)
 
     def past_the_least(self, least_beta_max: float | None = None) -> Path:
         """Temper until the bound has clearly turned, or until nothing colder could differ.
@@ -72,10 +73,10 @@ class Tracer:
         """
         study, statement = self.study, self.statement
         score = bound_function(self.bound, statement, self.delta, self.c)
-        found = study.scout(score, statement=statement)
-        survey, focused = found.survey, least_beta_max is None
-        beta_max = max(self.well_past(found), least_beta_max or 0.0)
-        path = self.to(beta_max, survey, found.beta if focused else None)
+        scouted = study.scout(score, statement=statement)
+        survey, focused = scouted.survey, least_beta_max is None
+        beta_max = max(self.well_past(scouted), least_beta_max or 0.0)
+        path = self.to(beta_max, scouted, scouted.beta if focused else None)
         # The pilot is too noisy to see a flat bound turn. Unmixed chains cannot see it either.
         while path.reliable(path.beta_max) and not path.turned and path.beta_max < survey.frozen:
             if path.best.bound_estimate >= path.outcome.scale:
@@ -84,27 +85,28 @@ class Tracer:
             path = self.to(beta_max, None, beta_max if focused else None)
         return path
 
-    def _part(self, index: int, survey: Survey, beta_max: float, focus: float | None) -> Part:
+    def _part(self, scouted: Scouted, beta_max: float, focus: float | None) -> Part:
         study = self.study
 
         def finished(draws: Draws, ladder: Ladder, records: list[Record]) -> Part:
-            density = chains.density(study, survey.energy, ladder, records)
+            density = chains.density(study, scouted.target, ladder, records)
             return self._measured(draws, self.statement), density
 
         def needed(*run: Any) -> float:
             return math.inf if focus is None else self._needed(self._path([finished(*run)]))
 
-        lay = partial(ladders.for_sweep, survey, beta_max, study.effort, self.chains, focus)
-        return finished(
-            *chains.run(study, index, survey, study.decide("ladder", lay), self.chains, needed)
+        room = KEPT_NUMBERS / scouted.frame.prior.mean.size
+        ladder = ladders.for_sweep(
+            scouted.survey, scouted.target, beta_max, study.effort, self.chains, room, focus
         )
+        return finished(*chains.run(study, scouted, ladder, self.chains, needed))
 
     def _needed(self, path: Path) -> float:
         """Return the β up to which chains must mix for the least bound to be known."""
         best, loss = path.best, self.study.problem.loss
         bound = bound_function(self.bound, self.statement, self.delta, self.c)
         for part in path.parts if loss.is_error and not self.statement.by_class else ():
-            # One chain may have found a better mode on a colder rung. If that would give
+            # One chain may have scouted a better mode on a colder rung. If that would give
             # a lower bound, the least is not known until all the chains agree there.
             late = part.risks[:, part.risks.shape[1] // 2 :]
             hopes = np.minimum(np.min(late.mean(axis=1) + late.std(axis=1), axis=0), 1.0)
@@ -114,7 +116,7 @@ class Tracer:
                 kl = path.density.replicates(beta, rows=1)[2][0]
                 if bound(np.array([risk]), kl) < best.bound_estimate:
                     return path.beta_max
-        return min(path.beta_max, self.study.policy.TRUSTED * best.beta)
+        return min(path.beta_max, ladders.TRUSTED * best.beta)
 
     def _path(self, parts: list[Part]) -> Path:
         draws, densities = zip(*parts, strict=True)

@@ -175,8 +175,7 @@ def test_a_wide_table_costs_what_its_rows_can_see(used):
     X, y = line(60, used)
     wide = np.zeros((60, 900))
     wide[:, ::3][:, :used] = X
-    survey = prepared(PLAIN, (wide, y))[1]
-    assert survey.energy.size == min(used, 60)
+    assert prepared(PLAIN, (wide, y))[1].target.size == min(used, 60)
     made = gb.certify(wide, y, PLAIN, effort=0.05, seed=0)
     assert np.array_equal(made.sampler_risks, made.risks)
     assert stats.kstest(made.particles[:, 1::3].ravel(), "norm").pvalue > 1e-4

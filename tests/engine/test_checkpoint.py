@@ -13,7 +13,6 @@ from exact import line
 import gibbsbound as gb
 from gibbsbound.arrays import digest
 from gibbsbound.engine import checkpoint, jobs, pilot
-from gibbsbound.engine.policy import Policy
 
 X, y = line(300, 6)
 
@@ -155,15 +154,11 @@ PLANNED = {
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
 @pytest.mark.parametrize("name", PLANNED)
-def test_a_finished_checkpoint_needs_no_pilot_no_sampling_and_no_policy(
-    name, tmp_path, monkeypatch
-):
+def test_a_finished_checkpoint_needs_no_pilot_and_no_sampling(name, tmp_path, monkeypatch):
     plain = str(PLANNED[name](seed=1))
     assert str(PLANNED[name](seed=1, checkpoint=tmp_path / "run")) == plain
     monkeypatch.setattr(pilot.Pilot, "__init__", None)
     monkeypatch.setattr(jobs.Job, "advance", None)
-    for constant in ("LARGE_CELLS", "MERGED_ROWS", "RUNG_SPACING", "PARTICLES", "OVERSHOOT"):
-        monkeypatch.setattr(Policy, constant, 1e3 * getattr(Policy, constant))
     assert str(PLANNED[name](checkpoint=tmp_path / "run")) == plain
 
 

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from exact import PLAIN, arcs, line, z_score
-from starved import BETA, X, functions, prepared, truth, y
+from starved import BETA, X, functions, pool_of, prepared, starved_plan, truth, y
 
 import gibbsbound as gb
 from gibbsbound.engine import annealing
-from gibbsbound.streams import Purpose
 
 BETAS = (1.0, 5.0, BETA)
 
@@ -24,24 +23,19 @@ def integrals(log_masses, coefficients, risks):
     return (weights @ functions(coefficients, risks.ravel())[:, :4]).ravel()
 
 
-def pooled(rows, kept, repeats=3000, sizes=None, even_share=0.0, fault=lambda runs: None):
-    survey = prepared(PLAIN, rows)[1]
-    betas, energy, rng = survey.ladder(BETA, 3), survey.energy, np.random.default_rng(0)
-    log_c = -np.interp(betas, survey.betas, survey.log_z)
-    plan = annealing.Plan(
-        betas / (len(rows[1]) if sizes is None else sizes), survey.tuning(betas[1:]), 1, (4,),
-        sizes, annealing.Keeping(np.arange(4), betas, log_c, kept, even_share),
-    )  # fmt: skip
-    scratch, values = energy.scratch(), []
+def pooled(rows, kept, repeats=3000, sizes=None, even_share=0.0, fault=lambda keeping, _: keeping):
+    scouted, rng, values = prepared(PLAIN, rows)[1], np.random.default_rng(0), []
+    plan = starved_plan(scouted, (4,), sizes)
+    log_c = -np.interp(plan.betas, scouted.survey.betas, scouted.survey.log_z)
+    plan = replace(
+        plan, keeping=annealing.Keeping(np.arange(4), plan.betas, log_c, kept, even_share)
+    )
     for seed in range(repeats):
-        [run] = runs = annealing.runs(plan, energy, seed, Purpose.CERTIFIED_PATH)
-        while not run.finished:
-            run.done = run.work(energy, run.units, scratch)
-        fault(run)
-        positions, totals = annealing.kept(runs)
-        w = survey.frame.coefficients(positions.reshape(totals.size, -1), rng)
+        pool = pool_of(plan, scouted.target, seed)
+        w = scouted.frame.coefficients(pool.positions, rng)
         risks = np.mean(w @ rows[0].T * rows[1] <= 0, axis=1)
-        values.append(integrals(annealing.log_masses(runs, risks.reshape(totals.shape)), w, risks))
+        log_masses = fault(plan.keeping, pool).log_masses(pool, risks.reshape(kept, 4))
+        values.append(integrals(log_masses, w, risks))
     return z_score(values, exact(rows)).max()
 
 
@@ -51,9 +45,8 @@ def test_the_pooled_measure_is_unbiased(kept):
 
 
 def test_shares_from_the_runs_own_z_are_biased():
-    def adapt(run):
-        keeping = replace(run.plan.keeping, log_c=-run.kept["kept_log_z"])
-        run.plan = replace(run.plan, keeping=keeping)
+    def adapt(keeping, pool):
+        return replace(keeping, log_c=-pool.log_weights[:4])
 
     assert pooled((X, y), 4, 8000, fault=adapt) > 4
 

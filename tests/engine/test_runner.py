@@ -103,7 +103,7 @@ def test_no_writable_cache_directory(tmp_path):
         ignore=shutil.ignore_patterns("__pycache__"),
     )
     # A file where each directory would go defeats even root.
-    (blocker := package / "kernels" / "__pycache__").touch()
+    (blocker := package / "engine" / "__pycache__").touch()
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker / "none"))
     program = """
 import gibbsbound as gb
@@ -121,9 +121,9 @@ def test_a_damaged_cache_index_is_written_again(content, tmp_path):
     program = """
 import kernel
 from gibbsbound.losses import compiled
-from gibbsbound.kernels import kernels
+from gibbsbound.kernels import compiling
 compiled.built_in("absolute")
-print(kernels.compiled(kernel.double)(2))
+print(compiling.compiled(kernel.double)(2))
 """
     (tmp_path / "kernel.py").write_text("def double(x):\n    return 2 * x\n")
     places = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}

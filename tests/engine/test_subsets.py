@@ -6,7 +6,8 @@ import pytest
 from exact import line
 
 import gibbsbound as gb
-from gibbsbound.engine.policy import Policy
+from gibbsbound.engine import subsets
+from gibbsbound.studies import study
 
 
 @pytest.mark.parametrize(
@@ -15,8 +16,8 @@ from gibbsbound.engine.policy import Policy
 def test_subsets_and_few_particles_on_a_large_problem(loss, monkeypatch):
     X, y = line(30_000, 4, noise=0.3)
     whole = gb.certify(X, y, loss=loss, effort=0.03, seed=0)
-    monkeypatch.setattr(Policy, "LARGE_CELLS", 1e4)
-    monkeypatch.setattr(Policy, "ROWS_PER_BETA", 4)
+    monkeypatch.setattr(study, "LARGE_CELLS", 1e4)
+    monkeypatch.setattr(subsets, "ROWS_PER_BETA", 4)
     made = gb.certify(X, y, loss=loss, beta=None if loss.counts else 6000, seed=0)
     assert made.energy_rows < made.m and whole.energy_rows is None and made.verify(X, y)
     assert made.bound < 1.02 * whole.bound

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from broken import break_kernels
 from exact import PLAIN, arcs, line, z_score
-from starved import prepared
+from starved import pool_of, prepared
 
 import gibbsbound as gb
-from gibbsbound.engine import ladders, population
-from gibbsbound.kernels import kernels
+from gibbsbound.engine import ladders, loops, plans
+from gibbsbound.engine.walkers import Proposals, Walkers
+from gibbsbound.kernels.screened import Screened
 
 LONG = line(3000)
 
@@ -18,23 +19,21 @@ def moved_exact_draws():
     # The near rows lean to one diagonal and the far rows to the other, so many walks are refused.
     X, y = line(128)
     y = np.where(X[:, 0] + np.repeat([1, -1], 64) * X[:, 1] > 0, 1, -1)
-    energy, rng, cost = prepared(PLAIN, (X, y))[1].energy, np.random.default_rng(0), 0.1
-    walkers = population.from_prior(3_000_000, energy, rng)
-    for column in energy.target.columns.T:
-        walkers.errors[:] += walkers.positions @ column <= 0
-    kept = rng.random(len(walkers.errors)) < np.exp(-cost * (walkers.errors - walkers.errors.min()))
-    walkers = kernels.Walkers(*(values[kept] for values in walkers))
+    energy, rng, cost = prepared(PLAIN, (X, y))[1].target, np.random.default_rng(0), 0.1
+    walkers = Walkers.from_prior(3_000_000, energy, rng)
+    for column in energy.data.columns.T:
+        walkers.totals[:] += walkers.positions @ column <= 0
+    kept = rng.random(len(walkers.totals)) < np.exp(-cost * (walkers.totals - walkers.totals.min()))
+    walkers = Walkers(*(values[kept] for values in walkers))
 
     def functions():
         (a, b), (first, second) = walkers.positions.T, walkers.headings.T
-        return np.c_[walkers.errors, a, b, a * b, a * first, b * second, a * second, b * first]
+        return np.c_[walkers.totals, a, b, a * b, a * first, b * second, a * second, b * first]
 
     before = functions()
-    proposals = kernels.Proposals(np.full(2, 1.2), np.zeros(2), np.zeros(2), np.int64(64))
-    kernels.anneal(
-        kernels.Screened(*energy.on()), walkers, np.zeros(kept.sum()), proposals, cost, cost, 1,
-        rng, energy.scratch(), np.zeros(2, np.int64),
-    )  # fmt: skip
+    proposals = Proposals(np.full(2, 1.2), np.zeros(2), np.zeros(2), np.int64(64))
+    energy.data, unread = Screened(*energy.data), np.zeros(2, np.int64)
+    energy.run(loops.anneal, walkers, np.zeros(kept.sum()), proposals, cost, cost, 1, rng, unread)
     return z_score(functions() - before, 0).max()
 
 
@@ -49,13 +48,15 @@ def test_it_must_be_reversible(fault, monkeypatch):
 
 
 def test_cold_stages_read_few_rows_and_get_the_most_sweeps():
-    survey = prepared(PLAIN, LONG, beta=3000.0)[1]
-    ladder = ladders.for_sweep(survey, 3000.0, 1.0, 4)
-    assert ladder.tuning.near_rows[0] == 0 and 0 < ladder.tuning.near_rows[-1] < 1000
+    scouted = prepared(PLAIN, LONG, beta=3000.0)[1]
+    survey = scouted.survey
+    ladder = ladders.for_sweep(survey, scouted.target, 3000.0, 1.0, 4, 1e6)
+    assert ladder.proposals.near_rows[0] == 0 and 0 < ladder.proposals.near_rows[-1] < 1000
     assert ladder.sweeps[-1] > ladder.sweeps[1]
-    margins = survey.positions @ survey.energy.target.columns[:, :3000]
+    plan = plans.for_certificate(survey, scouted.target, 3000.0, 0.1, 16)
+    margins = pool_of(plan, scouted.target, 0).positions @ scouted.target.data.columns[:, :3000]
     changing = np.flatnonzero((margins > 0).any(axis=0) & (margins <= 0).any(axis=0))
-    assert 0 < changing.max() < ladder.tuning.near_rows[-1]
+    assert 0 < changing.max() < ladder.proposals.near_rows[-1]
 
 
 @pytest.mark.parametrize("loss", [gb.ZeroOne(), gb.Balanced()], ids=repr)
@@ -77,13 +78,14 @@ def test_a_screened_sweep_finds_the_exact_path():
 
 
 def test_an_extension_mends_and_favours_the_rungs_that_have_not_mixed():
-    survey = prepared(PLAIN, LONG, beta=3000.0)[1]
-    ladder = ladders.for_sweep(survey, 3000.0, 1.0, 4)
+    scouted = prepared(PLAIN, LONG, beta=3000.0)[1]
+    survey = scouted.survey
+    ladder = ladders.for_sweep(survey, scouted.target, 3000.0, 1.0, 4, 1e6)
     straight = survey.steps_at(ladder.betas)
     unmixed = np.arange(len(straight)) == 4
     longer = ladders.extension(survey, ladder, unmixed, np.full(straight.shape, 0.02))
     assert longer.rounds == 3 * ladder.rounds
     assert 0 <= longer.sweeps.sum() - ladder.sweeps.sum() < 3
     assert np.flatnonzero(longer.sweeps > ladder.sweeps).tolist() == [2, 3, 4]
-    assert not longer.tuning.widths.any() and not longer.tuning.near_rows.any()
-    assert np.array_equal((longer.tuning.steps < straight).all(axis=1), unmixed)
+    assert not longer.proposals.widths.any() and not longer.proposals.near_rows.any()
+    assert np.array_equal((longer.proposals.steps < straight).all(axis=1), unmixed)

@@ -1,7 +1,5 @@
 """The sharp test of the certificate: Ẑ·W[g] is unbiased for Z·E g, however starved the run."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from broken import break_kernels
@@ -11,82 +9,84 @@ from scipy.stats import norm, poisson, t
 from starved import BETA, X, circle, functions, prepared, starved_runs, truth, y
 
 import gibbsbound as gb
-from gibbsbound.engine.tuning import Tuning
-from gibbsbound.kernels import explorers, transports
+from gibbsbound.engine.walkers import Proposals
+from gibbsbound.kernels import screened, transports
 
 
 @pytest.fixture(scope="module")
-def survey():
+def scouted():
     return prepared(PLAIN)[1]
 
 
 @pytest.mark.parametrize("particles", [(4,), (16,), (4, 4, 5), (1, 1)])
-def test_starved_runs_are_unbiased(survey, particles):
-    assert z_score(starved_runs(survey, particles), circle(X, y)).max() < 4
+def test_starved_runs_are_unbiased(scouted, particles):
+    assert z_score(starved_runs(scouted, particles, 3000), circle(X, y)).max() < 4
 
 
 @pytest.mark.parametrize("fault", ["no accept step", "weighting after the move", "no Jacobian"])
-def test_broken_kernels_are_biased(survey, fault, monkeypatch):
+def test_broken_kernels_are_biased(scouted, fault, monkeypatch):
     break_kernels(monkeypatch, fault)
-    assert z_score(starved_runs(survey, (4,)), circle(X, y)).max() > 4
+    assert z_score(starved_runs(scouted, (4,)), circle(X, y)).max() > 4
 
 
 @pytest.mark.parametrize(
     "retune",
     [
-        lambda tuning: Tuning.plain(np.ones_like(tuning.steps)),
-        lambda tuning: replace(tuning, centres=tuning.centres - 1, widths=tuning.widths / 3),
+        lambda proposals: Proposals.straight(np.ones_like(proposals.steps)),
+        lambda proposals: proposals._replace(
+            centres=proposals.centres - 1, widths=proposals.widths / 3
+        ),
     ],
     ids=["straight steps", "a misplaced reference"],
 )
-def test_any_proposals_are_unbiased(survey, retune):
-    assert z_score(starved_runs(survey, (4,), retune=retune), circle(X, y)).max() < 4
+def test_any_proposals_are_unbiased(scouted, retune):
+    assert z_score(starved_runs(scouted, (4,), retune=retune), circle(X, y)).max() < 4
 
 
 def test_sweeps_on_badly_chosen_near_rows(monkeypatch):
-    monkeypatch.setattr(explorers, "SCREENED_ROWS", 0)
+    monkeypatch.setattr(screened, "SCREENED_ROWS", 0)
     rows = line(200)
     rows[1][:40] = 1
-    survey, exact = prepared(PLAIN, rows)[1], circle(*rows)
+    scouted, exact = prepared(PLAIN, rows)[1], circle(*rows)
 
-    def screened(tuning):
-        return replace(tuning, near_rows=np.array([64, 128, 64]))
+    def badly(proposals):
+        return proposals._replace(near_rows=np.array([64, 128, 64]))
 
-    assert z_score(starved_runs(survey, (4,), retune=screened), exact).max() < 4
+    assert z_score(starved_runs(scouted, (4,), retune=badly), exact).max() < 4
     break_kernels(monkeypatch, "far rows unchecked")
-    assert z_score(starved_runs(survey, (4,), retune=screened), exact).max() > 4
+    assert z_score(starved_runs(scouted, (4,), retune=badly), exact).max() > 4
 
 
-def test_averaging_log_z_is_biased(survey):
-    values = starved_runs(survey, (4, 4, 5), log_z=lambda pool: pool.run_log_z.mean())
+def test_averaging_log_z_is_biased(scouted):
+    values = starved_runs(scouted, (4, 4, 5), log_z=lambda pool: pool.run_log_z.mean())
     assert z_score(values, circle(X, y)).max() > 4
 
 
-def test_the_drawn_particle_is_unbiased_and_the_best_is_not(survey, monkeypatch):
-    assert z_score(starved_runs(survey, (4, 4), single=True), circle(X, y)).max() < 4
+def test_the_drawn_particle_is_unbiased_and_the_best_is_not(scouted, monkeypatch):
+    assert z_score(starved_runs(scouted, (4, 4), single=True), circle(X, y)).max() < 4
     break_kernels(monkeypatch, "best particle taken")
-    assert z_score(starved_runs(survey, (4, 4), 1000, single=True), circle(X, y)).max() > 4
+    assert z_score(starved_runs(scouted, (4, 4), 1000, single=True), circle(X, y)).max() > 4
 
 
 def test_a_growing_subset(monkeypatch):
     # The first rows are unlike the rest, so that the energy changes much when more are read.
     rows = line(200)
     rows[1][:40] = 1
-    survey, sizes = prepared(PLAIN, rows)[1], np.array([64, 64, 128, 192])
+    scouted, sizes = prepared(PLAIN, rows)[1], np.array([64, 64, 128, 192])
     exact = circle(rows[0][:192], rows[1][:192])
-    assert z_score(starved_runs(survey, (4,), rows=sizes), exact).max() < 4
+    assert z_score(starved_runs(scouted, (4,), rows=sizes), exact).max() < 4
     break_kernels(monkeypatch, "change of subset unweighted")
-    assert z_score(starved_runs(survey, (4,), rows=sizes), exact).max() > 4
+    assert z_score(starved_runs(scouted, (4,), rows=sizes), exact).max() > 4
 
 
 def other_prior(name):
-    """Return a survey under a prior, and that prior's states by independent quadrature."""
+    """Return a scouted under a prior, and that prior's states by independent quadrature."""
     if name == "learned":
         rows = line(50)
         model = gb.Linear(intercept=False, standardize=False, prior=gb.Learned())
-        study, survey = prepared(model, rows, 20)
+        study, scouted = prepared(model, rows, 20)
         prior, kept = study.candidates[0].prior, study.problem.rows.indices
-        return survey, quadrature(
+        return scouted, quadrature(
             *(a[kept] for a in rows), lambda z: prior.mean + z @ prior.factor.T
         )
     if name == "sparse":
@@ -103,10 +103,10 @@ def spiked(z):
 
 @pytest.mark.parametrize("name", ["shifted", "sparse", "learned"])
 def test_other_priors(name, monkeypatch):
-    survey, states = other_prior(name)
-    assert z_score(starved_runs(survey, (4, 4)), truth(states)).max() < 4
+    scouted, states = other_prior(name)
+    assert z_score(starved_runs(scouted, (16, 16)), truth(states)).max() < 4
     break_kernels(monkeypatch, "no accept step")
-    assert z_score(starved_runs(survey, (4, 4), 1000), truth(states)).max() > 4
+    assert z_score(starved_runs(scouted, (16, 16), 250), truth(states)).max() > 4
 
 
 AMOUNTS = 0.9 * X[:, 0] + 0.4 * np.random.default_rng(1).normal(size=30)
@@ -145,7 +145,7 @@ def test_each_loss_and_kind_of_move(name, monkeypatch):
         if sparse
         else PLAIN
     )
-    survey = prepared(model, (X, targets), given_loss=loss, groups=groups)[1]
+    scouted = prepared(model, (X, targets), given_loss=loss, groups=groups)[1]
     w = spiked(sobol(2)) if sparse else sobol(2)
 
     def exact(weights):
@@ -153,22 +153,24 @@ def test_each_loss_and_kind_of_move(name, monkeypatch):
         return truth(States(w, np.full(len(w), 1 / len(w)), risks))
 
     # Long steps make a trajectory's error large enough to show, were it not corrected.
-    def longer(tuning):
-        return replace(tuning, steps=tuning.steps * (2.5 if survey.energy.has_gradient else 1.0))
+    def longer(proposals):
+        return proposals._replace(
+            steps=proposals.steps * (2.5 if scouted.target.has_gradient else 1.0)
+        )
 
-    values = starved_runs(survey, (4,), retune=longer)
+    values = starved_runs(scouted, (16,), retune=longer)
     assert z_score(values, exact(weights)).max() < 4
     assert weights is None or z_score(values, exact(None)).max() > 4
     for fault in faults:
         break_kernels(monkeypatch, fault)
-        assert z_score(starved_runs(survey, (4,), retune=longer), exact(weights)).max() > 4, fault
+        assert z_score(starved_runs(scouted, (16,), retune=longer), exact(weights)).max() > 4, fault
 
 
 def bias_under(prior, w, points, loss):
     margins = w @ points.T * y
     risks = np.mean(margins <= 0 if loss == gb.ZeroOne() else np.logaddexp(0, -margins), axis=1)
     model = gb.Linear(intercept=False, standardize=False, prior=prior)
-    values = starved_runs(prepared(model, (points, y), given_loss=loss)[1], (4,))
+    values = starved_runs(prepared(model, (points, y), given_loss=loss)[1], (16,))
     return z_score(values, truth(States(w, np.full(len(w), 1 / len(w)), risks))).max()
 
 
@@ -195,7 +197,7 @@ def test_a_table_of_quantiles_may_not_be_rescaled(monkeypatch):
 def test_three_classes(loss, monkeypatch):
     points = line(24)[0]
     labels = (np.arctan2(*points.T) * 1.5 / np.pi + 1.5).astype(int)
-    survey, w = (
+    scouted, w = (
         prepared(PLAIN, (points, labels), beta=8.0, given_loss=loss)[1],
         sobol(6).reshape(-1, 3, 2),
     )
@@ -206,10 +208,10 @@ def test_three_classes(loss, monkeypatch):
         (np.array([4, 1, 1]) / np.bincount(labels))[labels] if hasattr(loss, "costs") else None
     )
     exact = truth(States(w, np.full(len(w), 1 / len(w)), np.average(losses, 1, weights)), 8.0)
-    assert z_score(starved_runs(survey, (8,)), exact).max() < 4
+    assert z_score(starved_runs(scouted, (16,), 1500), exact).max() < 4
     if loss == gb.ZeroOne():
         break_kernels(monkeypatch, "stale offsets")
-        assert z_score(starved_runs(survey, (8,)), exact).max() > 4
+        assert z_score(starved_runs(scouted, (16,), 1500), exact).max() > 4
 
 
 def test_certify_itself_with_its_pilot_and_a_choice_of_class():
@@ -226,3 +228,9 @@ def test_certify_itself_with_its_pilot_and_a_choice_of_class():
         chosen.add(made.chosen)
     assert len(chosen) == 2
     assert z_score(paid, 1).max() < 4 < z_score(unpaid, 1).max()
+
+
+def test_the_broken_copy_is_sound_until_a_fault_is_switched_on(scouted, monkeypatch):
+    real = starved_runs(scouted, (16,), 50)
+    break_kernels(monkeypatch, None)
+    assert starved_runs(scouted, (16,), 50) == pytest.approx(real)

@@ -11,7 +11,6 @@ from scipy.special import logsumexp
 from starved import prepared, starved_runs, truth
 
 import gibbsbound as gb
-from gibbsbound.kernels import kernels
 
 X = np.linspace(-2, 2, 24)[:, None]
 SIGNS = np.where((np.abs(X[:, 0] - 0.5) < 1) != (np.arange(24) % 11 == 3), 1, -1)
@@ -79,10 +78,10 @@ def test_starved_runs_are_unbiased(name, monkeypatch):
     risks = losses(by_hand(w, *shape)).mean(axis=1)
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks), 8.0)
     # Many particles make each run's noise small, so that a slight bias shows.
-    assert z_score(starved_runs(survey, (48,), 1500), exact).max() < 4
+    assert z_score(starved_runs(survey, (96,), 750), exact).max() < 4
     if fault:
         break_kernels(monkeypatch, fault)
-        assert z_score(starved_runs(survey, (48,), 1500), exact).max() > 4
+        assert z_score(starved_runs(survey, (96,), 750), exact).max() > 4
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
@@ -97,7 +96,7 @@ def test_runs_on_rows_that_are_mostly_zeros_are_unbiased(prior, transform):
     survey, w = prepared(model, (X * ~zeros[:, None], SIGNS), beta=8.0)[1], transform(sobol(4))
     risks = (wrong(by_hand(w, 2, "relu", False)) | zeros).mean(axis=1)
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks), 8.0)
-    assert z_score(starved_runs(survey, (48,), 1500), exact).max() < 4
+    assert z_score(starved_runs(survey, (96,), 750), exact).max() < 4
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
@@ -105,14 +104,13 @@ def test_runs_on_rows_that_are_mostly_zeros_are_unbiased(prior, transform):
 def test_back_propagation_is_the_gradient(name):
     shape, _, loss, targets, losses, _ = CASES[name]
     model = gb.Network(*shape[:2], standardize=False, prior=gb.Gaussian(0.5, 4))
-    energy = prepared(model, (X, targets), beta=1.0, given_loss=loss)[1].energy
-    z, found = np.random.default_rng(0).normal(size=(1, energy.size)), np.empty((1, energy.size))
-    kernels.differentiate(energy.on(), z, energy.scratch(), found)
+    energy = prepared(model, (X, targets), beta=1.0, given_loss=loss)[1].target
+    z = np.random.default_rng(0).normal(size=(1, energy.size))
     up, down = (
         losses(by_hand(0.5 + 2 * (z + side * np.eye(energy.size)), *shape)).sum(axis=1)
         for side in (1e-6, -1e-6)
     )
-    assert found[0] == pytest.approx((up - down) / 2e-6, rel=1e-4, abs=1e-4)
+    assert energy.gradients(z)[0] == pytest.approx((up - down) / 2e-6, rel=1e-4, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["relu", "logistic"])

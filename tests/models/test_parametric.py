@@ -60,9 +60,9 @@ def test_starved_runs_are_unbiased(loss, monkeypatch):
     scores = w[:, :1] * np.tanh(w[:, 1:] * X.T)
     risks = np.mean((scores - targets) ** 2 if loss.regression else scores * targets <= 0, axis=1)
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks))
-    assert z_score(starved_runs(survey, (4,)), exact).max() < 4
+    assert z_score(starved_runs(survey, (16,)), exact).max() < 4
     break_kernels(monkeypatch, "no accept step for a formula")
-    assert z_score(starved_runs(survey, (4,)), exact).max() > 4
+    assert z_score(starved_runs(survey, (16,)), exact).max() > 4
 
 
 def test_it_is_saved_by_name(tmp_path):

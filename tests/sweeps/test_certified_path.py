@@ -10,7 +10,7 @@ from conftest import DATA
 from exact import PLAIN, Planes, line
 
 import gibbsbound as gb
-from gibbsbound.engine.policy import Policy
+from gibbsbound.studies import study
 
 X, y = line(300, 3)
 AMOUNTS = X[:, 0] + 0.3 * X[:, 1] ** 2
@@ -59,7 +59,7 @@ def test_each_point_is_a_certificate_that_saves_and_verifies(name, tmp_path):
 
 
 def test_subsets_give_bounds_but_no_estimates(monkeypatch):
-    monkeypatch.setattr(Policy, "LARGE_CELLS", 0)
+    monkeypatch.setattr(study, "LARGE_CELLS", 0)
     rows = line(6000, 3)
     path = proven(*rows, effort=1)
     assert path.best.log_z_se == np.inf and "no estimates" in " ".join(str(path).split())

@@ -11,8 +11,7 @@ from exact import PLAIN, Planes, arcs, line, quadrature, z_score
 from scipy.special import logsumexp
 
 import gibbsbound as gb
-from gibbsbound.engine import pilot
-from gibbsbound.engine.policy import Policy
+from gibbsbound.engine import ladders, pilot
 from gibbsbound.sweeps.draws import split_r_hat
 
 
@@ -195,7 +194,7 @@ def test_repeated_rows_are_merged_and_counted_exactly(monkeypatch):
         [],
     )
     monkeypatch.setattr(
-        pilot.Pilot, "explore", lambda own, goal: sizes.append(own.space.m) or explore(own, goal)
+        pilot.Pilot, "explore", lambda own, goal: sizes.append(own.rows) or explore(own, goal)
     )
     point = gb.sweep(X[copies], y[copies], PLAIN, beta_max=80, seed=0).at(60)
     assert agrees(point, arcs(X[copies], y[copies])) and not agrees(point, arcs(X, y))
@@ -205,10 +204,10 @@ def test_repeated_rows_are_merged_and_counted_exactly(monkeypatch):
 
 def test_chains_go_on_until_they_mix_or_name_their_budget(wdbc, monkeypatch):
     for name in ("USUAL_ROUNDS", "FEWEST_ROUNDS", "MOST_ROUNDS", "ROUNDS_PER_RUNG"):
-        monkeypatch.setattr(Policy, name, 3 if name == "ROUNDS_PER_RUNG" else 60)
+        monkeypatch.setattr(ladders, name, 3 if name == "ROUNDS_PER_RUNG" else 60)
     first, second = (gb.sweep(*wdbc, beta_max=2000, seed=0, n_jobs=n) for n in (1, 2))
     assert first.converged and first.at(2000) == second.at(2000)
-    monkeypatch.setattr(Policy, "LONGEST_EXTENSION", 1)
+    monkeypatch.setattr(ladders, "LONGEST_EXTENSION", 1)
     with pytest.warns(gb.ConvergenceWarning, match="stopped by their budget"):
         gb.sweep(*wdbc, beta_max=2000, seed=0)
 

@@ -1,0 +1,161 @@
+"""The inner loops of annealing and tempering, which adapt nothing.
+
+They run as they stand on a target that is written in Python. kernels/compiling.py compiles these
+same loops for the others, so they keep to what Numba takes, and work in place.
+"""
+
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from gibbsbound.arrays import Array
+from gibbsbound.engine.walkers import Proposals, Walkers
+
+
+class Record(NamedTuple):
+    """What a tempering chain keeps track of."""
+
+    occupants: Array  # the walker on each rung
+    last_ends: Array  # for each walker: 0 on the way from the prior, 1 on the way back, else -1
+    histograms: Array  # (batch, total), over every step on every rung, for small counts
+    history: Array  # (round, rung, sweep) of any other totals, over evenly spaced rounds
+    visits: Array  # in each batch
+    accepted: Array  # (rung, axis)
+    swaps: Array  # for each pair of rungs, the chance of a swap, summed over its offers
+    trips: Array
+    kept_positions: Array  # (draw, one of the coldest rungs, axis)
+    kept_totals: Array  # (draw, rung)
+
+
+@singledispatch
+def measure(target: Any, position: Array, scratch: Any) -> Any:
+    """Compute a position's total afresh. Each compiled target registers its own."""
+    return target.totals(position[None])[0]
+
+
+@singledispatch
+def walk(
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
+    rng: Generator, scratch: Any, accepted: Array, trace: Array,
+) -> None:  # fmt: skip
+    """Move one walker, as the beta rises by `rise` before each move.
+
+    Each move leaves the posterior at its own beta invariant. `trace` begins with the last known
+    total. It gets the total at the start and after each move, and its length sets the number of
+    sweeps. Each compiled target registers its own.
+    """
+    trace[0] = measure(target, position, scratch)
+    for move in range(1, trace.size):
+        beta = first_beta + rise * move
+        trace[move], taken = target.move(position, trace[move - 1], beta, proposals.steps, rng)
+        accepted += taken
+
+
+def anneal(
+    target: Any,
+    scratch: Any,
+    walkers: Walkers,
+    log_weights: Array,
+    proposals: Proposals,
+    first_beta: float,
+    last_beta: float,
+    sweeps: int,
+    rng: Generator,
+    accepted: Array,
+) -> None:
+    """Carry each walker, alone, from one beta to the next, weighting it before every move."""
+    trace = np.empty(sweeps * target.moves + 1, walkers.totals.dtype)
+    rise = (last_beta - first_beta) / (trace.size - 1)
+    for index in range(log_weights.size):
+        position, heading = walkers.positions[index], walkers.headings[index]
+        trace[0] = walkers.totals[index]
+        walk(target, position, heading, proposals, first_beta, rise, rng, scratch, accepted, trace)
+        before_moves = trace[0]
+        for move in range(1, trace.size - 1):
+            before_moves += trace[move]
+        log_weights[index] -= rise * before_moves
+        # The fresh total differs from the last one by rounding, or because more rows are read.
+        log_weights[index] -= first_beta * (trace[0] - walkers.totals[index])
+        walkers.totals[index] = trace[-1]
+
+
+def temper(
+    target: Any,
+    scratch: Any,
+    walkers: Walkers,
+    betas: Array,
+    ladder: Proposals,
+    sweeps: Array,
+    first_visit: int,
+    last_visit: int,
+    thinning: int,
+    hot_period: int,
+    rng: Generator,
+    record: Record,
+) -> None:
+    """Visit the rungs in turn, and offer swaps after each round. Negative visits are burn-in."""
+    steps, centres, widths, near_rows = ladder
+    rungs, size = steps.shape
+    rounds, moves = len(record.kept_totals) * thinning, target.moves
+    buffer = np.empty(sweeps.max() * moves + 1, walkers.totals.dtype)
+    for visit in range(first_visit, last_visit):
+        round_number, rung = divmod(visit, rungs)
+        index, beta, accepted = record.occupants[rung], betas[rung], record.accepted[rung]
+        position, heading = walkers.positions[index], walkers.headings[index]
+        trace = buffer[: sweeps[rung] * moves + 1]
+        trace[0] = walkers.totals[index]
+        if visit == 0:
+            record.accepted[:], record.swaps[:], record.trips[:] = 0, 0, 0
+        if rung < rungs - 1 and round_number % hot_period:
+            trace = buffer[:1]
+        elif beta > 0:
+            proposals = Proposals(steps[rung], centres[rung], widths[rung], near_rows[rung])
+            walk(target, position, heading, proposals, beta, 0.0, rng, scratch, accepted, trace)
+        else:
+            # The prior needs no chain. Each exact draw stands in for a sweep.
+            for first in range(1, trace.size, moves):
+                for axis in range(size):
+                    position[axis] = rng.standard_normal()
+                    accepted[axis] += 1
+                trace[first : first + moves] = measure(target, position, scratch)
+        walkers.totals[index] = trace[-1]
+
+        if visit >= 0:
+            batch = round_number * len(record.visits) // rounds
+            record.visits[batch] += 1
+            for move in range(1, trace.size if record.histograms.size else 0):
+                record.histograms[batch, int(trace[move])] += 1
+            if record.history.size:
+                entry = round_number * len(record.history) // rounds
+                for sweep in range(sweeps[rung]):
+                    record.history[entry, rung, sweep] = trace[(sweep + 1) * moves]
+            draw, place = round_number // thinning, rung - rungs + record.kept_positions.shape[1]
+            if round_number % thinning == 0:
+                record.kept_totals[draw, rung] = trace[-1]
+                if place >= 0:
+                    for axis in range(size):
+                        record.kept_positions[draw, place, axis] = position[axis]
+        if rung == rungs - 1 and rungs > 1:
+            swap(walkers.totals, betas, round_number % 2, rng, record)
+
+
+def swap(totals: Array, betas: Array, parity: int, rng: Generator, record: Record) -> None:
+    """Offer a swap to the even pairs of rungs, or to the odd ones, and count round trips.
+
+    Taking the two by turns is non-reversible tempering (Syed and others, 2022).
+    """
+    occupants, last_ends = record.occupants, record.last_ends
+    for rung in range(parity, betas.size - 1, 2):
+        hot, cold = occupants[rung], occupants[rung + 1]
+        gain = (betas[rung + 1] - betas[rung]) * (totals[cold] - totals[hot])
+        chance = np.exp(min(0.0, gain))
+        record.swaps[rung] += chance
+        if rng.random() < chance:
+            occupants[rung], occupants[rung + 1] = cold, hot
+    # A round trip ends when a walker from the prior has been to the coldest rung and is back.
+    record.trips[0] += last_ends[occupants[0]] == 1
+    last_ends[occupants[0]] = 0
+    if last_ends[occupants[-1]] == 0:
+        last_ends[occupants[-1]] = 1

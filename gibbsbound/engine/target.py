@@ -1,0 +1,82 @@
+"""What the engine samples.
+
+A target gives a *total* loss at each position z, whose prior is N(0, I). Its posterior at β is that
+prior times exp(−β·total / weight). Every `beta` that reaches a move is already over the weight.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+
+ROW_BLOCK = 64  # a subset of the rows is a whole number of these
+LARGEST_HISTOGRAM = 10**7
+
+
+class Pace(NamedTuple):
+    """How work is shared out for a kind of move."""
+
+    memory: int  # the sweeps in which a walker forgets its loss
+    visit: int  # sweeps on a rung, enough to pay for computing a total afresh
+    kept_share: float  # in `sample`, the kept rung's sweeps for each rung of the ladder
+    most_thinning: int
+    most_rounds: int  # times the usual, where an evidence is wanted to a fraction of a nat
+    kept_draws: int  # for each rung and chain
+    straight_steps: float  # times the pilot's, on the kept rung; or 0 to leave them alone
+    hot_period: int = 1  # in `sample`, until its chains disagree: see `Ladder`
+
+
+AXIS_STEPS = Pace(10, 4, 0.45, 8, 1, 500, 1.6, 5)
+
+
+class Target(ABC):
+    """A total loss, a move that leaves its posteriors invariant, and what they cost."""
+
+    size: int  # of a position
+    rows = 1  # the terms in a total. A run on subsets reads only the first few
+    moves = 1  # in a sweep
+    dtype: type = np.float64  # of a total
+    pace = AXIS_STEPS
+    has_gradient = has_one_mode = False
+
+    @abstractmethod
+    def totals(self, positions: Array) -> Array:
+        """Return the total at each position."""
+
+    @abstractmethod
+    def cost(self, rows: int | None = None) -> float:
+        """Return the work of a sweep, in numbers read. One core reads several billion a second."""
+
+    def move(
+        self, position: Array, total: float, beta: float, steps: Array, rng: np.random.Generator
+    ) -> tuple[float, Array]:
+        """Move a position in place. Return its new total, and which of the `steps` it took.
+
+        A compiled target has no need of this: it overrides `run`.
+        """
+        raise NotImplementedError
+
+    def run(self, loop: Callable[..., None], *arguments: Any, rows: int | None = None) -> None:
+        """Run a function of engine/loops.py on the first `rows`."""
+        loop(self, None, *arguments)
+
+    def gradients(self, positions: Array) -> Array:
+        """Return the gradient of the total at each position, if it `has_gradient`."""
+        raise NotImplementedError
+
+    def weight(self, rows: int | None = None) -> float:
+        """Return what the total of the first `rows` is divided by, to give a mean loss."""
+        return min(rows or self.rows, self.rows)
+
+    @property
+    def has_histogram(self) -> bool:
+        """Whether the totals are integers, and few enough to tally one by one."""
+        return self.dtype is np.int64 and self.weight() <= min(LARGEST_HISTOGRAM, 100 * self.rows)
+
+
+def padded(rows: Any) -> Any:
+    """Round a number of rows up to whole blocks."""
+    return -(-rows // ROW_BLOCK) * ROW_BLOCK

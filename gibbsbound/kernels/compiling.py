@@ -1,0 +1,104 @@
+"""Compiling the engine's loops for the kernels' types, with a cache that cannot go stale."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, overload, register_jitable
+
+from gibbsbound.arrays import digest
+from gibbsbound.engine import loops, walkers
+from gibbsbound.losses.compiled import DAMAGED_CACHE
+
+OPTIONS: Any = {"fastmath": {"contract"}, "error_model": "numpy"}
+# Numba's cache misses an edit to a callee in another file, so a loop's name carries all of them.
+SOURCES = (
+    *sorted(Path(__file__).parent.glob("*.py")),
+    Path(loops.__file__),
+    Path(walkers.__file__),
+)
+STAMP = digest(*(source.read_bytes() for source in SOURCES))[:12]
+
+integer: Any = np.int64  # a literal 0 or an int32 would have Numba compile its callee twice
+inner = register_jitable(**OPTIONS)  # compiled only as a part of its callers
+leaf = register_jitable(forceinline=True, **OPTIONS)  # the same, where a call would slow each step
+
+
+def by_type(function: Any, **options: Any) -> Any:
+    """Have compiled code call what is registered with a `singledispatch` function, too."""
+
+    def choose(first: Any, *others: Any) -> Any:
+        plain: type = np.ndarray if isinstance(first, types.Array) else object
+        plain = tuple if isinstance(first, types.BaseTuple) else plain
+        return function.dispatch(getattr(first, "instance_class", plain))
+
+    overload(function, jit_options=OPTIONS | options, strict=False)(choose)
+    return function
+
+
+@cache
+def compiled(loop: Any) -> Callable[..., None]:
+    """Compile a loop for Python to call, cached on disk wherever that is possible."""
+    stamped = FunctionType(loop.__code__, loop.__globals__)
+    stamped.__qualname__ = f"{loop.__name__}_{STAMP}"
+    options = {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
+    uncached = njit(**options)(stamped)
+    try:
+        chosen = njit(cache=True, **options)(stamped)
+    except RuntimeError:  # Numba found no folder for it
+        return uncached
+    for file in Path(chosen.stats.cache_path).glob(f"*.{loop.__name__}_*.nb[ic]"):
+        if STAMP not in file.name:
+            with suppress(OSError):
+                file.unlink()
+
+    def call(*arguments: Any) -> Any:
+        nonlocal chosen
+        try:
+            return chosen(*arguments)
+        except (OSError, *DAMAGED_CACHE):  # before any work: a kernel opens no file
+            with suppress(OSError, RuntimeError):
+                njit(cache=True)(stamped).recompile()  # which starts its index afresh
+            chosen = uncached
+            return uncached(*arguments)
+
+    return call
+
+
+def _widen(context: Any) -> Any:
+    """Let the caller's loops use 512-bit vectors. On Intel's processors LLVM stops at 256."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # This is a set, whose own `add` takes only the attributes that llvmlite lists.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
+widen: Any = intrinsic(_widen)
+
+
+def _call_address(context: Any, address: Any, arguments: Any) -> Any:
+    """Call a C function that returns a double. Unlike a jitted argument, this can be cached."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        passed = [builder.extract_value(values[1], place) for place in range(len(arguments))]
+        kind = ir.FunctionType(ir.DoubleType(), [value.type for value in passed])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), passed)
+
+    return types.float64(address, arguments), generate
+
+
+call_address: Any = intrinsic(_call_address)
+
+
+by_type(loops.measure)
+by_type(loops.walk)
+inner(loops.swap)

@@ -1,0 +1,46 @@
+"""Numba's cache on disk never outlives an edit."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import gibbsbound as gb
+from gibbsbound.kernels import compiling
+
+PACKAGE = Path(gb.__file__).parent
+# The loop is in energy.py and the move in two_classes.py, which both stay as they are.
+PROGRAM = """
+import numpy as np
+from gibbsbound import ZeroOne
+from gibbsbound.kernels.energy import Energy, aligned
+from gibbsbound.kernels.two_classes import TwoClasses
+data = TwoClasses(aligned(1, 64) + 1, aligned(1, 64), np.zeros(1), 64, 1, None, False)
+print(Energy(data, ZeroOne(), None, 64, 1, 1).totals(np.ones((1, 1)))[0])
+"""
+
+
+def test_editing_a_callee_in_another_file_recompiles_its_callers(tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    ignored = shutil.ignore_patterns("__pycache__")
+    callee = (
+        shutil.copytree(PACKAGE, tmp_path / "gibbsbound", ignore=ignored) / "kernels/counting.py"
+    )
+
+    def errors():
+        return int(subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=tmp_path))
+
+    assert errors() == 0
+    [index] = tmp_path.rglob("*.nbi")
+    callee.write_text(callee.read_text("utf-8").replace("int32) <= 0", "int32) > 0"), "utf-8")
+    assert errors() == 64
+    assert not index.exists() and len(list(tmp_path.rglob("*.nbi"))) == 1
+
+
+def test_every_file_with_compiled_code_is_in_the_stamp():
+    compiled = {
+        path
+        for path in PACKAGE.rglob("*.py")
+        if "singledispatch" in (text := path.read_text("utf-8")) or "kernels.compiling" in text
+    }
+    assert len(compiled) > 10 and compiled <= set(compiling.SOURCES)
