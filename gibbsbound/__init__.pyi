@@ -9,6 +9,7 @@ from .certificates.predictors import Predictor as Predictor
 from .certificates.verification import Verification as Verification
 from .estimator import GibbsClassifier as GibbsClassifier, GibbsRegressor as GibbsRegressor
 from .kernels.latent import LatentPrior as LatentPrior
+from .loading import load as load
 from .losses.base import Loss as Loss
 from .losses.classification import (
     Balanced as Balanced,
@@ -18,17 +19,15 @@ from .losses.classification import (
 )
 from .losses.custom import CustomLoss as CustomLoss
 from .losses.regression import Absolute as Absolute, Poisson as Poisson, Squared as Squared
-from .models.classes import (
-    RBF as RBF,
-    Features as Features,
-    Linear as Linear,
-    Polynomial as Polynomial,
-    Stack as Stack,
-)
 from .models.countable import Countable as Countable
 from .models.mixtures import Mixture as Mixture
-from .models.nonlinear import Network as Network, Parametric as Parametric
+from .models.network import Network as Network
+from .models.parametric import Parametric as Parametric
+from .models.polynomial import Linear as Linear, Polynomial as Polynomial
+from .models.rbf import RBF as RBF
 from .models.rules import Rules as Rules
+from .models.stack import Stack as Stack
+from .models.transformed import Features as Features
 from .notices import ConvergenceWarning as ConvergenceWarning, DataWarning as DataWarning
 from .priors.base import Prior as Prior
 from .priors.fixed import Gaussian as Gaussian, Sparse as Sparse
@@ -36,7 +35,6 @@ from .priors.independent import Horseshoe as Horseshoe, Independent as Independe
 from .priors.learned import Learned as Learned
 from .selection.selecting import mdl as mdl, srm as srm
 from .selection.selection import Selection as Selection
-from .storage.loading import load as load
 from .sweeps.curve import Point as Point
 from .sweeps.exact import ExactPath as ExactPath
 from .sweeps.path import Path as Path

@@ -76,3 +76,10 @@ def choice(name: str, value: str, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
     return value
+
+
+def rows(name: str, value: Any, most: int = 3) -> Any:
+    """Return `value` if it is None, (X, y), or with a `most` of 3 also (X, y, groups)."""
+    if value is not None and not (isinstance(value, tuple) and 2 <= len(value) <= most):
+        raise ValueError(f"{name} must be a pair (X, y) of rows that are not in the sample.")
+    return value

@@ -19,11 +19,14 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
         yield slice(start, min(start + size, rows))
 
 
-def freeze(instance: object) -> None:
-    """Make the arrays among an object's attributes read-only."""
-    for value in vars(instance).values():
-        if isinstance(value, np.ndarray):
-            value.setflags(write=False)
+class Frozen:
+    """Makes a dataclass's arrays read-only, with those in its tuples."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            for part in value if isinstance(value, tuple) else [value]:
+                if isinstance(part, np.ndarray):
+                    part.setflags(write=False)
 
 
 def log_sum_exp(values: Array, axis: int = -1) -> Array:

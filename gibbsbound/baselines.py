@@ -10,9 +10,9 @@ import numpy as np
 from gibbsbound import arguments, bounds, inspection, notices
 from gibbsbound.arrays import Array
 from gibbsbound.display import Summarised, Summary, confidence, upward
+from gibbsbound.features import Design
 from gibbsbound.losses.classification import ZeroOne
-from gibbsbound.models.classes import HypothesisClass
-from gibbsbound.models.design import Design
+from gibbsbound.models.base import HypothesisClass
 from gibbsbound.models.mixtures import as_mixture
 from gibbsbound.priors.fixed import Gaussian
 from gibbsbound.studies.options import documented

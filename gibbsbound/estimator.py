@@ -18,8 +18,8 @@ from gibbsbound.certificates.certifying import certify
 from gibbsbound.docstrings import documented
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.regression import Squared
-from gibbsbound.models.classes import Linear
 from gibbsbound.models.mixtures import Model, as_mixture
+from gibbsbound.models.polynomial import Linear
 from gibbsbound.tables import audit, labels
 from gibbsbound.tables.table import as_frame, as_table, check_paired
 

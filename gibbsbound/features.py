@@ -1,19 +1,75 @@
-"""What every fitted feature map provides."""
+"""The way from a row to its features, and from those and some coefficients to its scores."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from gibbsbound.arrays import Array
-from gibbsbound.models.scorers import Choice, InnerProduct, Scorer
+from gibbsbound.arrays import Array, blocks
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.rows import PriorRows, Rows
 from gibbsbound.tables.table import Table
+
+
+class Scorer(ABC):
+    """A function of a row's features and a member's coefficients, which reads no other row.
+
+    Coefficients have the members on their first axis, and scores are (row, member[, class]).
+    """
+
+    kind: ClassVar[str]  # by which kernels/choosing.py finds its moves
+    is_linear = False  # in the coefficients
+
+    @abstractmethod
+    def scores(self, features: Array, coefficients: Array) -> Array:
+        """Return every member's scores on some rows."""
+
+    @abstractmethod
+    def width(self, coefficients: Array) -> int:
+        """Return how many numbers `scores` holds for each row, to size blocks of rows by."""
+
+    @abstractmethod
+    def sizes(self, features: Array, coefficients: Array) -> Array:
+        """Return the size of the terms in each score, (row, member), which sets its rounding."""
+
+    @abstractmethod
+    def names(self, features: Sequence[str]) -> list[str]:
+        """Name the coefficients along their last axis."""
+
+    def lengths(self, coefficients: Array) -> Array:
+        """Return what to divide each member's scores by, to compare them with another's."""
+        return np.ones(len(coefficients))
+
+    def usual_widths(self, regression: bool) -> Array:
+        """Return the standard deviations of a centred prior that suits the coefficients."""
+        return np.ones(1)
+
+
+@dataclass(frozen=True)
+class InnerProduct(Scorer):
+    """The scorer of a linear class: a vector of coefficients for each score."""
+
+    kind, is_linear = "linear", True
+
+    def scores(self, features: Array, coefficients: Array) -> Array:
+        flat = features @ coefficients.reshape(-1, features.shape[1]).T
+        return flat.reshape(len(features), *coefficients.shape[:-1])
+
+    def width(self, coefficients: Array) -> int:
+        return coefficients[..., 0].size
+
+    def sizes(self, features: Array, coefficients: Array) -> Array:
+        # A sparse prior can leave a vector far shorter than those that it was stepped from.
+        lengths = np.maximum(self.lengths(coefficients), 0.1)
+        return np.outer(np.hypot.reduce(features, axis=1, initial=0.0), lengths)
+
+    def names(self, features: Sequence[str]) -> list[str]:
+        return list(features)
+
+    def lengths(self, coefficients: Array) -> Array:
+        return np.linalg.norm(coefficients.reshape(len(coefficients), -1), axis=1)
 
 
 class FeatureMap(ABC):
@@ -23,6 +79,7 @@ class FeatureMap(ABC):
     """
 
     intercept: bool
+    is_fitted_elsewhere = False  # whether its scores are a model's own, which was never refitted
     rounding = 0.0  # how far a row's score may move with its batch, beyond float64's own rounding
 
     @property
@@ -100,59 +157,38 @@ class FeatureMap(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class SideBySide(FeatureMap):
-    """The features of several maps, in which a draw from any of their classes can be written."""
+class Design:
+    """An encoding followed by a feature map.
 
-    parts: tuple[FeatureMap, ...]
-    intercept = False
+    A `strict` one confirms that no feature depends on its batch. Every bound is measured so.
+    """
 
-    @property
-    def size(self) -> int:
-        return sum(part.size for part in self.parts)
-
-    def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
-        return np.hstack([part.apply(encoding, table, rows) for part in self.parts])
-
-    def require_unchanged(self) -> None:
-        for part in self.parts:
-            part.require_unchanged()
-
-    def names(self, input_names: Sequence[str]) -> list[str]:
-        """Return each map's names, after its place."""
-        parts = enumerate(self.parts, 1)
-        return [f"{place}: {name}" for place, part in parts for name in part.names(input_names)]
-
-    def include(self, coefficients: Array, part: FeatureMap) -> Array:
-        """Return the coefficients of one part as coefficients of all."""
-        end = list(accumulate(own.size for own in self.parts))[self.parts.index(part)]
-        edges = [(0, 0)] * (coefficients.ndim - 1) + [(end - part.size, self.size - end)]
-        return np.pad(coefficients, edges)
-
-
-@dataclass(frozen=True, eq=False)
-class OneOf(SideBySide):
-    """The same where some class is not linear. A first coefficient says which one a draw is of."""
-
-    classes: int
+    encoding: Encoding
+    features: FeatureMap
+    strict: bool = False
 
     @property
-    def size(self) -> int:
-        return 1 + sum(math.prod(part.shape(self.classes)) for part in self.parts)
+    def names(self) -> list[str]:
+        """The coefficients' names, which in a linear class are the features'."""
+        return self.features.scorer.names(self.feature_names)
 
     @property
-    def dimension(self) -> int:
-        return sum(part.dimension for part in self.parts)
+    def feature_names(self) -> list[str]:
+        """The features' names."""
+        return self.features.names(self.encoding.input_names)
 
-    @property
-    def scorer(self) -> Scorer:
-        shapes = tuple(part.shape(self.classes) for part in self.parts)
-        widths = tuple(part.dimension for part in self.parts)
-        return Choice(tuple(part.scorer for part in self.parts), shapes, widths)
+    def blocks(self, table: Table, rows: Array, width: int = 0) -> Iterator[tuple[slice, Array]]:
+        """Yield the features of `rows` in blocks, small enough for `width` results a row."""
+        self.features.require_unchanged()
+        for block in blocks(len(rows), max(width, self.features.dimension, len(table.columns))):
+            features = self.features.apply(self.encoding, table, rows[block])
+            if self.strict:
+                self.features.confirm(self.encoding, table, rows[block], features)
+            yield block, features
 
-    def include(self, coefficients: Array, part: FeatureMap) -> Array:
-        sizes = [math.prod(own.shape(self.classes)) for own in self.parts]
-        place = next(place for place, own in enumerate(self.parts) if own is part)
-        flat, start = np.zeros((len(coefficients), self.size)), 1 + sum(sizes[:place])
-        flat[:, 0] = place + 1
-        flat[:, start : start + sizes[place]] = coefficients.reshape(-1, sizes[place])
-        return flat
+    def matrix(self, table: Table, rows: Array) -> Array:
+        """Return the features of `rows`."""
+        matrix = np.empty((len(rows), self.features.dimension))
+        for block, features in self.blocks(table, rows):
+            matrix[block] = features
+        return matrix

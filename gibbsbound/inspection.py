@@ -5,7 +5,7 @@ import inspect
 import sys
 import types
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,17 @@ LIBRARIES = frozenset(
     {"gibbsbound", "numba", "numpy", "pandas", "scipy", "sklearn", "_loss", "joblib"}
 )
 MOST_PARTS = 100_000
+
+FAILED = object()
+
+
+def attempt(function: Callable[[], Any], failure: Any = None) -> Any:
+    """Return what a user's code gives on rows that it may not expect, or else `failure`."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return function()
+    except Exception:
+        return failure
 
 
 def fresh_copy(estimator: Any, seed: int) -> Any:
@@ -81,12 +92,7 @@ def pipeline_fault(estimator: Any) -> tuple[str, bool] | None:
 
 def needs_labels(transformer: Any, X: Any) -> bool:
     """Whether a transformer, which can be fitted to X and its labels, fails without them."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            fresh_copy(transformer, 0).fit(X, None)
-    except Exception:  # it is the user's code
-        return True
-    return False
+    return attempt(lambda: fresh_copy(transformer, 0).fit(X, None), FAILED) is FAILED
 
 
 def is_self_contained(model: Any) -> bool:

@@ -123,21 +123,13 @@ def density_of_states(risks: Array, log_masses: Array, canvas: Canvas) -> "Axes"
     return _legend(ax) if label else ax
 
 
-def swap_rates(
-    ladders: Mapping[str, tuple[Array, Array, int]], ax: "Axes | None", style: Style
-) -> "Axes":
-    """Plot each ladder's swap rates against β, with its round trips in the legend."""
+def swap_rates(ladders: Mapping[str, Any], ax: "Axes | None", style: Style) -> "Axes":
+    """Plot each ladder's `swap_rates` against its `betas`, with its `round_trips` in the legend."""
     ax = _axes(ax, BETA, "swap rate with the next hotter rung", xscale="log", ylim=(0, 1.02))
-    for name, (betas, rates, trips) in ladders.items():
-        own = {"color": _next_color(ax), "marker": "o", "markersize": 4}
-        _line(
-            ax,
-            betas,
-            rates,
-            True,
-            own | {"label": f"{literal(name)}: {trips:,} round trips"},
-            style,
-        )
+    for name, ladder in ladders.items():
+        label = f"{literal(name)}: {ladder.round_trips:,} round trips"
+        look = {"color": _next_color(ax), "marker": "o", "markersize": 4, "label": label}
+        _line(ax, ladder.betas[1:], ladder.swap_rates, True, look, style)
     return _legend(ax)
 
 

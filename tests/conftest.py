@@ -4,6 +4,7 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ["MPLBACKEND"] = "Agg"
 
+import gc
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+# Compiling makes millions of objects, among which the collector finds little.
+gc.set_threshold(200_000, 50, 100)
 
 DATA = Path(__file__).parent.parent / "data"
 

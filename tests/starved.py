@@ -62,7 +62,7 @@ def starved_runs(
     pools = [pool_of(plan, scouted.target, seed) for seed in range(repeats)]
     pools = [pool.drawn(rng) for pool in pools] if single else pools
     positions, risks = (
-        np.concatenate([getattr(p, name) for p in pools]) for name in ("positions", "risks")
+        np.concatenate([getattr(p, name) for p in pools]) for name in ("particles", "risks")
     )
     g = functions(scouted.frame.coefficients(positions, rng), risks).reshape(repeats, -1, 5)
     weights = normalized(np.array([pool.log_weights for pool in pools]))

@@ -5,6 +5,8 @@ import doctest
 import graphlib
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -16,8 +18,16 @@ from gibbsbound.certificates import predictors
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = "bounds tables files features losses samplers priors models plots results studies".split()  # noqa: SIM905
-FACES = ["baselines", "claims", "estimator", "cli", "__init__", "__main__"]
+ROOMS = [
+    "bounds", "storage", "engine", "tables", "features", "usercode", "losses", "kernels", "priors",
+    "models", "plots", "studies", "certificates", "selection", "sweeps", "bayes",
+]  # fmt: skip
+FACES = ["loading", "baselines", "claims", "estimator", "cli", "__init__", "__main__"]
+
+SOURCES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): path.read_text("utf-8")
+    for path in (ROOT / "gibbsbound").rglob("*.py")
+}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -46,7 +56,7 @@ def test_every_public_name_exists_and_is_in_the_reference():
 
 def test_imports_point_one_way():
     def rank(name):
-        return (LAYERS + FACES).index(name) if name in LAYERS + FACES else -1
+        return (ROOMS + FACES).index(name) if name in ROOMS + FACES else -1
 
     for path in (ROOT / "gibbsbound").rglob("*.py"):
         own = path.relative_to(ROOT / "gibbsbound").parts[0].removesuffix(".py")
@@ -56,29 +66,38 @@ def test_imports_point_one_way():
                     assert rank(part) <= rank(own), f"{path} imports {part}"
 
 
+def imports(source):
+    """Yield all that some source may import when it runs, inside functions too."""
+    tree = ast.parse(re.sub(r"if TYPE_CHECKING:\n(    .*\n|\n)+", "", source))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+
+
+def cycle(sources):
+    graph = {name: set(imports(source)) - {name} for name, source in sources.items()}
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+
+
 def test_no_import_cycle_even_inside_a_function():
-    paths = {
-        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in (ROOT / "gibbsbound").rglob("*.py")
-    }
-    graph = {name: set() for name in paths}
-    for name, path in paths.items():
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                whole = (f"{node.module}.{alias.name}" for alias in node.names)
-                graph[name] |= {own if own in paths else node.module for own in whole}
-    order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("gibbsbound.results.wording") < order.index("gibbsbound.results.certificate")
+    assert cycle(SOURCES) is None
+    late = "def late():\n    from gibbsbound.engine import pilot\n"
+    assert cycle(SOURCES | {"gibbsbound.engine.target": late})
 
 
-def test_only_the_choice_of_explorer_asks_what_kind_of_loss_there_is():
-    askers = {
-        path.name
-        for path in (ROOT / "gibbsbound").rglob("*.py")
-        if path.parent.name != "losses"
-        and re.search(r"\.(counts|smooth)\b", path.read_text("utf-8"))
-    }
-    assert askers == {"choosing.py"}
+def test_the_engine_loads_nothing_of_tables_models_or_results():
+    modules = ", ".join(name for name in SOURCES if name.startswith("gibbsbound.engine."))
+    program = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    rooms = {name.split(".")[1] for name in loaded if name.startswith("gibbsbound.")}
+    assert rooms & {*ROOMS, *FACES} == {"bounds", "storage", "engine"} and "numba" not in loaded
+
+
+def test_no_file_is_too_long_to_read():
+    assert {name for name, source in SOURCES.items() if source.count("\n") > 400} == set()
 
 
 def public_objects():

@@ -17,6 +17,7 @@ from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.models.mixtures import Model
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
+from gibbsbound.sweeps import temperatures
 from gibbsbound.sweeps.path import Path
 from gibbsbound.sweeps.posterior import Posterior
 from gibbsbound.sweeps.tracing import FURTHER, Tracer
@@ -115,14 +116,14 @@ def compare(
             while (
                 path.beta_max < frozen
                 and path.converged
-                and path._bayes_beta(None) == path.beta_max
+                and temperatures.bayes_beta(path, None) == path.beta_max
             ):
                 path = tracer.to(min(FURTHER * path.beta_max, frozen))
         else:
             path, unknown = _past_the_noise(tracer, prior, max(needed, hottest), frozen)
             noise = float(unknown.quantiles(0.5))
             given = min(m * likelihood.row_beta(noise), path.beta_max)
-        favourite = path._bayes_beta(None) or 0.0
+        favourite = temperatures.bayes_beta(path, None) or 0.0
         beta = given or favourite
         bounds = path if study is bounded else replace(tracer, study=bounded).past_the_least(beta)
 
@@ -154,7 +155,7 @@ def compare(
             path, path.at(favourite)
         )
     stopped = "The chains were stopped by their budget. " * any(
-        getattr(own, "budget", None) for own in (*path.parts, *bounds.parts)
+        part.mixing and part.mixing.budget for part in (*path.parts, *bounds.parts)
     )
     problems = tuple(
         f"{subject} needs a beta too cold to sample well, so its figures are not to be trusted. "

@@ -13,9 +13,11 @@ from gibbsbound.display import Summary
 from gibbsbound.features import FeatureMap
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.studies.result import Result
+from gibbsbound.sweeps import temperatures
 from gibbsbound.sweeps.curve import Point, listed
-from gibbsbound.sweeps.path import HOTTEST_ROW_BETA, Path
+from gibbsbound.sweeps.path import Path
 from gibbsbound.sweeps.posterior import Posterior
+from gibbsbound.sweeps.temperatures import HOTTEST_ROW_BETA
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -119,7 +121,11 @@ class Comparison(Result):
     def log_evidence(self) -> float:
         """The log marginal likelihood of the m rows, at the noise or under its prior."""
         unknown = self.unknown_noise
-        return unknown.log_evidence if unknown else self._bayes_path._log_evidence(self.bayes.beta)
+        return (
+            unknown.log_evidence
+            if unknown
+            else temperatures.log_evidence(self._bayes_path, self.bayes.beta)
+        )
 
     @property
     def log_evidence_se(self) -> float:
@@ -190,7 +196,7 @@ class Comparison(Result):
                 least = likelihood.noise(coldest / self.m)
                 raise ValueError(f"Noise below {least:.3g} was not sampled; pass noise={noise:g}.")
             point = self._bayes_path.at(min(beta, coldest))
-            value = self._bayes_path._log_evidence(point.beta)
+            value = temperatures.log_evidence(self._bayes_path, point.beta)
             rows.append(
                 (noise, point.beta, value, point.log_z_se, is_reliable(self._bayes_path, point))
             )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gibbsbound import distributions
-from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized
+from gibbsbound.arrays import Array, Frozen, log_sum_exp, normalized
 from gibbsbound.bounds.reweighting import DensityOfStates, jackknife
 from gibbsbound.losses.likelihoods import Likelihood
 
@@ -17,7 +17,7 @@ WIDEST = 1e6  # times the least noise that was sampled, where the prior has no e
 
 
 @dataclass(frozen=True, eq=False)
-class NoisePosterior:
+class NoisePosterior(Frozen):
     """The posterior mass of narrow cells of the noise, and the evidence that they sum to."""
 
     prior: str
@@ -27,9 +27,6 @@ class NoisePosterior:
     log_evidence: float
     log_evidence_se: float
     unsampled: float  # roughly the mass that lies beyond the sweep's coldest β
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     def quantiles(self, shares: Any) -> Array:
         """Return the noise under which each share of the posterior lies."""

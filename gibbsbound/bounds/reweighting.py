@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gibbsbound import arguments, notices
-from gibbsbound.arrays import Array, freeze, log_sum_exp, normalized
+from gibbsbound.arrays import Array, Frozen, log_sum_exp, normalized
 
 BATCHES = 16
 FEWEST_DRAWS = 50  # in a chain, for its checks to mean anything
@@ -39,7 +39,7 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class DensityOfStates:
+class DensityOfStates(Frozen):
     """The prior mass of the classifiers at each empirical risk, which fixes Q_β at every β.
 
     Attributes
@@ -60,9 +60,6 @@ class DensityOfStates:
     beta_max: float
     faults: tuple[tuple[float, str], ...] = ()
 
-    def __post_init__(self) -> None:
-        freeze(self)
-
     @classmethod
     def exact(cls, risks: Array, log_masses: Array, beta_max: float) -> "DensityOfStates":
         """Return the density of known masses, adding up those that share a risk."""
@@ -80,6 +77,10 @@ class DensityOfStates:
         if any(beta > hottest for hottest, _ in self.faults):
             pairs = [(value, math.inf) for value, _ in pairs]
         return Estimate(float(beta), *pairs[0], *pairs[1], *pairs[2])
+
+    def log_z(self, beta: float) -> float:
+        """Return the estimate of log Z alone."""
+        return float(self.replicates(beta, rows=1)[0][0])
 
     def replicates(self, beta: float, *, rows: int | None = None) -> tuple[Array, Array, Array]:
         """Return log Z, the risk and the KL from each of the first `rows` of `log_masses`."""

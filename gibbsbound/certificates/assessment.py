@@ -1,31 +1,72 @@
 """What a certificate's particles do on the bound's rows, for `certify` and `verify` alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.bounds.by_class import class_sums
 from gibbsbound.bounds.floor import Floor
-from gibbsbound.bounds.statements import Statement
+from gibbsbound.bounds.statements import Betting, Statement
+from gibbsbound.certificates.findings import Finding
+from gibbsbound.certificates.statements import ProvenError, missed
+from gibbsbound.losses.classification import brier
 from gibbsbound.models.ensemble import Ensemble, Tally, error_tally
+from gibbsbound.studies.result import Result
 from gibbsbound.tables.outcomes import Continuous, Outcome
 from gibbsbound.tables.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Assessment:
-    """Each particle's statistics for the statement, and what is shown beside."""
+class Assessment(Frozen):
+    """Each particle's statistics for the main bound, and what is shown beside them."""
 
     statistics: Array
-    class_errors: Array | None
-    row_errors: Array | None  # the same with every row alike, if the rows come in groups
-    unclipped_error: float | None  # of the mean prediction, from the targets as they are
-    unclipped_errors: Array | None  # of each particle
-    errors_by_row: Array | None = None  # of each, with every row alike, if they come in groups
+    baseline: float  # the error of the best constant guess
+    class_counts: tuple[int, ...] = ()
+    class_errors: Array | None = None
+    errors_by_row: Array | None = None  # with every row alike, if the rows come in groups
+    class_errors_by_row: Array | None = None
+    unclipped_errors: Array | None = None  # from the targets as they are
+    unclipped_error: float | None = None  # the same of the mean prediction
+    brier_statistics: Array | None = None
+
+    def of(self, places: Array, weights: Array) -> "Assessment":
+        """Return the assessment of some of the particles, under new weights."""
+        arrays: dict[str, Any] = {
+            k: v[places] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        if self.unclipped_errors is not None:
+            arrays["unclipped_error"] = float(weights @ arrays["unclipped_errors"])
+        return replace(self, **arrays)
+
+    def beside(self, error: ProvenError, weights: Array | None, result: Result) -> ProvenError:
+        """Add to a statement what the bound's rows showed, under some weights of the particles."""
+
+        def mean(values: Array | None, *place: int) -> float | None:
+            return None if values is None or weights is None else float((weights @ values)[place])
+
+        unclipped = self.unclipped_error if weights is None else mean(self.unclipped_errors)
+        findings = [
+            Finding(
+                f"{error.measure} of {error.predictor}", error.bound,
+                mean(result.outcome.scale * self.statistics[:, 0]), result.m,
+                by_row=mean(self.errors_by_row), unclipped=unclipped,
+                clipped_share=result.clipped_share,
+            )
+        ]  # fmt: skip
+        for place, (label, bound) in enumerate((error.class_bounds or {}).items()):
+            count, name = self.class_counts[place], missed(label, error.predictor)
+            observed, by_row = (
+                mean(errors, place) if count else None
+                for errors in (self.class_errors, self.class_errors_by_row)
+            )
+            findings.append(Finding(name, bound, observed, count, by_row=by_row))
+        return replace(error, findings=tuple(findings))
 
 
-def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
+def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: bool) -> Assessment:
     """Measure every particle, in one pass over the rows."""
     outcome, classes, weights = ensemble.outcome, len(rows.classes), rows.weights()
 
@@ -43,26 +84,42 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement) -> Assessment:
         both = np.column_stack([each @ ensemble.weights, each])
         return weights[block] @ outcome.unclipped(both, rows.targets[block, None]) / rows.units
 
-    tallies = {"error": error_tally(outcome, rows, statement)}
-    if not classes:
-        tallies["unclipped"] = unclipped_tally
-    else:
-        tallies["classes"] = class_tally(rows.weights(True))
-        if rows.groups is not None:
-            tallies["rows"] = class_tally(np.ones(len(rows)))
-    if rows.groups is not None and outcome.costs is None:
-        tallies["by row"] = lambda scores, block: (
-            outcome.errors(scores, rows.targets[block]).sum(axis=0) / len(rows)
-        )
-    sums = dict(zip(tallies, ensemble.strict().sums(rows, *tallies.values()), strict=True))
-    return Assessment(
-        statement.means(sums["error"], rows.weights(statement.by_class), rows.places),
-        sums.get("classes"),
-        sums.get("rows"),
-        None if classes else float(sums["unclipped"][0]),
-        None if classes else sums["unclipped"][1:],
-        sums.get("by row"),
+    def brier_tally(scores: Array, block: slice) -> Array:
+        losses = brier(outcome.response(scores), rows.places[block])
+        return Betting.tuned(rows.units, 1.0, None).sums(losses, weights[block], rows.places[block])
+
+    def row_tally(scores: Array, block: slice) -> Array:
+        return outcome.errors(scores, rows.targets[block]).sum(axis=0) / len(rows)
+
+    grouped = rows.groups is not None
+    wanted = {
+        "statistics": error_tally(outcome, rows, statement),
+        "class_errors": classes and class_tally(rows.weights(True)),
+        "errors_by_row": grouped and outcome.costs is None and row_tally,
+        "class_errors_by_row": grouped and classes and class_tally(np.ones(len(rows))),
+        "unclipped_errors": not classes and unclipped_tally,
+        "brier_statistics": with_brier and brier_tally,
+    }
+    tallies = {name: tally for name, tally in wanted.items() if callable(tally)}
+    sums: dict[str, Any] = dict(
+        zip(tallies, ensemble.strict().sums(rows, *tallies.values()), strict=True)
     )
+    shares = rows.weights(statement.by_class)
+    sums["statistics"] = statement.means(sums["statistics"], shares, rows.places)
+    if with_brier:
+        sums["brier_statistics"] = np.minimum(sums["brier_statistics"] / weights.sum(), 1.0)
+    if not classes:
+        sums["unclipped_error"] = float(sums["unclipped_errors"][0])
+        sums["unclipped_errors"] = sums["unclipped_errors"][1:]
+    counts = rows.class_counts if classes else ()
+    return Assessment(baseline=_baseline(outcome, rows), class_counts=counts, **sums)
+
+
+def brier_bound(found: Assessment, weights: Array, kl: float, m: int, delta: float) -> float | None:
+    """Bound the Brier score of the members' mean probability, if that was assessed."""
+    if found.brier_statistics is None:
+        return None
+    return Betting.tuned(m, delta, None).bound(weights @ found.brier_statistics, kl)
 
 
 def threshold(statement: Statement, ensemble: Ensemble, rows: Rows, kl: float) -> float:
@@ -74,7 +131,7 @@ def threshold(statement: Statement, ensemble: Ensemble, rows: Rows, kl: float) -
     return statement.threshold(scores, kl, ensemble.design.features.rounding)
 
 
-def baseline(outcome: Outcome, rows: Rows) -> float:
+def _baseline(outcome: Outcome, rows: Rows) -> float:
     """Return the error of the best constant guess on the rows."""
     weights = rows.loss_weights(outcome.costs)
     if not isinstance(outcome, Continuous):

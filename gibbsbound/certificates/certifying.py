@@ -4,19 +4,19 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from gibbsbound import arguments
 from gibbsbound.arrays import normalized
+from gibbsbound.bounds.particles import Run
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.certificate import Certificate
-from gibbsbound.certificates.claims import Brier, Claim, Setting, listed, main_share, require_proofs
-from gibbsbound.certificates.issuing import Run, has_floor, issue
+from gibbsbound.certificates.claiming import Claim, listed, main_share, require_proofs
+from gibbsbound.certificates.issuing import has_floor, issue
 from gibbsbound.engine import plans
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import aiming
+from gibbsbound.studies.fitting import Candidate
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
 
@@ -112,28 +112,32 @@ def certify(
     settings |= {"claims": repr(further)} if further else {}
     kept = particles or plans.PARTICLES
     with start(X, y, model, options, kept, proves=True, **settings) as study:
-        m, forecast = study.problem.m, study.forecast
+        problem, forecast = study.problem, study.forecast
         # The statements are fixed here, by the prior rows and the counts alone.
-        require_proofs(further, Setting(study.problem.rows, has_floor(study.problem)))
+        require_proofs(further, problem.rows, has_floor(problem))
         # The binomial tail needs independent rows, and a user who set the run's terms wants a run.
         may_hold_out = single and groups is None and beta is None and particles is None
-        may_hold_out &= bool(further or not options.loss.regression)  # or it would gain no tail
+        # In a regression only the further claims could gain by it.
+        may_hold_out &= bool(further) or not problem.loss.regression
         own_fit = forecast.own_fit if forecast and may_hold_out else None
-        further += [Brier()] * (options.loss.probabilities and not single)
-        statement = study.statement(main_share(delta, further), own_fit is not None)
+        with_brier = problem.loss.probabilities and not single
+        statement = study.statement(main_share(delta, further or with_brier), own_fit is not None)
         if own_fit is None:
-            wanted = None if beta is None else float(m if beta == "bayes" else beta)
-            run = _anneal(study, statement, wanted, particles, single)
+            wanted = None if beta is None else float(problem.m if beta == "bayes" else beta)
+            candidate, run, fields = _anneal(study, statement, wanted, particles, single)
         else:
-            run = Run.none(study.candidates[0].name, study.candidates[0].features, own_fit)
-    return issue(study.problem, study.settings, run, statement, further, predictor)
+            candidate, run, fields = study.candidates[0], Run.none(own_fit), {}
+    return issue(
+        problem, run, candidate.features, statement, further, study.settings, **fields,
+        chosen=candidate.name, predictor=predictor, held_out=own_fit is not None,
+    )  # fmt: skip
 
 
 def _anneal(
     study: Study, statement: Statement, beta: float | None, particles: int | None, single: bool
-) -> Run:
-    problem, costs = study.problem, study.problem.outcome.costs
-
+) -> tuple[Candidate, Run, dict[str, Any]]:
+    """Return the class that the pilot chose, its run, and what a certificate says of that."""
+    problem = study.problem
     # The pilot may look at the rows as it likes. It ends with a plan.
     if beta is None and problem.loss.is_error and (c := getattr(statement, "c", None)):
         beta = c * problem.m  # where Catoni's bound is least
@@ -141,21 +145,15 @@ def _anneal(
         scouted = study.scout(statement.score, beta, statement=statement)
     else:
         scouted = aiming.scout(study, statement, beta, single)
-        costs = tuple(np.ravel(scouted.costs).tolist())  # type: ignore[arg-type]
     survey, target, candidate = scouted.survey, scouted.target, study.candidates[scouted.index]
     plan = plans.for_certificate(survey, target, scouted.beta, study.effort, particles)
-    pool = study.anneal(scouted, plan, "certifying", Purpose.CERTIFIED_RUN)
-    if single:
-        pool = pool.drawn(stream(problem.seed, Purpose.SINGLE))
-    coefficients = scouted.frame.coefficients(
-        pool.positions, stream(problem.seed, Purpose.COEFFICIENTS)
-    )
-    rows = None if survey.rows_per_beta is None else int(plan.rows[-1])
-    scatter = (
-        float(pool.run_log_z.var()) / (2 * max(1, len(plan.particles) - 1)) if rows is None else 0.0
-    )
-    return Run(
-        candidate.name, candidate.features, coefficients, normalized(pool.log_weights),
-        pool.risks, scouted.beta, pool.log_z + candidate.log_weight,
-        max(plans.expected_shortfall(survey, target, plan), scatter), rows, costs,
-    )  # fmt: skip
+
+    pool = study.anneal(scouted, plan, Purpose.CERTIFIED_RUN)
+    pool = pool.drawn(stream(problem.seed, Purpose.SINGLE)) if single else pool
+    weights, log_z = normalized(pool.log_weights), pool.log_z + candidate.log_weight
+    fields = {
+        "shortfall": plans.shortfall(survey, target, plan, pool.run_log_z),
+        "energy_rows": int(plan.rows[-1]) if survey.rows_per_beta else None,
+        "energy_costs": scouted.costs,
+    }
+    return candidate, Run(pool.particles, weights, pool.risks, scouted.beta, log_z), fields

@@ -1,18 +1,11 @@
 """Testing a certificate's statements on newly labelled rows."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from gibbsbound.bounds import rates
 from gibbsbound.certificates import findings
-from gibbsbound.certificates.certified import Certified
 from gibbsbound.certificates.findings import Finding
-from gibbsbound.certificates.predictors import Predictor
 from gibbsbound.display import Summarised, Summary
-from gibbsbound.tables.outcomes import Continuous
-from gibbsbound.tables.rows import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,43 +110,5 @@ class Check(Summarised):
         )
 
 
-def check(made: Certified, rows: Rows, level: float) -> Check:
-    """Set each of a certificate's statements beside some rows."""
-    names = ["single"] if made.predictor == "single" else ["gibbs", "single", "vote", "mean"]
-    predictors = {name: getattr(made, name) for name in names if hasattr(made, name)}
-    found = [
-        finding
-        for name, own in predictors.items()
-        for finding in (_errors(name, own, rows) if own.bound is not None else ())
-    ]
-    for own in made.proven:
-        found += own.claim.findings(own.figure, made.single.ensemble, rows)
-    return Check(tuple(found), level, made.caveats, made.grouped)
-
-
 def _is_tested(finding: Finding) -> bool:
     return finding.claimed is not None and finding.units > 0
-
-
-def _errors(name: str, predictor: Predictor, rows: Rows) -> list[Finding]:
-    outcome, losses = predictor.ensemble.outcome, predictor._losses_of(rows)
-    title, bound = f"{predictor._measure or outcome.measure} of {name}", predictor.bound or 1.0
-    if isinstance(outcome, Continuous):
-        errors, clipped = predictor._unclipped_of(rows), outcome.clips(rows.targets)
-        return [Finding.of(title, losses, bound, rows).beside_unclipped(errors, clipped, rows)]
-    if not predictor.class_bounds:
-        return [Finding.of(title, losses, bound, rows)]
-    found = [
-        Finding.of(
-            f"share of {label!r} that {name} misses", losses, own, rows, rows.places == place
-        )
-        for place, (label, own) in enumerate(predictor.class_bounds.items())
-    ]
-    if rows.groups is not None:
-        return found  # their weighted mean is then bounded only by way of these
-    if not all(rows.class_counts):
-        return [Finding(title, bound, None, 0), *found]
-    # The weights change with the classes' counts, so each look is paid for.
-    weighted = losses * np.asarray(rows.loss_weights(outcome.costs)) * len(rows)
-    mean = Finding.of(title, weighted, bound, rows)
-    return [replace(mean, p_value=rates.at_any_size(mean.p_value, len(rows))), *found]

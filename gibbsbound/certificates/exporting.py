@@ -2,14 +2,13 @@
 
 import json
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from gibbsbound import output
 from gibbsbound.arrays import Array
-from gibbsbound.certificates.scope import Scope, observed
+from gibbsbound.certificates.statements import Scope
 from gibbsbound.features import FeatureMap
 from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.models.network import NetworkMap
@@ -18,50 +17,39 @@ from gibbsbound.tables import cells
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Continuous, Thresholded
 
-PLAIN, CURRENT = 1, 2  # a rule that a reader of format 1 would apply rightly keeps that version
+FORMAT_VERSION = 2
 NOT_EXPORTED = "Only a Linear, Polynomial or Network rule can be exported. Use save for any other."
 
 
-def write(
-    ensemble: Ensemble,
-    bound: float,
-    class_bounds: Mapping[Any, float] | None,
-    scope: Scope,
-    path: str | os.PathLike[str],
-) -> None:
+def write(ensemble: Ensemble, scope: Scope, path: str | os.PathLike[str]) -> None:
     """Write an ensemble's one member, with every number in full."""
-    encoding, features, outcome = (
-        ensemble.design.encoding,
-        ensemble.design.features,
-        ensemble.outcome,
-    )
-    body = _body(features, ensemble.coefficients[0])
+    encoding, outcome, error = ensemble.design.encoding, ensemble.outcome, scope.error
+    assert error is not None
     rule: dict[str, Any] = {
         "format": "gibbsbound rule",
-        "format_version": PLAIN,
+        "format_version": FORMAT_VERSION,
         "measure": outcome.measure,
-        "bound": bound,
-        "class_bounds": class_bounds and list(class_bounds.values()),
+        "bound": error.bound,
+        "class_bounds": error.class_bounds and list(error.class_bounds.values()),
         "delta": scope.delta,
         "m": scope.m,
         "unit": scope.unit,
-        "statement": scope.promise(outcome, bound, class_bounds),
-        "observed": list(map(observed, scope.findings)),
+        "statement": scope.promise(outcome),
         "caveats": list(scope.caveats),
-        "claims": scope.exported(),
+        **scope.exported(),
         "classes": [
             c if type(c) in (bool, int, float, str) else cells.text(c) for c in outcome.classes
         ],
         "missing": list(encoding.conventions.missing),
         "inputs": _inputs(encoding),
-        **body,
+        **_body(ensemble.design.features, ensemble.coefficients[0]),
     }
     if isinstance(outcome, Thresholded):
-        rule["threshold"], rule["format_version"] = outcome.threshold, CURRENT
+        rule["threshold"] = outcome.threshold
     if isinstance(outcome, Continuous):
         rule["target"] = {key: getattr(outcome, key) for key in ("center", "spread", "low", "high")}
         if outcome.link != "identity":
-            rule["target"]["link"], rule["format_version"] = outcome.link, CURRENT
+            rule["target"]["link"] = outcome.link
     output.write(
         path, json.dumps(rule, indent=1, ensure_ascii=False, allow_nan=False).encode(), output.RULE
     )
@@ -78,7 +66,7 @@ def _body(features: FeatureMap, coefficients: Array) -> dict[str, Any]:
             [{"bias": own[0], "weights": own[1:]} for own in layer.tolist()] for layer in layers
         )
         network = {"activation": features.activation, "hidden": hidden, "output": output}
-        return {"format_version": CURRENT, "network": network}
+        return {"network": network}
     if not isinstance(features, Monomials):
         raise ValueError(NOT_EXPORTED)
     columns = (np.atleast_2d(coefficients) * features.weights).T

@@ -9,11 +9,12 @@ import numpy as np
 from gibbsbound import arguments, notices
 from gibbsbound.bounds.by_class import ByClass
 from gibbsbound.bounds.floor import Floor
+from gibbsbound.bounds.particles import Run
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.certificate import Certificate
-from gibbsbound.certificates.claims import Claim, Setting, listed, main_share, require_proofs
-from gibbsbound.certificates.issuing import Run, has_floor, issue
-from gibbsbound.certificates.single_claims import AUC, Coverage
+from gibbsbound.certificates.claiming import Claim, listed, main_share, require_proofs
+from gibbsbound.certificates.claims import AUC, Coverage
+from gibbsbound.certificates.issuing import has_floor, issue
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.regression import Squared
 from gibbsbound.models import outputs
@@ -100,7 +101,7 @@ def certify_fitted(
     )  # fmt: skip
     if getattr(problem.outcome, "link", "identity") != "identity":
         raise ValueError(f"{loss!r} would bound the mean absolute error, so pass loss=Absolute().")
-    require_proofs(further, Setting(problem.rows, has_floor(problem)))
+    require_proofs(further, problem.rows, has_floor(problem))
 
     name = getattr(estimator, "__name__", type(estimator).__name__)
     with notices.keeping_caveats(problem.caveats) as caveats:
@@ -115,9 +116,8 @@ def certify_fitted(
         features = _for_thresholds(features, problem, statement)
     identity = np.eye(features.size) if features.size > 1 else np.ones(1)
     settings = {"model": name, "study": "certify_fitted", "delta": delta, "loss": repr(loss)}
-    return issue(
-        problem, settings, Run.none(name, features, identity), statement, further, "single"
-    )
+    fields = {"chosen": name, "predictor": "single", "held_out": True}
+    return issue(problem, Run.none(identity), features, statement, further, settings, **fields)
 
 
 def _for_thresholds(features: FittedMap, problem: Problem, statement: Statement) -> FittedMap:

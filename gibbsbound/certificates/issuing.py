@@ -1,46 +1,23 @@
 """From the outcome of a run, or a predictor that needed none, to a checked `Certificate`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gibbsbound import notices
-from gibbsbound.arrays import Array
 from gibbsbound.bounds.by_class import ByClass
 from gibbsbound.bounds.floor import Floor
-from gibbsbound.bounds.particles import arithmetic_fault, divergence, guarantees
+from gibbsbound.bounds.particles import Run
 from gibbsbound.bounds.statements import Statement
-from gibbsbound.certificates import assessment, claims, printing, verification
+from gibbsbound.certificates import assessment, claiming, printing, verification
 from gibbsbound.certificates.certificate import Certificate
+from gibbsbound.certificates.claiming import Claim, Evidence
 from gibbsbound.features import FeatureMap
-from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.studies.problem import Problem
 
 SMALLER = "Use a smaller beta, or rescale the target or the loss."
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """The outcome of a certified run on one class."""
-
-    name: str
-    features: FeatureMap
-    coefficients: Array
-    weights: Array
-    sampler_risks: Array
-    beta: float = 0.0
-    log_z: float = 0.0
-    shortfall: float = 0.0
-    rows: int | None = None
-    costs: tuple[float, ...] | None = None
-    held_out: bool = False
-
-    @classmethod
-    def none(cls, name: str, features: FeatureMap, coefficients: Array) -> "Run":
-        """Return what stands for a run, for one predictor that never saw the bound's rows."""
-        return cls(name, features, coefficients[None], np.ones(1), np.zeros(1), held_out=True)
 
 
 def has_floor(problem: Problem) -> bool:
@@ -53,67 +30,40 @@ def has_floor(problem: Problem) -> bool:
 
 def issue(
     problem: Problem,
-    settings: dict[str, Any],
     run: Run,
+    features: FeatureMap,
     statement: Statement,
-    further: Sequence[claims.Claim],
-    predictor: str,
+    further: Sequence[Claim],
+    settings: dict[str, Any],
+    **fields: Any,
 ) -> Certificate:
     """Compute every bound, and refuse a result that would not pass `verify`."""
-    if fault := arithmetic_fault(run.log_z, run.beta, run.weights, run.sampler_risks):
+    if fault := run.fault():
         raise ValueError(f"Nothing is certified. {fault} {SMALLER}")
-    if predictor == "single" and has_floor(problem):
+    rows, delta, single = problem.rows, settings["delta"], fields["predictor"] == "single"
+    if single and has_floor(problem):
         assert isinstance(statement, ByClass)
         statement = Floor.replacing(statement)
-    ensemble = Ensemble(
-        problem.design(run.features), run.coefficients, run.weights, problem.outcome
-    )
-    kl, delta = divergence(run.log_z, run.beta, run.weights, run.sampler_risks), settings["delta"]
-    ensemble = ensemble.above(
-        threshold := assessment.threshold(statement, ensemble, problem.rows, kl)
-    )
+    ensemble = problem.ensemble(features, run.particles, run.weights)
+    ensemble = ensemble.above(threshold := assessment.threshold(statement, ensemble, rows, run.kl))
     with notices.keeping_caveats(problem.caveats) as caveats:
-        found = assessment.assess(ensemble, problem.rows, statement)
-    proven = guarantees(
-        statement.bound, run.log_z, run.beta, run.coefficients, run.weights, run.sampler_risks,
-        found.statistics, statement.score,
-    )  # fmt: skip
-    leading = np.r_[proven.single_index, : len(run.weights)]
-    made = Certificate(
-        **replace(problem, caveats=tuple(caveats)).shared(settings),
-        beta=run.beta,
-        log_z=run.log_z,
-        delta=delta,
-        statement=statement,
-        predictor=predictor,
-        chosen=run.name,
-        baseline=assessment.baseline(problem.outcome, problem.rows),
-        features=run.features.witnessed(run.coefficients[leading]),
-        particles=run.coefficients,
-        weights=run.weights,
-        risks=found.statistics[:, 0],
-        statistics=found.statistics if found.statistics.shape[1] > 1 else None,
-        particle_class_errors=found.class_errors,
-        particle_row_errors=found.row_errors,
-        unclipped_error=found.unclipped_error,
-        particle_unclipped_errors=found.unclipped_errors,
-        particle_errors_by_row=found.errors_by_row,
-        class_counts=problem.rows.class_counts if problem.rows.classes else (),
-        proven=claims.prove(
-            further, claims.Evidence(ensemble, problem.rows, kl, run.held_out), delta
-        ),
-        held_out=run.held_out,
-        threshold=threshold,
-        sampler_risks=run.sampler_risks,
-        energy_rows=run.rows,
-        energy_costs=run.costs,
-        shortfall=run.shortfall,
+        measured = assessment.assess(
+            ensemble, rows, statement, problem.loss.probabilities and not single
+        )
+    evidence = Evidence(ensemble, rows, run.kl, fields["held_out"])
+    certificate = Certificate.of(
+        run, measured, statement, **problem.shared(settings) | {"caveats": tuple(caveats)},
+        **fields, delta=delta, features=features, threshold=threshold,
+        proven=tuple(claiming.prove(further, evidence, delta - statement.delta)),
         fingerprint=problem.fingerprint(),
-        guarantees=proven,
-        digits=printing.digits_needed(ensemble.member(proven.single_index), problem.whole.table),
+    )  # fmt: skip
+    refuse(verification.recompute(certificate, problem.whole, rows, measured).checks)
+    best = certificate.guarantees.single_index
+    return replace(
+        certificate,
+        features=features.witnessed(run.particles[np.r_[best, : len(run.weights)]]),
+        digits=printing.digits_needed(ensemble.member(best), problem.whole.table),
     )
-    refuse(verification.recompute(made, ensemble, problem.whole, problem.rows, found).checks)
-    return made
 
 
 def refuse(checks: Mapping[str, bool]) -> None:

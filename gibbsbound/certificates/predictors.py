@@ -4,15 +4,15 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.certificates import exporting, printing
-from gibbsbound.certificates.scope import Scope
-from gibbsbound.certificates.single_claims import Coverage
+from gibbsbound.certificates.claims import Coverage
+from gibbsbound.certificates.statements import UNPROVEN, Scope
 from gibbsbound.display import Summarised, Summary
 from gibbsbound.losses.classification import brier
 from gibbsbound.models.ensemble import Ensemble
@@ -55,9 +55,7 @@ class Predictor(Summarised):
     ensemble: Ensemble
     bound: float | None
     class_bounds: Mapping[Any, float] | None = field(default=None, kw_only=True)
-    scope: Scope | None = field(default=None, kw_only=True, metadata={"saved": False})
-
-    _measure: ClassVar[str] = ""  # if it is not the outcome's own
+    scope: Scope | None = field(default=None, kw_only=True)
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -109,10 +107,7 @@ class Predictor(Summarised):
 
     def guarantee(self) -> str:
         """Return what is proven, in words."""
-        if self.bound is None or self.scope is None:
-            return "It has no certified bound; `certify` gives one."
-        outcome = self.ensemble.outcome
-        return self.scope.promise(outcome, self.bound, self.class_bounds, self._measure)
+        return self.scope.promise(self.ensemble.outcome) if self.scope else UNPROVEN
 
     def _unclipped_of(self, rows: Rows) -> Array:
         outcome, blocks = self.ensemble.outcome, self.ensemble.scores(rows.table, rows.indices)
@@ -249,8 +244,6 @@ class Probability(Predictor):
     (400, 2)
     """
 
-    _measure = "Brier score"
-
     def predict(self, X: Any) -> Array:
         """Return the probability of the second of two classes, or of each of many."""
         chances = self.predict_proba(X)
@@ -359,8 +352,8 @@ class Single(Predictor):
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write a polynomial or a network as JSON, in the format of docs/deploying.md."""
-        assert self.bound is not None and self.scope is not None
-        exporting.write(self.ensemble, self.bound, self.class_bounds, self.scope, path)
+        assert self.scope is not None
+        exporting.write(self.ensemble, self.scope, path)
 
     def _covering(self, X: Any, coverage: float | None) -> Array:
         found = [

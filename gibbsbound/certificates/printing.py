@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.models.design import Design
+from gibbsbound.features import Design
 from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.models.polynomial import Monomials, monomial_names
 from gibbsbound.tables import times
@@ -21,8 +21,6 @@ EXACT = 17  # significant digits that identify a float
 CHECKED_ROWS = 50_000
 MOST_TERMS = 2000
 REGRESSION_SLACK = 1e-6  # of the target's spread
-
-Rows = Sequence[Sequence[str]]
 
 
 def is_printable(design: Design, coefficients: Array) -> bool:
@@ -67,7 +65,7 @@ def decision(outcome: Outcome) -> str:
     return f"{outcome.classes[1]!r} if the {total} is {test}, and otherwise {outcome.classes[0]!r}"
 
 
-def tables(rule: Ensemble, digits: int) -> list[Rows]:
+def tables(rule: Ensemble, digits: int) -> list[Sequence[Sequence[str]]]:
     """Return the inputs with their centres and scales, and then the terms that are not 0."""
     design, features = rule.design, _monomials(rule.design)
     terms = _rounded(np.atleast_2d(rule.coefficients[0]) * features.weights, digits)

@@ -1,87 +1,43 @@
 """A certificate as one HTML page, which has no script and loads nothing."""
 
 import base64
-import html
 import io
 import os
 import warnings
+from typing import TYPE_CHECKING
 
 from gibbsbound import notices, output, plots
 from gibbsbound.certificates import findings, wording
-from gibbsbound.certificates.certified import Certified
 from gibbsbound.certificates.findings import Finding
-from gibbsbound.display import Summary, html_element, html_table, printable
+from gibbsbound.display import printable
 from gibbsbound.version import __version__
 
-STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 52em; margin: 2em auto; padding: 0 1em;
-       color: #1a1a1a; background: #fff; overflow-wrap: anywhere }
-h1 { font-size: 1.5em } h2 { font-size: 1.15em; margin-top: 1.8em; border-bottom: 1px solid #ccc }
-table { border-collapse: collapse; margin: 1em 0 } img { max-width: 100% }
-th, td { padding: 0.2em 1.2em 0.2em 0; border-bottom: 1px solid #e4e4e4; vertical-align: top }
-td:first-child { min-width: 9em } td + td, th { overflow-wrap: normal }
-pre { background: #f4f4f4; padding: 0.7em; white-space: pre-wrap }
-aside { border-left: 4px solid #d55e00; background: #fdf1e8; padding: 0.1em 1em; margin: 1em 0 }
-"""
-POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+if TYPE_CHECKING:
+    from gibbsbound.certificates.certificate import Certificate
+
 MOST_PLOTTED = 24
 
 
-def write(made: Certified, summary: Summary, path: str | os.PathLike[str]) -> None:
-    """Write the page for a certificate, given its printed summary."""
-    found = [*made.findings, *(finding for own in made.proven for finding in own.findings)]
-    assumed = wording.assumptions(made)
-    caveats = _paragraphs(*(f"Caveat: {each}" for each in made.caveats))
-    heads = "proven", "on the bound's rows", "groups" if made.grouped else "rows or pairs"
-    rule = made.single._summary()
-    sections = {
-        "What is claimed": _paragraphs(summary.lead)
-        + html_table(findings.table(found, made.grouped, heads))
-        + _picture(found[:MOST_PLOTTED], made.outcome.measure if made.range else "", made.grouped)
-        + _paragraphs(*(note for note in summary.notes if note != assumed)),
-        "Of which predictor": _paragraphs(f"The model is {made._subject()}.")
-        + html_table(summary.table)
-        + _paragraphs(rule.title)
-        + "".join(html_table(own) for own in (rule.table, *rule.more_tables) if own)
-        + _paragraphs(*rule.notes),
-        "On which rows": html_table(_rows(made)) + "".join(map(html_table, summary.more_tables)),
-        "Under which assumptions": _paragraphs(assumed)
-        + (caveats or _paragraphs("There is no caveat, but most mistakes leave no trace.")),
-        "How to verify it": _paragraphs(
-            "With the saved certificate and its table, the first line recomputes every figure "
-            "above. It cannot check the assumptions. The second tests the claims on newly labelled "
-            "rows. Each exits with 1 if it finds a fault."
-        )
-        + "<pre>gibbsbound verify MODEL TABLE\ngibbsbound check MODEL NEW_ROWS</pre>"
-        + _paragraphs(
-            "In Python they are load(MODEL).verify(X, y) and .check(X_new, y_new). This page was "
-            f"written by gibbsbound {__version__}, whose docs/guarantee.md has the proofs."
-        ),
-    }
-    body = "".join(f"\n<h2>{title}</h2>\n{content}" for title, content in sections.items())
-    page = (
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-        f"<title>{html.escape(printable(summary.title))}</title><style>{STYLE}</style></head>\n<body>"
-        f"{html_element('h1', summary.title)}{caveats and f'<aside>{caveats}</aside>'}{body}\n"
-        "</body></html>\n"
-    )
+def write(certificate: "Certificate", path: str | os.PathLike[str]) -> None:
+    """Write the page for a certificate."""
+    import jinja2
+
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("gibbsbound.certificates", ""), autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True, undefined=jinja2.StrictUndefined,
+    )  # fmt: skip
+    proven = [finding for statement in certificate.statements for finding in statement.findings]
+    heads = "proven", "on the bound's rows", "groups" if certificate.grouped else "rows or pairs"
+    unit = certificate.outcome.measure if certificate.range else ""
+    page = pages.get_template("report.html").render(
+        certificate=certificate, summary=certificate._summary(), rule=certificate.single._summary(),
+        claims=findings.table(proven, certificate.grouped, heads), version=__version__,
+        chart=_picture(proven[:MOST_PLOTTED], unit, certificate.grouped),
+        assumptions=wording.assumptions(certificate),
+        columns=notices.listing(certificate.encoding.names, 100),
+    )  # fmt: skip
     output.write(path, page.encode(), output.PAGE)
-
-
-def _paragraphs(*texts: str) -> str:
-    return "".join(html_element("p", text) for text in texts)
-
-
-def _rows(made: Certified) -> list[tuple[str, str]]:
-    return [
-        ("", ""),
-        ("the bound rests on", made._rows()),
-        ("columns", notices.listing(made.encoding.names, 100)),
-        ("SHA-256 fingerprint of the table", made.fingerprint),
-        ("seed", str(made.seed)),
-    ]
 
 
 def _picture(found: list[Finding], measure: str, grouped: bool) -> str:
@@ -106,5 +62,4 @@ def _picture(found: list[Finding], measure: str, grouped: bool) -> str:
         figure.savefig(
             buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
         )
-    source = base64.b64encode(buffer.getvalue()).decode()
-    return f'<img alt="The table above, as a chart" src="data:image/svg+xml;base64,{source}">'
+    return base64.b64encode(buffer.getvalue()).decode()

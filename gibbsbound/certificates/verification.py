@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import astuple, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.bounds.floor import Floor
-from gibbsbound.bounds.particles import arithmetic_fault, guarantees
-from gibbsbound.certificates import recounting
-from gibbsbound.certificates.assessment import Assessment, assess, threshold
-from gibbsbound.certificates.certified import Certified
-from gibbsbound.certificates.claims import Evidence, Setting
-from gibbsbound.certificates.scope import UNSEEN
+from gibbsbound.certificates.assessment import Assessment, assess, brier_bound, threshold
+from gibbsbound.certificates.claiming import Evidence
+from gibbsbound.certificates.recounting import PRECISE, recount
+from gibbsbound.certificates.statements import UNSEEN
 from gibbsbound.display import Summarised, Summary, upward
-from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.tables import audit, dependence, encoding, split
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
+
+if TYPE_CHECKING:
+    from gibbsbound.certificates.certificate import Certificate
 
 UNCHECKED = (
     "that log Z and the weights came from a faithful run (repeat certify with the same seed and "
@@ -27,7 +27,6 @@ UNCHECKED = (
     "that the columns, the features and the prior were chosen without seeing the bound's rows",
     "that this is not the best of several seeds or settings",
 )
-COUNTED, PRECISE = "the sampler counted the same risks", "rounding has not eaten the KL"
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,87 +82,92 @@ class Verification(Summarised):
         )
 
 
-def read(made: Certified, X: Any, y: Any, groups: Any) -> tuple[Rows, Rows]:
+def read(certificate: "Certificate", X: Any, y: Any, groups: Any) -> tuple[Rows, Rows]:
     """Return all of a certificate's training rows, and the bound's."""
-    if made.grouped != (groups is not None):
+    if certificate.grouped != (groups is not None):
         raise ValueError(
-            f"The certificate was made {'with' if made.grouped else 'without'} groups=."
+            f"The certificate was made {'with' if certificate.grouped else 'without'} groups=."
         )
-    whole = labelled(made.encoding, made.outcome, X, y, groups, warn=False)
+    whole = labelled(certificate.encoding, certificate.outcome, X, y, groups, warn=False)
     size = len(whole)
-    if size <= made.prior_indices.max(initial=0) or not (
-        made.grouped or size == made.m + made.prior_rows
+    if size <= certificate.prior_indices.max(initial=0) or not (
+        certificate.grouped or size == certificate.m + certificate.prior_rows
     ):
-        wanted = f"{made.m} groups and more" if made.grouped else f"{made.m + made.prior_rows} rows"
+        wanted = (
+            f"{certificate.m} groups and more"
+            if certificate.grouped
+            else f"{certificate.m + certificate.prior_rows} rows"
+        )
         raise ValueError(
             f"The certificate was made from {wanted}, not {size} rows. Pass all of them, in their "
             "original order."
         )
-    return whole, whole.part(split.others(size, made.prior_indices))
+    return whole, whole.part(split.others(size, certificate.prior_indices))
 
 
-def verify(made: Certified, ensemble: Ensemble, X: Any, y: Any, groups: Any) -> Verification:
+def verify(certificate: "Certificate", X: Any, y: Any, groups: Any) -> Verification:
     """Recompute all that does not need the run."""
-    whole, rows = read(made, X, y, groups)
+    whole, rows = read(certificate, X, y, groups)
     # A file of format 1 or 2 kept no caveats, so the rows are looked at again.
-    with notices.keeping_caveats(made.caveats, quiet=True) as caveats:
-        if not made.caveats:
+    with notices.keeping_caveats(certificate.caveats, quiet=True) as caveats:
+        if not certificate.caveats:
             dependence.examine(whole, strict=False)
-            audit.audit(whole.table, whole.targets, made.encoding)
-        found = assess(ensemble, rows, made.statement)
-    same = whole.table.fingerprint(whole.targets, whole.groups) == made.fingerprint
-    report = recompute(made, ensemble, whole, rows, found)
+            audit.audit(whole.table, whole.targets, certificate.encoding)
+        measured = assess(
+            certificate._ensemble, rows, certificate.statement, certificate.brier_bound is not None
+        )
+    same = whole.table.fingerprint(whole.targets, whole.groups) == certificate.fingerprint
+    report = recompute(certificate, whole, rows, measured)
     checks = {"these are the training rows": same, **report.checks}
     return replace(report, checks=checks, caveats=tuple(caveats))
 
 
 def recompute(
-    made: Certified, ensemble: Ensemble, whole: Rows, rows: Rows, found: Assessment
+    certificate: "Certificate", whole: Rows, rows: Rows, measured: Assessment
 ) -> Verification:
     """Check a certificate against the `whole` table, given what its particles do on its `rows`."""
-    if arithmetic_fault(made.log_z, made.beta, made.weights, made.sampler_risks):
-        return Verification({PRECISE: False}, made.outcome.scale)
-    size, prior = len(whole), whole.part(made.prior_indices)
-    again = guarantees(
-        made.statement.bound, made.log_z, made.beta, made.particles, made.weights,
-        made.sampler_risks, found.statistics, made.statement.score,
-    )  # fmt: skip
-    numbers: list[Any] = list(
-        zip(vars(again).values(), vars(made.guarantees).values(), strict=True)
+    run, statement, ensemble = certificate._run, certificate.statement, certificate._ensemble
+    if run.fault():
+        return Verification({PRECISE: False}, certificate.outcome.scale)
+    again, unmoved = (
+        run.guarantees(statement, measured.statistics),
+        replace(ensemble, outcome=certificate.outcome),
     )
-    evidence, plain = (
-        Evidence(ensemble, rows, again.kl, made.is_held_out),
-        replace(ensemble, outcome=made.outcome),
+    evidence = Evidence(ensemble, rows, run.kl, certificate.held_out)
+    brier = brier_bound(
+        measured, run.weights, run.kl, certificate.m, certificate.delta - statement.delta
     )
-    numbers += [
-        (own.claim.prove_again(own.figure, evidence, own.delta), own.figure) for own in made.proven
+    figures = [
+        (astuple(again), astuple(certificate.guarantees)),
+        (brier or 0.0, certificate.brier_bound or 0.0),
+        (threshold(statement, unmoved, rows, run.kl), certificate.threshold),
+        *((p.claim.prove_again(p.figure, evidence, p.delta), p.figure) for p in certificate.proven),
     ]
-    numbers += [(threshold(made.statement, plain, rows, again.kl), made.threshold)]
-    stated = made.risks[:, None] if made.statistics is None else made.statistics
-    drawn = split.prior_indices(size, prior.units, made.seed, whole.groups)
+    prior, stated = whole.part(certificate.prior_indices), certificate.assessment.statistics
+    drawn = split.prior_indices(len(whole), prior.units, certificate.seed, whole.groups)
     checks = {
-        "the seed alone gives the split": np.array_equal(drawn, made.prior_indices),
-        "the prior rows alone give the encoding": _fits_again(made, prior),
-        "the statement is for these rows and this delta": _states_rightly(made, rows),
-        "the weights are a distribution": made.weights.min() >= 0
-        and math.isclose(made.weights.sum(), 1),
-        "the particles have the stated risks": np.allclose(found.statistics, stated, 1e-9, 1e-12)
-        and np.allclose(found.statistics[:, 0], made.risks, 1e-9, 1e-12),
-        "the bounds follow from them": all(_agree(new, old) for new, old in numbers),
+        "the seed alone gives the split": np.array_equal(drawn, certificate.prior_indices),
+        "the prior rows alone give the encoding": _fits_again(certificate, prior),
+        "the statement is for these rows and this delta": _states_rightly(certificate, rows),
+        "the weights are a distribution": run.weights.min() >= 0
+        and math.isclose(run.weights.sum(), 1),
+        "the particles have the stated risks": np.allclose(
+            measured.statistics, stated, 1e-9, 1e-12
+        ),
+        "the bounds follow from them": all(_agree(new, old) for new, old in figures),
     }
-    unchecked = UNCHECKED + ("that no other class can occur",) * bool(made.classes)
-    if made.scope.fitted_elsewhere:
+    unchecked = UNCHECKED + ("that no other class can occur",) * bool(certificate.classes)
+    if certificate.scope.fitted_elsewhere:
         unchecked = (f"that {UNSEEN}", unchecked[1], *unchecked[3:])
-    if getattr(made.loss, "function", True) is None:
+    if certificate.loss.has_code:
+        checks |= recount(certificate, unmoved, rows, run, certificate.energy_rows)
+    else:
         unchecked = (
             "the sampler's risks, since the file does not hold the loss's code",
             *unchecked,
         )
-    else:
-        counted = _counted_rightly(made, plain, rows)
-        checks[COUNTED], checks[PRECISE] = counted
     passed = {name: bool(value) for name, value in checks.items()}
-    return Verification(passed, again.gibbs * made.outcome.scale, unchecked)
+    return Verification(passed, again.gibbs * certificate.outcome.scale, unchecked)
 
 
 def _agree(new: Any, old: Any) -> bool:
@@ -173,44 +177,34 @@ def _agree(new: Any, old: Any) -> bool:
     return all(map(math.isclose, np.ravel(new), np.ravel(old)))
 
 
-def _fits_again(made: Certified, prior: Rows) -> bool:
-    own, table = made.encoding, prior.table.take(prior.indices)
+def _fits_again(certificate: "Certificate", prior: Rows) -> bool:
+    own, table = certificate.encoding, prior.table.take(prior.indices)
     refitted = encoding.fit(
         table, own.standardizes, own.is_raw, own.floors, own.fewest, prior.groups
     )
     rows = PriorRows(
         table, np.arange(len(prior)), prior.targets, prior.classes, None, refitted, 0, 0, 0, 1
     )
-    return refitted.equals(own) and made.loss.outcome(rows, own.standardizes) == made.outcome
-
-
-def _states_rightly(made: Certified, rows: Rows) -> bool:
-    parts = getattr(made.statement, "parts", ())
-    spent = sum(part.delta for part in parts) + getattr(made.statement, "joint_delta", 0.0)
-    spent += getattr(made.statement, "fallback_delta", 0.0)
-    setting = Setting(rows, floor := isinstance(made.statement, Floor))
-    alone = made.is_held_out or floor or made.scope.claims  # each needs one fixed predictor
     return (
-        made.statement.m == made.m == rows.units
-        and math.isclose(made.statement.delta + sum(own.delta for own in made.proven), made.delta)
-        and spent <= made.statement.delta
+        refitted.equals(own)
+        and certificate.loss.outcome(rows, own.standardizes) == certificate.outcome
+    )
+
+
+def _states_rightly(certificate: "Certificate", rows: Rows) -> bool:
+    parts = getattr(certificate.statement, "parts", ())
+    spent = sum(part.delta for part in parts) + getattr(certificate.statement, "joint_delta", 0.0)
+    spent += getattr(certificate.statement, "fallback_delta", 0.0)
+    floor = isinstance(certificate.statement, Floor)
+    claimed = certificate.statement.delta + sum(proven.delta for proven in certificate.proven)
+    alone = certificate.held_out or floor or certificate.proven  # each needs one fixed predictor
+    return (
+        certificate.statement.m == certificate.m == rows.units
+        and math.isclose(claimed * (1 if certificate.brier_bound is None else 2), certificate.delta)
+        and spent <= certificate.statement.delta
         and (not parts or tuple(part.m for part in parts) == rows.class_counts)
-        and not any(own.claim.refusal(setting) for own in made.proven)
-        and not (alone and len(made.weights) > 1)
-        and not (made.is_held_out and made.beta > 0)
-        and not (made.grouped and (floor or made.bound_name == "binomial"))
+        and not any(proven.claim.refusal(rows, floor) for proven in certificate.proven)
+        and not (alone and len(certificate.weights) > 1)
+        and not (certificate.held_out and certificate.beta > 0)
+        and not (certificate.grouped and (floor or certificate.bound_name == "binomial"))
     )
-
-
-def _counted_rightly(made: Certified, ensemble: Ensemble, rows: Rows) -> tuple[bool, bool]:
-    """Return whether the run's own mean losses are those of the code that predicts, and its KL."""
-    if not made.beta:
-        return True, True  # they carry no weight
-    weights = rows.loss_weights(made.energy_costs or made.outcome.costs)
-    if made.energy_rows is not None:
-        read = split.subset_order(len(rows), made.seed)[: made.energy_rows]
-        rows, weights = rows.part(read), None if weights is None else weights[read]
-    same, nats = recounting.recount(
-        ensemble, rows, made.loss, weights, made.sampler_risks, made.beta
-    )
-    return same, recounting.is_negligible(nats, made.kl)

@@ -1,19 +1,28 @@
 """A certificate in plain words. Every bound is rounded up."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from gibbsbound import notices
-from gibbsbound.arrays import Array
 from gibbsbound.bounds.floor import Floor
-from gibbsbound.certificates.certified import Certified
 from gibbsbound.certificates.findings import asides
-from gibbsbound.certificates.scope import GROUPED_CLASSES, UNSEEN
+from gibbsbound.certificates.statements import GROUPED_CLASSES, UNSEEN, ProvenError
 from gibbsbound.display import Summary, confidence, upward
+
+if TYPE_CHECKING:
+    from gibbsbound.certificates.certificate import Certificate
 
 WORTHWHILE_GAIN = 0.02  # the share of the bound that more effort must promise to be suggested
 MOSTLY_MISSED = 0.5
-USED = "predict uses this"
+
+WHAT_IT_IS = {
+    "single": "one fixed {kind}",
+    "gibbs": "a random one of {members} {kind}s for each row",
+    "vote": "their majority vote; predict uses this",
+    "mean": "the mean of {members} {kind}s; predict uses this",
+}
 INEQUALITIES = {
     "maurer": "Maurer's bound",
     "catoni": "Catoni's bound",
@@ -22,152 +31,150 @@ INEQUALITIES = {
 }
 
 
-def certificate(made: Certified, rows: str, clipping: list[str], statistics: Array) -> Summary:
+def summary(certificate: "Certificate") -> Summary:
     """Say what is proven, what it rests on, and what to try next."""
-    classes, predictors = made.classes, _predictors(made)
+    classes, measure, scope = certificate.classes, certificate.outcome.measure, certificate.scope
+    errors = [
+        s for s in certificate.statements if isinstance(s, ProvenError) and s.measure == measure
+    ]
+    further = scope.further(certificate.statements[len(errors) :])
+    terms = {
+        "kind": "classifier" if classes else "function",
+        "members": f"{len(certificate.weights):,}",
+    }
+    table = [
+        (e.predictor, upward(e.bound), WHAT_IT_IS[e.predictor].format(**terms)) for e in errors
+    ]
     subject = "a number" if not classes else f"{len(classes)} classes"
     subject = f"{classes[0]!r} against {classes[1]!r}" if len(classes) == 2 else subject
-    per_class = _classes(made)
-    count = {1: "this holds", 3: "all three of these hold"}.get(
-        len(predictors), "all of these hold"
-    )
-    count = "all of these bounds hold" if made.class_bounds or made.claims else count
-    new = made.scope.subject(bool(made.class_bounds))
+    count = "this holds" if len(errors) == 1 else "all three of these hold"
+    count = "all of these bounds hold" if certificate.class_bounds or certificate.claims else count
+    new_rows = scope.subject(bool(certificate.class_bounds))
     return Summary(
-        f"Certificate for {made.chosen}: {subject}",
-        f"With {confidence(made.delta)} confidence, {count} on {new}:",
-        [("predictor", f"{made.outcome.measure} at most", "what it is"), *predictors],
+        f"Certificate for {certificate.chosen}: {subject}",
+        f"With {confidence(certificate.delta)} confidence, {count} on {new_rows}:",
+        [("predictor", f"{measure} at most", "what it is"), *table],
         [
-            *clipping,
-            *_readings(made),
-            _method(made, rows),
-            assumptions(made),
-            *_advice(made, statistics),
+            *certificate._clipping(), *_targets(certificate), *_floor(certificate),
+            *_asides(errors), *further, *_guessing(certificate), _method(certificate),
+            assumptions(certificate), *_advice(certificate),
         ],
-        [per_class] if per_class else [],
-    )
+        [_classes(certificate, errors)] if certificate.class_errors else [],
+    )  # fmt: skip
 
 
-def _predictors(made: Certified) -> list[tuple[str, str, str]]:
-    kind = "classifier" if made.classes else "function"
-    single = ("single", upward(made.single.bound or 0.0), f"one fixed {kind}")
-    if made.predictor == "single":
-        return [single]
-    members = f"{len(made.weights):,} {kind}s"
-    gibbs = ("gibbs", upward(made.bound), f"a random one of {members} for each row")
-    if not made.classes:
-        return [("mean", upward(made.bound), f"the mean of {members}; {USED}"), gibbs, single]
-    vote = ("vote", upward(made.vote.bound or 0.0), f"their majority vote; {USED}")
-    return [gibbs, vote, single]
-
-
-def _classes(made: Certified) -> list[tuple[str, ...]]:
-    if made.class_errors is None:
-        return []
+def _classes(certificate: "Certificate", errors: Sequence[ProvenError]) -> list[tuple[str, ...]]:
+    measured = certificate.assessment
     columns = {
-        "class": list(map(repr, made.classes)),
-        "groups" if made.grouped else "rows": [f"{count:,}" for count in made.class_counts],
-        "missed here": [f"{error:.4f}" for error in made.class_errors.values()],
+        "class": list(map(repr, certificate.classes)),
+        f"{certificate.scope.unit}s": [f"{count:,}" for count in measured.class_counts],
     }
-    if made.particle_row_errors is not None:
-        columns["of all its rows"] = [f"{e:.4f}" for e in made.weights @ made.particle_row_errors]
-    names = ["single"] if made.predictor == "single" else ["gibbs", "vote", "single"]
-    for name in names if made.class_bounds else ():
-        bounds = getattr(made, name).class_bounds.values()
-        columns[f"{name} misses at most"] = list(map(upward, bounds))
+    shown = {"missed here": measured.class_errors, "of all its rows": measured.class_errors_by_row}
+    for head, values in shown.items():
+        if values is not None:
+            columns[head] = [f"{error:.4f}" for error in certificate.weights @ values]
+    for error in errors:
+        if error.class_bounds:
+            columns[f"{error.predictor} misses at most"] = list(
+                map(upward, error.class_bounds.values())
+            )
     return [tuple(columns), *zip(*columns.values(), strict=True)]
 
 
-def _readings(made: Certified) -> list[str]:
-    notes, aims = [], made.loss.aims(made.classes)
-    if made.class_bounds and made.grouped:
+def _targets(certificate: "Certificate") -> list[str]:
+    notes, aims = [], certificate.loss.aims(certificate.classes)
+    if certificate.class_bounds and certificate.grouped:
         notes.append(GROUPED_CLASSES)
-    for label, aim in zip(made.classes, () if aims is None else aims, strict=False):
-        bound = (made.default.class_bounds or {})[label]
+    for label, aim in zip(certificate.classes, () if aims is None else aims, strict=False):
+        bound = (certificate.default.class_bounds or {})[label]
         if aim < 1:
             verdict = "was reached" if bound <= aim else "was NOT reached"
-            doubled = made.predictor != "single" and bool(bound > aim)
+            doubled = certificate.predictor != "single" and bool(bound > aim)
             notes.append(
                 f"The target of missing at most {aim:g} of {label!r} {verdict}: the bound of "
-                f"{made.default_name}, which predict uses, is {upward(bound)}."
+                f"{certificate.default_name}, which predict uses, is {upward(bound)}."
                 + " With predictor='single' (--predictor single) it is not doubled."
                 * doubled
             )
-    notes += _floor(made)
-    shown = made.findings[:1]  # the classes' own are in their table
-    if made.default_name == "mean" and made.mean.scope:
-        shown = (*made.mean.scope.findings, replace(shown[0], unclipped=None))
-    notes += [note for own in shown for note in asides([own], named=True)]
-    notes += replace(made.scope, claims=made.proven).further()
-    if made.range:
-        guess = "mean" if "squared" in made.outcome.measure else "median"
-        notes.append(
-            f"Always guessing the {guess} has a clipped error of {made.baseline:.4g} here."
-        )
-    elif made.class_bounds:
-        notes.append(
-            f"The best constant guess has a {made.outcome.measure} of {made.baseline:.4f}."
-        )
+    return notes
+
+
+def _asides(errors: Sequence[ProvenError]) -> list[str]:
+    """Give the first predictor's unclipped error, and the error by row of the first that has it."""
+    # The classes' own are in their table.
+    first, *others = (error.findings[0] for error in errors)
+    shown = [first] if first.observed is not None else [first, replace(others[0], unclipped=None)]
+    return [note for finding in shown for note in asides([finding], named=True)]
+
+
+def _guessing(certificate: "Certificate") -> list[str]:
+    measure, baseline = certificate.outcome.measure, certificate.baseline
+    if certificate.range:
+        guess = "mean" if "squared" in measure else "median"
+        note = f"Always guessing the {guess} has a clipped error of {baseline:.4g} here."
+    elif certificate.class_bounds:
+        note = f"The best constant guess has a {measure} of {baseline:.4f}."
     else:
-        commonest = "commoner" if len(made.classes) == 2 else "commonest"
-        notes.append(
-            f"Always guessing the {commonest} class errs on {made.baseline:.4f} of these rows."
-        )
-    return notes + ["The bound is no better than that guess: it shows nothing learned."] * (
-        made.bound >= made.baseline
-    )
+        commonest = "commoner" if len(certificate.classes) == 2 else "commonest"
+        note = f"Always guessing the {commonest} class errs on {baseline:.4f} of these rows."
+    vacuous = "The bound is no better than that guess: it shows nothing learned."
+    return [note, vacuous] if certificate.bound >= baseline else [note]
 
 
-def _floor(made: Certified) -> list[str]:
-    if not isinstance(floor := made.statement, Floor):
+def _floor(certificate: "Certificate") -> list[str]:
+    if not isinstance(floor := certificate.statement, Floor):
         return []
-    label, count = made.classes[floor.place], floor.parts[floor.place].m
-    if floor.misses_allowed(made.kl) >= 0:
+    label, count = certificate.classes[floor.place], floor.parts[floor.place].m
+    if floor.misses_allowed(certificate.kl) >= 0:
         return [
-            f"For that, the threshold on {made.features.score_name} was moved to "
-            f"{made.threshold!r}. Above it, {made.classes[1]!r} is predicted. Do not round it."
+            f"For that, the threshold on {certificate.features.score_name} was moved to "
+            f"{certificate.threshold!r}. Above it, {certificate.classes[1]!r} is predicted. Do not "
+            "round it."
         ]
-    needed = floor.price(made.kl).units_needed(floor.targets[floor.place])
-    in_all = math.ceil(needed * (1 + made.prior_rows / made.m))
+    needed = floor.price(certificate.kl).units_needed(floor.targets[floor.place])
+    in_all = math.ceil(needed * (1 + certificate.prior_rows / certificate.m))
     return [
         f"No threshold can prove it from {count:,} rows of {label!r}. It would take at least "
         f"{needed:,} of them in the bound"
-        + f", or about {in_all:,} in the whole table" * bool(made.prior_rows)
+        + f", or about {in_all:,} in the whole table" * bool(certificate.prior_rows)
         + "."
     ]
 
 
-def _method(made: Certified, rows: str) -> str:
+def _method(certificate: "Certificate") -> str:
+    rows = certificate._rows()
     risk = (
-        f"empirical risk {made.empirical_risk:.4f}"
-        if made.classes
-        else f"clipped empirical risk {made.empirical_risk:.4g}"
+        f"empirical risk {certificate.empirical_risk:.4f}"
+        if certificate.classes
+        else f"clipped empirical risk {certificate.empirical_risk:.4g}"
     )
-    inequality = INEQUALITIES[made.bound_name] + (f" at C = {made.c:.3g}" if made.c else "")
-    if made.scope.fitted_elsewhere:
+    inequality = INEQUALITIES[certificate.bound_name] + (
+        f" at C = {certificate.c:.3g}" if certificate.c else ""
+    )
+    if certificate.scope.fitted_elsewhere:
         return f"The model was not refitted, so this is {inequality} on {rows}: {risk}."
-    if made.is_held_out:
+    if certificate.held_out:
         return (
             f"The prior rows chose their own fit over a Gibbs draw, so this is {inequality} on "
-            f"{rows}: {risk}, seed {made.seed}."
+            f"{rows}: {risk}, seed {certificate.seed}."
         )
-    drawn = "The predictor is one Gibbs draw. " * (made.predictor == "single")
-    loss = f" under {made.settings['loss']}" if "loss" in made.settings else ""
+    drawn = "The predictor is one Gibbs draw. " * (certificate.predictor == "single")
+    loss = f" under {certificate.settings['loss']}" if "loss" in certificate.settings else ""
     return (
-        f"{drawn}From {rows}, by {inequality}: {risk}, KL {made.kl:.1f} nats, beta "
-        f"{made.beta:.4g}{loss}, seed {made.seed}."
+        f"{drawn}From {rows}, by {inequality}: {risk}, KL {certificate.kl:.1f} nats, beta "
+        f"{certificate.beta:.4g}{loss}, seed {certificate.seed}."
     )
 
 
-def assumptions(made: Certified) -> str:
+def assumptions(certificate: "Certificate") -> str:
     """Say what a certificate rests on."""
-    units = "groups" if made.grouped else "rows"
+    units = "groups" if certificate.grouped else "rows"
     source = f"the source of the new {units}"
     within = " (the classes' shares may differ)" * bool(
-        made.class_bounds and not (made.grouped or made.claims)
+        certificate.class_bounds and not (certificate.grouped or certificate.claims)
     )
-    complete = "that the list of classes is complete, " * bool(made.classes)
-    if made.scope.fitted_elsewhere:
+    complete = "that the list of classes is complete, " * bool(certificate.classes)
+    if certificate.scope.fitted_elsewhere:
         return (
             f"It assumes that {UNSEEN}. That can seldom be checked. It also assumes {complete}that "
             f"the {units} are independent draws from {source}{within}, and that this is not the "
@@ -180,15 +187,20 @@ def assumptions(made: Certified) -> str:
     )
 
 
-def _advice(made: Certified, statistics: Array) -> list[str]:
+def _advice(certificate: "Certificate") -> list[str]:
     notes = []
-    missed = [label for label, error in (made.class_errors or {}).items() if error > MOSTLY_MISSED]
-    if missed and not made.class_bounds and not made.scope.fitted_elsewhere:
+    missed = [
+        label for label, error in (certificate.class_errors or {}).items() if error > MOSTLY_MISSED
+    ]
+    if missed and not certificate.class_bounds and not certificate.scope.fitted_elsewhere:
         notes.append(
             f"Most rows of {notices.listing(missed)} are missed. To weigh the classes alike and "
             "bound each one's error, use loss=Balanced() (--loss balanced)."
         )
-    hoped = made.statement.bound(statistics, max(0.0, made.kl - made.shortfall))
-    if hoped < (1 - WORTHWHILE_GAIN) * made.guarantees.gibbs:
+    statistics = certificate.weights @ certificate.assessment.statistics
+    hoped = certificate.statement.bound(
+        statistics, max(0.0, certificate.kl - certificate.shortfall)
+    )
+    if hoped < (1 - WORTHWHILE_GAIN) * certificate.guarantees.gibbs:
         notes.append("The pilot suggests that more effort would tighten the bound.")
     return notes

@@ -19,10 +19,9 @@ import numpy as np
 import gibbsbound as gb
 from gibbsbound import arguments, notices, output, plots
 from gibbsbound.certificates.certificate import Certificate
-from gibbsbound.certificates.claims import Claim
+from gibbsbound.certificates.claiming import Claim
 from gibbsbound.certificates.exporting import NOT_EXPORTED
 from gibbsbound.certificates.predictors import Predictor
-from gibbsbound.certificates.scope import observed
 from gibbsbound.cli import inputs, labelling
 from gibbsbound.cli.parser import REGRESSION_LOSSES
 from gibbsbound.cli.writing import as_csv
@@ -30,9 +29,9 @@ from gibbsbound.display import Summary, printable
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
 from gibbsbound.studies.result import Result
-from gibbsbound.sweeps.certified_path import CertifiedPath
+from gibbsbound.sweeps import temperatures
 from gibbsbound.tables import cells
-from gibbsbound.tables.schema import schema_of
+from gibbsbound.tables.conventions import schema_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +44,6 @@ COMPARED = (
     "noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se", "wbic",
     "wbic_se", "learning_coefficient", "learning_coefficient_se",
 )  # fmt: skip
-PREDICTORS = ("gibbs", "single", "vote", "mean")
 SHARED = ("m", "prior_rows", "classes", "seed", "caveats", "clipped_share")
 PREDICTIVE = ("predictive.csv", "predictive.png")
 FAILED_CHECK, INCOMPLETE_CHECK = 1, 3
@@ -89,11 +87,9 @@ def certify(options: Namespace) -> None:
             _wrote(path)
     facts = {name: getattr(made, name) for name in CERTIFIED}
     facts |= {"measure": made.outcome.measure, "unit": made.scope.unit}
-    facts |= {"claims": made.scope.exported(), "observed": list(map(observed, made.findings))}
+    facts |= (made.single if made.predictor == "single" else made.gibbs).scope.exported()  # type: ignore[union-attr]
     facts |= {name: _by_text(getattr(made, name)) for name in ("class_errors", "class_bounds")}
-    names = (
-        ["single"] if made.predictor == "single" else [n for n in PREDICTORS if hasattr(made, n)]
-    )
+    names = list(dict.fromkeys(statement.predictor for statement in made.statements))
     tested = {name: _tested(getattr(made, name), test) for name in names} if test else {}
     for name in names:
         predictor = getattr(made, name)
@@ -224,8 +220,8 @@ def _claim(kind: str, value: str, data: inputs.Dataset) -> Claim:
     return gb.claims.AUC() if kind == "auc" else gb.claims.Precision(value)
 
 
-def _proven(path: str) -> Certificate | CertifiedPath:
-    if not isinstance(made := gb.load(path), Certificate | CertifiedPath):
+def _proven(path: str) -> Certificate | gb.Path:
+    if not (isinstance(made := gb.load(path), Certificate | gb.Path) and made.fingerprint):
         raise ValueError(f"{path} holds a {type(made).__name__}. Make a model with certify --save.")
     return made
 
@@ -374,7 +370,7 @@ def _write_predictive(
     if files[0] is not None:
         table = path.predictive(data.X, data.y, None, noise, test)
         _write(files[0], lambda: table)
-        _draw(files[1], lambda ax: path._plot_scores(table, noise, ax))
+        _draw(files[1], lambda ax: temperatures.plot(path, table, noise, ax))
 
 
 def _wrote(path: object) -> None:

@@ -16,8 +16,8 @@ from gibbsbound.cli.readers.reading import Sheet
 from gibbsbound.display import printable
 from gibbsbound.studies.result import Result
 from gibbsbound.tables import cells, labels
+from gibbsbound.tables.conventions import Schema, schema_of
 from gibbsbound.tables.encoding import Encoding
-from gibbsbound.tables.schema import Schema, schema_of
 from gibbsbound.tables.table import Table, default_names
 
 MARKS = {"point": ".", "comma": ",", None: ""}

@@ -11,8 +11,8 @@ from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.cli.readers.reading import Sheet
 from gibbsbound.tables import cells, labels
+from gibbsbound.tables.conventions import Schema
 from gibbsbound.tables.numerals import pointed
-from gibbsbound.tables.schema import Schema
 
 CODE = re.compile(r"0\d.*")  # a leading zero is no number's
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze, log_mean_exp, log_sum_exp, normalized, systematic
+from gibbsbound.arrays import Array, Frozen, log_mean_exp, log_sum_exp, normalized, systematic
 from gibbsbound.engine import loops
 from gibbsbound.engine.jobs import Job
 from gibbsbound.engine.target import Target
@@ -20,7 +20,7 @@ from gibbsbound.streams import Purpose, stream
 
 
 @dataclass(frozen=True, eq=False)
-class Keeping:
+class Keeping(Frozen):
     """Which stages of a run are kept, and each one's share a_t(h) of the pooled measure."""
 
     stages: Array  # in rising order; 0 is the prior
@@ -28,9 +28,6 @@ class Keeping:
     log_c: Array  # minus the pilot's log Z. The run's own would bias the measure
     particles: int | None = None  # from each run at each of them, if not all
     even_share: float = 0.0  # the part of the measure that the stages share alike
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     @classmethod
     def last(cls, betas: Array) -> "Keeping":
@@ -58,7 +55,7 @@ class Keeping:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Plan(Frozen):
     """Every choice of a certified run, made before its first random number."""
 
     betas: Array  # 0, and then after each stage
@@ -67,9 +64,6 @@ class Plan:
     sweeps: int  # in each stage
     particles: tuple[int, ...]  # in each of the independent runs
     keeping: Keeping
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
 
 class Annealing(Job):
@@ -156,7 +150,7 @@ class Pool:
     The weights of one stage's particles are unbiased for Z·Q_β.
     """
 
-    positions: Array
+    particles: Array
     risks: Array  # the mean losses that the runs counted
     log_weights: Array
     run_log_z: Array  # at the end of each run
@@ -169,7 +163,7 @@ class Pool:
         shares = [run.kept_log_weights - np.log(len(run.kept_risks) * len(runs)) for run in runs]
         positions = np.concatenate([run.kept_positions for run in runs])
         return cls(
-            positions=positions.reshape(-1, positions.shape[-1]),
+            particles=positions.reshape(-1, positions.shape[-1]),
             risks=np.concatenate([run.kept_risks for run in runs]).ravel(),
             log_weights=np.concatenate(shares).ravel(),
             run_log_z=np.array([log_mean_exp(run.log_weights) for run in runs]),
@@ -184,4 +178,4 @@ class Pool:
         """Return one particle of one stage, drawn by its weight. With all of Ẑ, it is unbiased."""
         index = systematic(normalized(self.log_weights), 1, rng)
         log_z = np.array([self.log_z])
-        return Pool(self.positions[index], self.risks[index], log_z, self.run_log_z)
+        return Pool(self.particles[index], self.risks[index], log_z, self.run_log_z)

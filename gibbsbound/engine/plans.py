@@ -82,12 +82,14 @@ def for_path(survey: Survey, target: Target, beta: float, effort: float) -> Plan
     return replace(plan, particles=_dealt(particles, runs), keeping=keeping)
 
 
-def expected_shortfall(survey: Survey, target: Target, plan: Plan) -> float:
-    """Return how far below log Z, in nats, the pilot expects a run on `plan` to end."""
+def shortfall(survey: Survey, target: Target, plan: Plan, run_log_z: Array) -> float:
+    """Return roughly how far below log Z, in nats, the runs of a plan have ended."""
     sweeps = plan.sweeps * (len(plan.betas) - 1)
-    # Particles on subsets end nats apart, so only one of them counts.
-    sweeps *= sum(plan.particles) if survey.rows_per_beta is None else 1
-    return target.pace.memory * survey.length(plan.betas[-1]) ** 2 / (2 * sweeps)
+    one_particle = target.pace.memory * survey.length(plan.betas[-1]) ** 2 / (2 * sweeps)
+    if survey.rows_per_beta:
+        return one_particle  # they end nats apart, so only the best counts
+    scatter = float(run_log_z.var()) / (2 * max(1, len(run_log_z) - 1))
+    return max(one_particle / sum(plan.particles), scatter)
 
 
 def _lives(

@@ -16,7 +16,7 @@ from gibbsbound.engine.jobs import Job
 from gibbsbound.engine.progress import Progress
 from gibbsbound.engine.target import Target
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 POLL_SECONDS = 0.1  # on some systems an untimed wait cannot be interrupted
 INLINE_CELLS = 2e6  # less work than this is not worth handing to a thread
@@ -49,9 +49,7 @@ class Runner:
                 "be a finite number at every score; a narrower prior keeps the scores smaller."
             ) from None
 
-    def each(
-        self, function: Callable[[Any], Result], items: Iterable, cells: float
-    ) -> list[Result]:
+    def each(self, function: Callable[[Any], Value], items: Iterable, cells: float) -> list[Value]:
         """Map a function over items, on the threads if it reads enough `cells`."""
         if cells < INLINE_CELLS:
             return [function(item) for item in items]
@@ -60,11 +58,11 @@ class Runner:
             pass
         return [future.result() for future in futures]
 
-    def call(self, function: Callable[[], Result], cells: float) -> Result:
+    def call(self, function: Callable[[], Value], cells: float) -> Value:
         """Call a function that does dense linear algebra on a matrix of `cells` entries."""
         return self.each(lambda _: function(), [None], cells**1.5 / 10)[0]
 
-    def remember(self, decide: Callable[[], Result], *check: Any) -> Result:
+    def remember(self, decide: Callable[[], Value], *check: Any) -> Value:
         """Make a slow decision, or read it from the checkpoint. See `Checkpoint.remember`."""
         return self.checkpoint.remember(decide, *check) if self.checkpoint else decide()
 

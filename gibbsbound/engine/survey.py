@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.walkers import Proposals
 
@@ -30,7 +30,7 @@ class Sketch:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Survey(Frozen):
     """The pilot's record of each of its stages.
 
     `lengths` is the thermodynamic length ∫ sd(L_S) dβ: temperatures that are evenly spaced in it
@@ -47,9 +47,6 @@ class Survey:
     sketch: Sketch | None = None
     rows_per_beta: float | None = None  # how many rows a subset needs, if subsets are used
     foretold: bool = False  # whether the pilot worked out where to stop, and did not look further
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     def length(self, beta: float) -> float:
         """Return the thermodynamic length from the prior to `beta`."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.engine import loops
 from gibbsbound.engine.annealing import cool
 from gibbsbound.engine.jobs import Job
@@ -13,7 +13,7 @@ from gibbsbound.engine.walkers import Proposals, Walkers
 
 
 @dataclass(frozen=True, eq=False)
-class Ladder:
+class Ladder(Frozen):
     """The settings of a chain, frozen when the pilot ends."""
 
     betas: Array  # a chain first anneals down all of these
@@ -27,9 +27,6 @@ class Ladder:
     recorded: int  # how many of the coldest rungs keep their draws
     history: int | None = None  # the most rounds whose totals are kept, if not as histograms
     hot_period: int = 1  # all rungs but the last move once in so many rounds, and swap in each
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     @property
     def rungs(self) -> Array:

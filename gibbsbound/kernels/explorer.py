@@ -10,10 +10,10 @@ import numpy as np
 from gibbsbound.arrays import Array, blocks
 from gibbsbound.engine.target import AXIS_STEPS, Pace
 from gibbsbound.engine.tuners import CoarseTuner, Tuner
+from gibbsbound.features import InnerProduct, Scorer
 from gibbsbound.kernels.energy import Energy
 from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
-from gibbsbound.models.scorers import InnerProduct, Scorer
 from gibbsbound.tables.outcomes import Outcome
 
 LARGEST_SCORE = 1e15  # its square must fit in float32

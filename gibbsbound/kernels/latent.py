@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.bounds.statements import Forecast
 from gibbsbound.kernels.transports import Identity, Shrink, Tabulated, Transport
 
 
 @dataclass(frozen=True, eq=False)
-class LatentPrior:
+class LatentPrior(Frozen):
     """The law of ``mean + factor · shrink(z)`` for z ~ N(0, I): what a prior's `fit` returns.
 
     Parameters
@@ -52,7 +52,7 @@ class LatentPrior:
             )
         if self.thresholds.min() < 0:
             raise ValueError("A LatentPrior's thresholds must not be negative.")
-        freeze(self)
+        super().__post_init__()
 
     @property
     def size(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 
 REACH = 8.0  # of a table, in z: all but 1e-15 of the prior
 GRID = np.linspace(-REACH, REACH, 2049)
@@ -73,7 +73,7 @@ class Shrink(Transport):
 
 
 @dataclass(frozen=True, eq=False)
-class Tabulated(Transport):
+class Tabulated(Transport, Frozen):
     """Straight lines through a quantile function's values on `GRID`.
 
     The prior is the law of this very map, so the table's coarseness costs no soundness.
@@ -81,9 +81,6 @@ class Tabulated(Transport):
 
     knots: Array  # rising, with a typical size of 1
     plain: int = 0  # how many of the first coordinates stay normal
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     def __call__(self, latent: Array) -> Array:
         spots = (latent / REACH + 1) * (len(self.knots) - 1) / 2

@@ -58,6 +58,7 @@ class Loss(ABC):
 
     regression: bool = False
     many_classes = counts = smooth = continuous = probabilities = False
+    has_code = True  # unless it is a user's own, from a file
     range: tuple[float, float] | None = None
     power = 1  # of the clipped error that a regression certifies
     log_odds = 1.0  # that a unit of a classifier's score stands for, roughly

@@ -1,21 +1,39 @@
 """A user's own loss."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from gibbsbound import arguments, notices
+from gibbsbound import arguments
 from gibbsbound.arrays import Array
 from gibbsbound.losses import likelihoods
 from gibbsbound.losses.base import Loss
-from gibbsbound.storage.trees import Supplied
 from gibbsbound.tables import made_up
 from gibbsbound.usercode import snapshots
+from gibbsbound.usercode.compiled import UserFunction
+from gibbsbound.usercode.recognising import Supplied, recognised
+from gibbsbound.usercode.snapshots import Snapshot
 
 PROBES = 256
+
+
+class LossFunction(UserFunction):
+    """A user's ``function(score, y)``."""
+
+    usage = "a function of two floats, (score, y)"
+
+    def build(self, snapshot: Snapshot) -> tuple[Any, Any]:
+        from gibbsbound.losses import compiled
+
+        return compiled.custom(snapshot)
+
+    def losses(self, scores: Array, targets: Array) -> Array:
+        """Return the loss of each pair, with NaN wherever it is not defined."""
+        return self.attempts(list(zip(scores[:, None, None], targets[:, None], strict=True)), 1)[
+            :, 0
+        ]
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,9 +66,7 @@ class CustomLoss(Loss):
     True
     """
 
-    function: Callable[[float, float], float] | None = field(
-        default=None, metadata={"saved": False}
-    )
+    function: Callable[[float, float], float] | None = None
     regression: bool = False
     range: tuple[float, float] | None = field(default=None, kw_only=True)
     name: str = field(default="", kw_only=True)
@@ -72,15 +88,19 @@ class CustomLoss(Loss):
         return f"CustomLoss({self.name}{''.join(options)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {key: value for key, value in vars(self).items() if key != "_kept"}
-        return state | {"function": snapshots.by_value(self.function)}
+        return vars(self) | {"function": snapshots.by_value(self.function)}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "CustomLoss":
         return self  # it is immutable, and a copy would be compiled again
 
+    @property
+    def has_code(self) -> bool:  # type: ignore[override]
+        """Whether the function is at hand, which after loading it may not be."""
+        return self.function is not None
+
     def values(self, scores: Array, targets: Array) -> Array:
         losses = np.empty(scores.shape)
-        fill = self._compiled[1]
+        fill = self._code.compiled[1]
         try:
             fill(np.array(scores, float, order="C"), targets.astype(float), losses)
         except IndexError as error:  # Numba's own, which says nothing of where
@@ -97,7 +117,7 @@ class CustomLoss(Loss):
         return losses
 
     def compiled(self, classes: int) -> Any:
-        return self._compiled[0]
+        return self._code.compiled[0]
 
     def likelihood(self, classes: int) -> likelihoods.Likelihood:
         """Return the model whose log likelihood is minus this loss."""
@@ -111,62 +131,38 @@ class CustomLoss(Loss):
         # A link may stand between the score and the target, so half of the scores are near 0.
         scores[::2] = steps[::2]
         own = self._with(self.function)
-        vars(own)["_probe"] = np.array([scores, ys, own._attempts(scores, ys)])
+        vars(own)["_probe"] = np.array([scores, ys, own._code.losses(scores, ys)])
         return own
 
-    def restored(self, supplied: Sequence[Any]) -> Self:
+    def restored(self, supplied: Supplied) -> Self:
         """Return this loss from a file, with whichever supplied function is its own."""
-        tried = False
-        for given in (each.function for each in supplied if isinstance(each, Supplied)):
-            with suppress(ValueError):  # one that does not compile may be meant for a model
-                own, tried = self._with(given), True
-                if (probe := self._probe) is None or np.allclose(
-                    own._attempts(*probe[:2]), probe[2], 1e-9, 1e-12, True
-                ):
-                    return own
-        if tried:
-            raise ValueError(
-                f"The file was saved with another loss, {self.name}, whose values differ. Pass "
-                "that one, unedited, with any globals as they were."
+
+        def rebuild(function: Any) -> Any:
+            loss, probe = (
+                self._with(function),
+                np.zeros((3, 0)) if self._probe is None else self._probe,
             )
-        return self
+            return (
+                loss
+                if np.allclose(loss._code.losses(*probe[:2]), probe[2], 1e-9, 1e-12, True)
+                else None
+            )
+
+        fault = (
+            f"The file was saved with another loss, {self.name}, whose values differ. Pass that "
+            "one, unedited, with any globals as they were."
+        )
+        return recognised(supplied.functions, rebuild, fault) or self
 
     def _with(self, function: Any) -> Self:
-        """Return a copy that has compiled a function as it is now."""
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self), function=function, _kept=None)
-        vars(copy)["_snapshot"] = function and snapshots.take(function)
-        vars(copy)["_kept"] = copy._compile()
+        """Return a copy that has a function as it is now."""
+        copy, taken = object.__new__(type(self)), function and snapshots.take(function)
+        vars(copy).update(
+            vars(self), function=function, _taken=LossFunction(self.name, snapshot=taken)
+        )
         return copy
 
-    def _attempts(self, scores: Array, targets: Array) -> Array:
-        """Return the loss of each pair, with NaN wherever it is not defined."""
-        fill, losses = self._compiled[1], np.full((len(scores), 1), np.nan)
-        for row, (score, target) in enumerate(zip(scores, targets, strict=True)):
-            with suppress(Exception):  # it is the user's code
-                fill(np.array([[score]], float), np.array([target], float), losses[row : row + 1])
-        return losses[:, 0]
-
     @property
-    def _compiled(self) -> tuple[Any, Any]:
-        if "_snapshot" not in vars(self):  # outside a study
-            return self._with(self.function)._compiled
-        # The kernels hold only its address, so it must be kept alive.
-        return vars(self).get("_kept") or vars(self).setdefault("_kept", self._compile())
-
-    def _compile(self) -> tuple[Any, Any]:
-        from gibbsbound.losses import compiled
-
-        if self.function is None:
-            raise notices.MissingCode(
-                f"Files hold no code, so the function of {self!r} is not at hand. Pass it in "
-                f"Python, as in load(path, function={self.name})."
-            )
-        try:
-            return compiled.custom(vars(self)["_snapshot"])
-        except Exception as error:  # Numba reports this through many types of exception
-            reason = " ".join(str(error).split())[:300]
-            raise ValueError(
-                f"Numba could not compile {self!r}. Write it as a function of two floats, (score, "
-                f"y), that returns a float and uses only arithmetic, math and NumPy. ({reason})"
-            ) from error
+    def _code(self) -> LossFunction:
+        """The function as a study took it or, outside one, as it is now."""
+        return vars(self).get("_taken") or self._with(self.function)._code

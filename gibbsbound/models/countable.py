@@ -16,7 +16,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.models.mixtures import KRAFT_SLACK
 from gibbsbound.tables import cells, labels
 from gibbsbound.tables.table import rows_of
-from gibbsbound.usercode import batches
+from gibbsbound.usercode.recognising import changed
 
 WATCHED_ROWS = 256
 
@@ -54,18 +54,16 @@ class Function:
     """A user's hypothesis. A saved file keeps its name, and never its code."""
 
     name: str
-    function: Callable[[Any], Any] | None = field(default=None, metadata={"saved": False})
+    function: Callable[[Any], Any] | None = None
     # Some rows, and what it gave them when it was counted.
-    watched: tuple[Any, Array] | None = field(
-        default=None, compare=False, metadata={"saved": False}
-    )
+    watched: tuple[Any, Array] | None = field(default=None, compare=False)
 
     def positive(self, X: Any, classes: labels.Classes) -> Array:
         """Return whether each row is given the second class."""
         if self.watched and not np.array_equal(
             self._positive(self.watched[0], classes), self.watched[1]
         ):
-            raise batches.changed(f"The hypothesis {self.name!r}")
+            raise changed(f"The hypothesis {self.name!r}")
         return self._positive(X, classes)
 
     def watching(self, X: Any, classes: labels.Classes) -> "Function":

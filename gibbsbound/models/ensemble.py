@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gibbsbound import plots
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.bounds.statements import Statement
-from gibbsbound.models.design import Design
-from gibbsbound.models.scorers import Scorer
+from gibbsbound.features import Design, Scorer
 from gibbsbound.tables.outcomes import Outcome, Thresholded
 from gibbsbound.tables.rows import Rows, labelled
 from gibbsbound.tables.table import Table
@@ -24,16 +23,13 @@ Tally = Callable[[Array, slice], Array]  # from a block's scores to sums, (membe
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class Ensemble(Frozen):
     """Members with `coefficients`, (member[, class], feature), and `weights` that sum to 1."""
 
     design: Design
     coefficients: Array
     weights: Array
     outcome: Outcome
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     @property
     def scorer(self) -> Scorer:
@@ -97,17 +93,17 @@ class Ensemble:
             ]
         return totals
 
-    def mean(self, rows: Rows, losses: Callable[[Array, Array], Array], weights: Array) -> Array:
+    def mean(
+        self, rows: Rows, losses: Callable[[Array, Array], Array], weights: Array | None
+    ) -> Array:
         """Return each member's weighted mean of some `losses` of its scores and the targets."""
-        [sums] = self.sums(rows, lambda s, block: weights[block] @ losses(s, rows.targets[block]))
-        return sums / weights.sum()
+        shares = np.ones(len(rows)) if weights is None else weights
+        [sums] = self.sums(rows, lambda s, block: shares[block] @ losses(s, rows.targets[block]))
+        return sums / shares.sum()
 
     def errors(self, rows: Rows) -> Array:
         """Return each member's error, by the measure that a certificate bounds."""
-        weights = rows.loss_weights(self.outcome.costs)
-        return self.mean(
-            rows, self.outcome.errors, np.ones(len(rows)) if weights is None else weights
-        )
+        return self.mean(rows, self.outcome.errors, rows.loss_weights(self.outcome.costs))
 
     def test_errors(self, rows: Rows) -> Array:
         """Return those errors as a column, and for a regression the unclipped ones beside them."""

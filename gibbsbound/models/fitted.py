@@ -1,10 +1,9 @@
 """A model that was fitted elsewhere, as features that are its own scores. It is never refitted."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,12 +15,12 @@ from gibbsbound.features import FeatureMap
 from gibbsbound.models import outputs
 from gibbsbound.models.transformed import reads_text
 from gibbsbound.storage import estimators
-from gibbsbound.storage.trees import Supplied
 from gibbsbound.tables import labels
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.rows import Rows
 from gibbsbound.tables.table import Table, rows_of
 from gibbsbound.usercode import batches, probes
+from gibbsbound.usercode.recognising import Supplied, changed, recognised
 
 NUDGE = 1e-12  # the size of a score that must be put on the side of the model's own prediction
 # A threshold's margin: this share of a typical score, and so many times the rounding seen.
@@ -44,7 +43,7 @@ class FittedMap(FeatureMap):
 
     name: str
     classes: labels.Classes
-    model: Any = field(default=None, metadata={"saved": False})
+    model: Any = None
     method: str = ""  # that its scores come from. A file of format 3 does not say
     ranks: bool | None = False  # None in such a file, whose claims are on the deciding scores
     rounding: float = 0.0
@@ -53,9 +52,9 @@ class FittedMap(FeatureMap):
     probe: probes.Probe | tuple[Encoding, Table, Array] | None = None
     archive: Array | None = None
     # Real rows and their scores, to watch a model by if it will take no made-up ones.
-    watched: tuple[Any, Array] | None = field(default=None, metadata={"saved": False})
+    watched: tuple[Any, Array] | None = None
 
-    intercept = False
+    intercept, is_fitted_elsewhere = False, True
 
     @property
     def size(self) -> int:
@@ -95,7 +94,7 @@ class FittedMap(FeatureMap):
 
     def require_unchanged(self) -> None:
         if self.model is not None and self._may_change and self._is_same(probes.BATCH) is False:
-            raise batches.changed(self.name)
+            raise changed(self.name)
 
     @classmethod
     def around(cls, model: Any, name: str, encoding: Encoding, whole: Rows) -> "FittedMap":
@@ -136,41 +135,41 @@ class FittedMap(FeatureMap):
             self, rounding=float(ROUNDING_SAFETY * seen + LEAST_ROUNDING * np.median(size))
         )
 
-    @classmethod
-    def of(cls, features: "FittedMap") -> "FittedMap":
-        """Return a map as a file holds it: with the model, if that is made of trusted parts."""
-        if features.model is None or features.archive is not None:
-            return features
-        if features.probe is None:
+    def stored(self) -> "FittedMap":
+        """Return this map as a file holds it: with the model, if that is made of trusted parts."""
+        if self.model is None or self.archive is not None:
+            return self
+        if self.probe is None:
             cause = "it fails on the made-up rows by which a file would know it again"
             cure = "To predict with it, run certify_fitted again."
-        elif (archive := estimators.dump(features.model)) is not None:
-            return replace(features, archive=archive)
+        elif (archive := estimators.dump(self.model)) is not None:
+            return replace(self, archive=archive)
         else:
             cause = "it is made of code that a file must not hold"
             cure = "Pass it again, as in load(path, function=model)."
-        notices.warn(f"{features.name} is not saved, because {cause}. {cure}", UserWarning)
-        return features
+        notices.warn(f"{self.name} is not saved, because {cause}. {cure}", UserWarning)
+        return self
 
-    def restored(self, supplied: Sequence[Any]) -> "FittedMap":
+    def restored(self, supplied: Supplied) -> "FittedMap":
         """Return this map from a file, with its own model or the one that is supplied."""
         if self.archive is not None:
             models = [estimators.load(self.archive)]
         else:
-            models = [each.function if isinstance(each, Supplied) else each for each in supplied]
+            models = [*supplied.transformers, *supplied.functions]
             models = list(map(_own_copy, models)) if self.method else models
         if self.probe is None and models:
             return self._without_probe(models[0])
-        for model in models:
-            for method in [self.method] if self.method else outputs.METHODS:
-                if (own := replace(self, model=model, method=method))._is_same():
-                    return own
-        if models:
-            raise ValueError(
-                f"This model does not give the scores that {self.name} gave when it was certified. "
-                "Use the very same one, with the same library versions."
-            )
-        return self
+        methods = [self.method] if self.method else outputs.METHODS
+        options = (
+            replace(self, model=model, method=method) for model in models for method in methods
+        )
+        fault = (
+            f"This model does not give the scores that {self.name} gave when it was certified. "
+            "Use the very same one, with the same library versions."
+        )
+        return (
+            recognised(options, lambda option: option if option._is_same() else None, fault) or self
+        )
 
     def _without_probe(self, model: Any) -> "FittedMap":
         """Take a model that nothing can check only from the file, as it was saved."""
@@ -201,12 +200,8 @@ class FittedMap(FeatureMap):
 
     def _gives(self, scores: Array, encoding: Encoding, table: Table) -> bool:
         """Whether the model gives these scores on a table's cleaned columns."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                found = self._cleaned(encoding, table, np.arange(len(table)))
-        except Exception:  # it is the user's code, on columns that it may never have met
-            return False
-        return np.allclose(found, scores, 1e-5, 1e-7 * np.abs(scores).max())
+        found = inspection.attempt(lambda: self._cleaned(encoding, table, np.arange(len(table))))
+        return found is not None and np.allclose(found, scores, 1e-5, 1e-7 * np.abs(scores).max())
 
     def _cleaned(self, encoding: Encoding, table: Table, rows: Array) -> Array:
         X = encoding.raw(table, rows)

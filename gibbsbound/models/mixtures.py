@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gibbsbound import arguments
-from gibbsbound.models.classes import HypothesisClass, Linear
+from gibbsbound.models.base import HypothesisClass
+from gibbsbound.models.polynomial import Linear
 from gibbsbound.priors import base as priors
 from gibbsbound.priors.learned import Learned
 

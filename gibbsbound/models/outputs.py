@@ -1,12 +1,11 @@
 """Reading the predictions and the scores of a model that was fitted elsewhere."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gibbsbound import notices
+from gibbsbound import inspection, notices
 from gibbsbound.arrays import Array
 from gibbsbound.tables import cells, labels
 from gibbsbound.tables.table import Table, rows_of
@@ -58,12 +57,8 @@ def _same_as(model: Any, X: Any) -> Callable[[Any], bool]:
     wanted = [np.asarray(call(its_columns(model, X))) for call in calls]
 
     def same(other: Any) -> bool:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                found = (call(its_columns(model, other)) for call in calls)
-                return all(map(np.array_equal, found, wanted))
-        except Exception:  # it is the user's code
-            return False
+        found = (call(its_columns(model, other)) for call in calls)
+        return inspection.attempt(lambda: all(map(np.array_equal, found, wanted)), False)
 
     return same
 

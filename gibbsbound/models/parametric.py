@@ -1,24 +1,24 @@
-"""A user's own score, as a scorer and its feature map."""
+"""A user's own score: its class, its scorer and its features."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
-from gibbsbound import notices
+from gibbsbound import arguments, limits, notices
 from gibbsbound.arrays import Array
-from gibbsbound.features import FeatureMap
+from gibbsbound.features import FeatureMap, Scorer
+from gibbsbound.models.base import HypothesisClass
 from gibbsbound.models.polynomial import Monomials
-from gibbsbound.models.scorers import Scorer
-from gibbsbound.storage.trees import Supplied
-from gibbsbound.tables import made_up
+from gibbsbound.tables import labels, made_up
 from gibbsbound.tables.encoding import Encoding
-from gibbsbound.tables.rows import Rows
+from gibbsbound.tables.rows import PriorRows, Rows
 from gibbsbound.tables.table import Table
 from gibbsbound.usercode import snapshots
+from gibbsbound.usercode.compiled import UserFunction
+from gibbsbound.usercode.recognising import Supplied, recognised
 from gibbsbound.usercode.snapshots import Snapshot
 
 # Scores are brought within these sizes, unless they are 0, so that float32 keeps their signs and
@@ -27,29 +27,83 @@ LEAST_SCORE, LARGEST_SCORE = 1e-30, 1e15
 WITNESSES = 16  # members, under which a file keeps the function's scores
 
 
-@dataclass(frozen=True, eq=False)
-class Function(Scorer):
-    """Scores ``function(w, x)``, compiled. A file holds no code, so there it may be absent."""
+@dataclass(frozen=True, repr=False)
+class Parametric(HypothesisClass):
+    """A score of your own, for two classes or for regression.
 
-    name: str
+    A saved file keeps the function's name, and never its code: give it to `load` again. The
+    function must have been written without looking at the rows. Each study takes it as it is when
+    the study is called, with the globals and the functions that it reads.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(w, x)`` of two arrays, which returns a float and which Numba can compile. x is
+        a row's columns in their order. A score beyond ±10^15 counts as that.
+    size : int
+        The number of entries in w.
+    standardize : bool
+        By default x and a regression's score are in the table's own units. If true, the columns
+        are first encoded and scaled, and the score is that of the scaled target.
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
+        The prior on w, by default N(0, I).
+
+    Examples
+    --------
+    >>> import numpy as np, gibbsbound as gb
+    >>> curve = gb.Parametric(lambda w, x: w[0] * np.tanh(w[1] * x[0]), 2)
+    >>> gb.certify(X, y, curve, effort=0.1, seed=0).bound < 0.25
+    True
+    """
+
+    function: Callable[..., float]
     size: int
-    function: Snapshot | None = field(default=None, metadata={"saved": False})
+    standardize: bool = field(default=False, kw_only=True)
+    intercept: bool = field(default=True, init=False)  # whatever the function adds itself
 
-    kind = "formula"
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not callable(self.function):
+            raise ValueError(f"Parametric needs a function(w, x), not {self.function!r}.")
+        arguments.number("size", arguments.count("size", self.size), high=limits.FEATURES)
+
+    def fit(self, rows: PriorRows) -> "FormulaMap":
+        """Return the encoded columns, with the compiled function."""
+        if rows.classes:
+            labels.require_two(rows.classes, "A Parametric model has one score, so it")
+        columns = Monomials(len(rows.encoding.centers), 1, False, weighted=False)
+        scorer = Function(self._name, int(self.size), snapshot=snapshots.take(self.function))
+        return FormulaMap(columns, scorer, scorer.signature(columns.size))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_compiled"}
+        return vars(self) | {"function": snapshots.by_value(self.function)}
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Function":
-        return self  # it is immutable, and a copy would be compiled again
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # it is immutable
+
+    @property
+    def _name(self) -> str:
+        return getattr(self.function, "__name__", "function")
+
+    def _arguments(self) -> list[str]:
+        return [self._name, str(self.size)]
+
+
+@dataclass(frozen=True, eq=False)
+class Function(UserFunction, Scorer):
+    """Scores ``function(w, x)``, of `size` coefficients."""
+
+    size: int
+
+    kind, usage = "formula", "function(w, x) of two arrays, which it leaves as they are"
 
     @property
     def address(self) -> int:
         """That of the pass over rows which the kernels call."""
-        return self._compiled[0].address
+        return self.compiled[0].address
 
     def scores(self, features: Array, coefficients: Array) -> Array:
-        check, scores = self._compiled[1], np.empty((len(features), len(coefficients)))
+        check, scores = self.compiled[1], np.empty((len(features), len(coefficients)))
         arrays = [np.array(own, float, order="C") for own in (coefficients, features)]
         try:
             check(*arrays, scores)
@@ -81,39 +135,20 @@ class Function(Scorer):
     def names(self, features: Sequence[str]) -> list[str]:
         return [f"w[{place}]" for place in range(self.size)]
 
-    def attempts(self, features: Array, coefficients: Array) -> Array:
+    def build(self, snapshot: Snapshot) -> tuple[Any, Any]:
+        return _compile(snapshot)
+
+    def made_up_scores(self, features: Array, coefficients: Array) -> Array:
         """Return the scores of made-up rows, with NaN wherever the function is not defined."""
-        check, scores = self._compiled[1], np.full((len(features), len(coefficients)), np.nan)
-        coefficients, features = (np.array(a, float, order="C") for a in (coefficients, features))
-        for row in range(len(features)):
-            with suppress(Exception):  # it is the user's code
-                check(coefficients, features[row : row + 1], scores[row : row + 1])
-        return scores
+        return self.attempts([(coefficients, row[None]) for row in features], len(coefficients))
 
     def signature(self, inputs: int) -> Array:
         """Return the scores at some fixed points near 0."""
         rng, found = np.random.default_rng(0), np.empty(16)
         for place in range(len(found)):
             point = rng.uniform(-(place % 2), 1 + place // 8, (1, inputs + self.size))
-            found[place] = self.attempts(np.abs(point[:, :inputs]), point[:, inputs:])[0, 0]
+            found[place] = self.made_up_scores(np.abs(point[:, :inputs]), point[:, inputs:])[0, 0]
         return found
-
-    @cached_property
-    def _compiled(self) -> tuple[Any, Any]:
-        if self.function is None:
-            raise notices.MissingCode(
-                f"Files hold no code, so the function {self.name} is not at hand. Pass it in "
-                f"Python, as in load(path, function={self.name})."
-            )
-        try:
-            return _compile(self.function)
-        except Exception as error:  # Numba reports this through many types of exception
-            reason = " ".join(str(error).split())[:300]
-            raise ValueError(
-                f"Numba could not compile the function {self.name}. Write it as function(w, x) of "
-                "two arrays, which it leaves as they are. It must return one float, and use only "
-                f"arithmetic, math and NumPy. ({reason})"
-            ) from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,24 +193,21 @@ class FormulaMap(FeatureMap):
         assert self.rows is not None
         flat = coefficients.reshape(-1, self.size)
         members = flat[np.unique(np.linspace(0, len(flat) - 1, WITNESSES).astype(int))]
-        scores = self.function.attempts(self.rows, members).astype(np.float32)
+        scores = self.function.made_up_scores(self.rows, members).astype(np.float32)
         return replace(self, members=members, scores=scores)
 
-    def restored(self, supplied: Sequence[Any]) -> "FormulaMap":
+    def restored(self, supplied: Supplied) -> "FormulaMap":
         """Return this map from a file, with whichever supplied function is its own."""
-        name, size = self.function.name, self.size
-        verdicts = []
-        for given in (each.function for each in supplied if isinstance(each, Supplied)):
-            with suppress(ValueError):  # one that does not compile may be meant for a loss
-                verdicts.append(self._is_own(own := Function(name, size, snapshots.take(given))))
-                if verdicts[-1]:
-                    return replace(self, function=own)
-        if verdicts:
-            raise ValueError(
-                f"The file was saved with another function, {name}, whose scores differ. Pass "
-                "that one, unedited, with any globals as they were."
-            )
-        return self
+
+        def rebuild(given: Any) -> FormulaMap | None:
+            function = replace(self.function, snapshot=snapshots.take(given))
+            return replace(self, function=function) if self._is_own(function) else None
+
+        fault = (
+            f"The file was saved with another function, {self.function.name}, whose scores differ. "
+            "Pass that one, unedited, with any globals as they were."
+        )
+        return recognised(supplied.functions, rebuild, fault) or self
 
     def _is_own(self, function: Function) -> bool:
         if not np.allclose(function.signature(self.dimension), self.signature, 1e-9, 0, True):
@@ -189,7 +221,7 @@ class FormulaMap(FeatureMap):
             return True
         slack = 1e-9 * np.median(np.nan_to_num(np.abs(self.scores)))
         return np.allclose(
-            function.attempts(self.rows, self.members), self.scores, 1e-6, slack, True
+            function.made_up_scores(self.rows, self.members), self.scores, 1e-6, slack, True
         )
 
 

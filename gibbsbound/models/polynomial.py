@@ -1,4 +1,4 @@
-"""Monomial feature maps."""
+"""Linear and polynomial classes, and their monomials."""
 
 import math
 from collections import Counter, defaultdict
@@ -9,15 +9,86 @@ from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from gibbsbound import limits
+from gibbsbound import arguments, limits
 from gibbsbound.arrays import Array
 from gibbsbound.features import FeatureMap
+from gibbsbound.models.base import HypothesisClass
 from gibbsbound.tables.encoding import Encoding
+from gibbsbound.tables.rows import PriorRows
 from gibbsbound.tables.table import Table
 
 LARGEST_FEATURE = 1e290  # leaves room for weights, coefficients and sums
 
 Monomial = tuple[int, ...]  # the inputs that are multiplied, with repeats
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Linear(HypothesisClass):
+    """Scores w·x + b: their sign for two classes, the largest for many, or a regression's value.
+
+    Parameters
+    ----------
+    intercept : bool
+        Whether there is a b. It is the first coefficient.
+    standardize : bool
+        Whether to centre, scale, impute and encode the columns, and scale a regression's y, from
+        a few *prior rows* that then do not count towards m. If false, all is taken as given.
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
+        The prior on the coefficients of the standardised columns.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, gb.Linear(prior=gb.Sparse()), seed=0).chosen
+    'Linear(prior=Sparse())'
+    """
+
+    def fit(self, rows: PriorRows) -> "Monomials":
+        """Return the map that leaves the encoded columns as they are."""
+        return Monomials(len(rows.encoding.centers), 1, bool(self.intercept), weighted=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Polynomial(HypothesisClass):
+    """Polynomials, with every monomial up to a degree.
+
+    The monomials are weighted so that the default prior is the Gaussian process with kernel
+    (1 + x·x'/d)^degree on d inputs, which keeps high degrees usable.
+
+    Parameters
+    ----------
+    degree : int
+        The highest degree.
+    intercept : bool
+        Whether there is a constant term.
+    standardize : bool
+        Whether to centre, scale, impute and encode the columns from the prior rows.
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
+        The prior on the coefficients of the weighted monomials.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, gb.Polynomial(2), seed=0).particles.shape[1]
+    6
+    """
+
+    degree: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if arguments.count("degree", self.degree) > limits.DEGREE:
+            raise ValueError(
+                f"Degree {self.degree} is over the limit of {limits.DEGREE}; lower it."
+            )
+
+    def fit(self, rows: PriorRows) -> "Monomials":
+        """Return the monomials of the encoded columns."""
+        inputs = len(rows.encoding.centers)
+        return Monomials(inputs, int(self.degree), bool(self.intercept), weighted=True)
+
+    def _arguments(self) -> list[str]:
+        return [str(self.degree)]
 
 
 @dataclass(frozen=True)

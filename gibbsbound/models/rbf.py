@@ -1,12 +1,15 @@
-"""Features of the Gaussian kernel, by Nyström's method (Williams and Seeger, 2001)."""
+"""The Gaussian kernel's class, by Nyström's method (Williams and Seeger, 2001)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze
+from gibbsbound import arguments, limits
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.features import FeatureMap
+from gibbsbound.models.base import HypothesisClass
+from gibbsbound.tables import split
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.rows import PriorRows
 from gibbsbound.tables.table import Table
@@ -15,8 +18,68 @@ SMALLEST_EIGENVALUE = 1e-5  # of the largest; below this a direction is mostly r
 SCORE_VARIANCE = 9.0  # under N(0, I), so that log odds of a few units are not unusual
 
 
+MOST_LANDMARKS = 2000  # by default; time and memory grow in proportion
+LANDMARK_SHARE = 0.04  # of the rows: more cost the bound about what they gain it
+
+
+@dataclass(frozen=True, repr=False)
+class RBF(HypothesisClass):
+    """Smooth curved boundaries, from the Gaussian kernel exp(−‖x − x'‖² / 2·width²).
+
+    Some prior rows serve as landmarks, and a saved result holds them.
+
+    Parameters
+    ----------
+    features : int, optional
+        The most landmarks. The default is all the prior rows, up to 2000.
+    width : float, optional
+        In standardised units. The default is half the median distance between the landmarks.
+    intercept : bool
+        Whether there is a constant term.
+    standardize : bool
+        Whether to centre, scale, impute and encode the columns from the prior rows.
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
+        The prior on the coefficients. The default is close to the kernel's Gaussian process.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> ring = (X**2).sum(axis=1) > 1.4
+    >>> gb.certify(X, ring, gb.RBF(), seed=0).bound < 0.25
+    True
+    """
+
+    features: int | None = None
+    width: float | None = None
+
+    fitted = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.features is not None:
+            arguments.number(
+                "features", arguments.count("features", self.features), high=limits.FEATURES
+            )
+        if self.width is not None:
+            arguments.number("width", arguments.positive("width", self.width), 1e-100, 1e100)
+
+    def fit(self, rows: PriorRows) -> "Nystrom":
+        """Take the landmarks and the width from the prior rows."""
+        return fit(rows, self.features or MOST_LANDMARKS, self.width, bool(self.intercept))
+
+    def rows_needed(self, rows: int) -> int:
+        """Return enough rows for the landmarks, up to half of the table."""
+        wanted = self.features or min(MOST_LANDMARKS, round(LANDMARK_SHARE * rows))
+        return max(split.rows_for_scaling(rows), min(wanted, rows // 2))
+
+    def _arguments(self) -> list[str]:
+        return [
+            f"{key}={getattr(self, key)}" for key in ("features", "width") if getattr(self, key)
+        ]
+
+
 @dataclass(frozen=True, eq=False)
-class Nystrom(FeatureMap):
+class Nystrom(FeatureMap, Frozen):
     """Similarities exp(−‖x − landmark‖² / 2·width²), whitened and centred."""
 
     landmarks: Array
@@ -24,9 +87,6 @@ class Nystrom(FeatureMap):
     projection: Array
     center: Array
     intercept: bool
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     @property
     def size(self) -> int:

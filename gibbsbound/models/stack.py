@@ -1,8 +1,9 @@
-"""A transformer whose output is the scores of some models (Wolpert's stacking, 1992)."""
+"""The class of some models' scores (Wolpert's stacking, 1992)."""
 
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,9 @@ from threadpoolctl import threadpool_limits
 
 from gibbsbound import inspection
 from gibbsbound.arrays import Array
+from gibbsbound.features import FeatureMap
+from gibbsbound.models import transformed
+from gibbsbound.models.base import HypothesisClass, spelt
 from gibbsbound.models.transformed import (
     MemberError,
     first_step,
@@ -26,6 +30,8 @@ from gibbsbound.models.transformed import (
     suited,
     warn_of_recoding,
 )
+from gibbsbound.priors import base as priors
+from gibbsbound.priors.learned import MOST_ROWS, Learned
 from gibbsbound.tables import labels
 from gibbsbound.tables.rows import PriorRows
 
@@ -33,6 +39,79 @@ FOLDS = 5
 FORMAT_2_MEMBERS = 4  # of the panel, which a file of that format may need fitted again
 KERNEL_ROWS = 5000  # an SVM's time grows with the square of its rows
 LEAST_CHANCE = 0.01  # keeps the log odds of a unanimous forest finite
+
+
+STACKED_SHARE = 0.5
+
+
+@dataclass(frozen=True, repr=False)
+class Stack(HypothesisClass):
+    """Linear in the scores of other models: the class to use for the best guarantee on a table.
+
+    The models are fitted on the prior rows, by default half of the table, and the prior is
+    learned from their out-of-fold scores there.
+
+    Parameters
+    ----------
+    estimators : list of scikit-learn estimators, optional
+        The default is a linear model, an RBF support vector machine, a random forest, gradient
+        boosting and extra trees, and for classes the first two again with less shrinkage. Each
+        gets imputed, scaled and one-hot columns, unless it is frozen, or a pipeline that starts
+        with a ColumnTransformer, a FunctionTransformer or a text vectoriser. Yours see y as you
+        gave it.
+    intercept : bool
+        Whether to add a constant feature.
+    standardize : bool
+        Whether to centre and scale the scores.
+    prior : Learned, Gaussian, Sparse or a Prior of your own
+        The prior on the coefficients.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> gb.certify(X, y, gb.Stack(), predictor="single", seed=0).bound < 0.25
+    True
+    """
+
+    estimators: Sequence[Any] | None = None
+    prior: priors.Prior = field(default_factory=Learned, kw_only=True)
+
+    raw = fitted = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.estimators is not None:
+            given = tuple(self.estimators) if isinstance(self.estimators, list | tuple) else ()
+            if not given or not all(hasattr(each, "predict") for each in given):
+                raise ValueError("Stack needs a list of scikit-learn estimators, or none at all.")
+            object.__setattr__(self, "estimators", given)
+
+    def fit(self, rows: PriorRows) -> transformed.Transformed:
+        """Fit the estimators on the prior rows."""
+        return transformed.fit(
+            scores(self.estimators, rows), rows, self.standardize, bool(self.intercept)
+        )
+
+    def rows_needed(self, rows: int) -> int:
+        """Return half of the rows."""
+        return min(max(1, round(STACKED_SHARE * rows)), MOST_ROWS)
+
+    def reads_labels(self, rows: PriorRows, features: FeatureMap) -> bool:
+        return True
+
+    def estimators_given(self) -> list[Any]:
+        return list(self.estimators or ())
+
+    def as_certified(self, rows: PriorRows, own_labels: bool) -> Iterator["Scores"]:
+        """Yield each unfitted transformer that some release would have made of this stack."""
+        # In formats 2 and 3 the frozen members had scaled columns too.
+        for scale_frozen in (False, True):
+            most = None if own_labels else FORMAT_2_MEMBERS
+            stack = scores(self.estimators, rows, most, scale_frozen=scale_frozen)
+            yield stack if own_labels else stack.set_params(own_y=False)
+
+    def _arguments(self) -> list[str]:
+        return [f"[{', '.join(map(spelt, self.estimators))}]"] if self.estimators else []
 
 
 def scores(

@@ -1,7 +1,7 @@
-"""The features of a scikit-learn transformer that was fitted on the prior rows."""
+"""The class of a scikit-learn transformer, which is fitted on the prior rows."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,36 +9,98 @@ from typing import Any, Self
 import numpy as np
 
 from gibbsbound import inspection, limits, notices
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.features import FeatureMap
-from gibbsbound.tables import made_up
+from gibbsbound.models.base import HypothesisClass, spelt
+from gibbsbound.storage import estimators
+from gibbsbound.tables import made_up, split
 from gibbsbound.tables.encoding import Encoding, scaling
 from gibbsbound.tables.rows import PriorRows, Rows
 from gibbsbound.tables.table import Table
 from gibbsbound.usercode import batches
+from gibbsbound.usercode.recognising import Supplied, changed
 
 PROBED_ROWS, PROBED_OUTPUTS = 256, 50_000  # at most, by which a transformer is known again
+
+STACK_NAMES = "Stack", "Scores"  # the second in format 2
 
 
 class MemberError(ValueError):
     """A failure inside a `Stack`, which already names the member at fault."""
 
 
-@dataclass(frozen=True, eq=False)
-class Transformed(FeatureMap):
-    """A fitted transformer's output, less `centers` and over `scales`."""
+@dataclass(frozen=True, repr=False)
+class Features(HypothesisClass):
+    """Linear in the output of any scikit-learn transformer, without voiding the guarantee.
+
+    A copy is fitted on the prior rows' raw columns, with their labels, and on nothing else. Text
+    reaches it as strings, and a missing text cell as "".
+
+    Parameters
+    ----------
+    transformer : scikit-learn transformer
+        It may be a pipeline, and may give sparse output. Its output for a row must not depend on
+        the other rows in the batch.
+    intercept : bool
+        Whether to add a constant feature.
+    standardize : bool
+        Whether to centre and scale its output. If false, a transformer that learns nothing may
+        have ``prior_rows=0``.
+    prior : Gaussian, Sparse, Horseshoe, Independent, Learned or a Prior of your own
+        The prior on the coefficients.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> from sklearn.preprocessing import SplineTransformer
+    >>> gb.certify(X, y, gb.Features(SplineTransformer()), seed=0).bound < 0.35
+    True
+    """
 
     transformer: Any
+
+    raw = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.transformer, type) or not hasattr(self.transformer, "transform"):
+            raise ValueError(
+                f"Features needs a transformer, such as PCA(5), not {self.transformer!r}. Wrap a "
+                "function in scikit-learn's FunctionTransformer."
+            )
+
+    def fit(self, rows: PriorRows) -> "Transformed":
+        """Fit a copy of the transformer on the prior rows."""
+        return fit(self.transformer, rows, self.standardize, bool(self.intercept))
+
+    def rows_needed(self, rows: int) -> int:
+        """Return a tenth of the rows, since a transformer may have much to learn."""
+        return max(split.rows_for_scaling(rows), min(rows // 10, 5000))
+
+    def reads_labels(self, rows: PriorRows, features: FeatureMap) -> bool:
+        return reads_labels(self.transformer, rows, features)
+
+    def estimators_given(self) -> list[Any]:
+        return [self.transformer]
+
+    def _arguments(self) -> list[str]:
+        return [spelt(self.transformer)]
+
+
+@dataclass(frozen=True, eq=False)
+class Transformed(FeatureMap, Frozen):
+    """A fitted transformer's output, less `centers` and over `scales`."""
+
+    name: str
     centers: Array
     scales: Array
     intercept: bool
     rows: PriorRows | None  # to fit it again, should a file be unable to hold it
+    transformer: Any = None
+    archive: Array | None = None  # of the transformer, in a file
     first_output: Array | None = field(default=None, repr=False)  # of `fit_transform`
     probe: tuple[Encoding, Table, Array] | None = None  # made-up rows, and its output on them
     own_labels: bool = True  # false if it was fitted to the classes' places, as in format 2
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     @property
     def size(self) -> int:
@@ -85,7 +147,7 @@ class Transformed(FeatureMap):
 
     def require_unchanged(self) -> None:
         if self._may_change and self.probe and not repeats(self.transformer, *self.probe):
-            raise batches.changed(name_of(self.transformer))
+            raise changed(self.name)
 
     @cached_property
     def _may_change(self) -> bool:
@@ -105,17 +167,84 @@ class Transformed(FeatureMap):
         outputs = features[:, int(self.intercept) :] * self.scales + self.centers
         self._confirm(encoding, table, rows, outputs)
 
+    def stored(self) -> Self:
+        """Return this map as a file holds it: with an archive, or else rows to fit it again."""
+        if self.probe is None:
+            raise ValueError(
+                f"{self.name} fails on the made-up rows by which a file would know it again. Let "
+                "it take values that it has not seen, as with handle_unknown='ignore', and certify "
+                "again."
+            )
+        self.require_unchanged()
+        archive = estimators.dump(self.transformer)
+        if archive is not None and repeats(estimators.load(archive), *self.probe):
+            return replace(self, archive=archive, rows=None)
+        notices.warn(
+            f"{self._subject} is not saved, because it is made of code that a file must not hold. "
+            f"The file holds its prior rows instead, and {self._call} will ask for it.",
+            UserWarning,
+        )
+        return self
+
+    def restored(self, supplied: Supplied) -> Self:
+        """Return this map from a file, with the archive's transformer or one that is supplied."""
+        for option in self._options(supplied.transformers):
+            if self.probe and repeats(option, *self.probe):
+                return replace(self, transformer=option, archive=None)
+        if self.archive is not None:
+            raise ValueError(
+                f"{self._subject} in this file does not give the outputs that it gave when it was "
+                f"certified. {estimators.cure(self.archive)}"
+            )
+        if not supplied.transformers:
+            raise ValueError(
+                f"{self._subject} could not be held in this file. Pass it as you gave it to the "
+                f"study, fitted or not: {self._call}."
+            )
+        raise ValueError(
+            f"The transformer does not give the outputs that {self.name} gave when it was "
+            "certified. Use the very same one, with the same library versions."
+        )
+
+    @property
+    def _subject(self) -> str:
+        return "The Stack" if self.name in STACK_NAMES else f"The transformer {self.name}"
+
+    @property
+    def _call(self) -> str:
+        return f"load(path, transformer={'Stack(...)' if self.name in STACK_NAMES else '...'})"
+
+    def _options(self, given: Sequence[Any]) -> Iterator[Any]:
+        """Yield the transformers that may be this one. Only what the user gave is ever fitted."""
+        if self.archive is not None:
+            yield estimators.load(self.archive)
+        yield from given
+        if (rows := self.rows) is None or not len(rows):
+            return
+        if not self.own_labels:
+            rows = replace(rows, classes=tuple(range(len(rows.classes))))
+        if self.name in STACK_NAMES:
+            stacks = (each for each in given if hasattr(each, "as_certified"))
+            given = [
+                option for stack in stacks for option in stack.as_certified(rows, self.own_labels)
+            ]
+        for option in given:
+            with suppress(
+                AttributeError, ValueError
+            ):  # it may be meant for another class of a mixture
+                yield fitted(option, rows)[0]
+
     def _confirm(self, encoding: Encoding, table: Table, rows: Array, outputs: Array) -> None:
         def again(places: Array) -> Array:
             return output(self.transformer, encoding.raw(table, rows[places]))
 
         if not getattr(self.transformer, "reads_rows_alone", False):
-            batches.confirm(again, outputs, name_of(self.transformer))
+            batches.confirm(again, outputs, self.name)
 
     def _scaled(self, outputs: Array) -> Array:
         if outputs.shape[1] != len(self.centers):
             raise ValueError(
-                f"{name_of(self.transformer)} gave {outputs.shape[1]} features for these rows, and "
+                f"{self.name} gave {outputs.shape[1]} features for these rows, and "
                 f"{len(self.centers)} for others. It must always give the same number."
             )
         return self.with_intercept((outputs - self.centers) / self.scales)
@@ -126,11 +255,11 @@ def fit(transformer: Any, rows: PriorRows, standardize: bool, intercept: bool) -
     copy = unfitted(transformer, rows)
     inspection.warn_if_frozen(copy, name_of(copy))
     if not len(rows):
-        return Transformed(copy, np.zeros(0), np.zeros(0), intercept, None)
+        return Transformed(name_of(copy), np.zeros(0), np.zeros(0), intercept, None, copy)
     copy, outputs = fitted(transformer, rows)
     width = outputs.shape[1]
     centers, scales = scaling(outputs) if standardize else (np.zeros(width), np.ones(width))
-    return Transformed(copy, centers, scales, intercept, rows, outputs)
+    return Transformed(name_of(copy), centers, scales, intercept, rows, copy, first_output=outputs)
 
 
 def unfitted(transformer: Any, rows: PriorRows) -> Any:
@@ -162,11 +291,8 @@ def fitted(transformer: Any, rows: PriorRows) -> tuple[Any, Array]:
 def reads_labels(transformer: Any, rows: PriorRows, features: FeatureMap) -> bool:
     """Whether a transformer fails without the labels, or then gives other `features`."""
     assert isinstance(features, Transformed) and features.first_output is not None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return not np.allclose(_fitted(transformer, rows, None)[1], features.first_output)
-    except Exception:  # it is the user's code
-        return True
+    known = features.first_output
+    return not inspection.attempt(lambda: np.allclose(_fitted(transformer, rows, None)[1], known))
 
 
 def warn_of_recoding(name: str, classes: Sequence[Any], error: Exception) -> None:
@@ -200,11 +326,9 @@ def repeats(transformer: Any, encoding: Encoding, table: Table, outputs: Array) 
 
 
 def _attempt(transformer: Any, encoding: Encoding, table: Table) -> Array | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return output(transformer, encoding.raw(table, np.arange(len(table))))
-    except Exception:  # it is unfitted, for other rows or for another scikit-learn
-        return None
+    return inspection.attempt(
+        lambda: output(transformer, encoding.raw(table, np.arange(len(table))))
+    )
 
 
 def reads_text(estimator: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gibbsbound import arguments
-from gibbsbound.arrays import Array, digest, freeze
+from gibbsbound.arrays import Array, Frozen, digest
 from gibbsbound.features import FeatureMap
 from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
@@ -17,7 +17,7 @@ SHOWN_VALUES = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Gaussian:
+class Gaussian(Frozen):
     """A Gaussian prior, N(0, I) by default. It must be chosen without looking at the rows.
 
     Parameters
@@ -46,7 +46,7 @@ class Gaussian:
             if value.ndim > most or not np.all(np.abs(value) < 1e100):
                 raise ValueError(f"The prior's {name} must be finite, with at most {most} axes.")
             object.__setattr__(self, name, value)
-        freeze(self)
+        super().__post_init__()
         self._factor()
 
     def __eq__(self, other: object) -> bool:

@@ -11,7 +11,8 @@ from gibbsbound.bounds.statements import Forecast
 from gibbsbound.features import FeatureMap
 from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
-from gibbsbound.priors import consensus, layered, logistic, ridge
+from gibbsbound.priors import consensus, logistic, ridge
+from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables.outcomes import Continuous, margins
 from gibbsbound.tables.rows import PriorRows
 
@@ -21,6 +22,9 @@ KL_FOR_A_PARAMETER = 0.15  # each time that the rows grow by a factor of e
 MOST_ROWS = 50_000
 MOST_ROWS_HELD_OUT = 6  # for each prior row
 SHIFTS = np.linspace(-4, 8, 49)  # of a class's log odds, among which one meets its target
+
+LEARNT_ROW_BETA = 3.0  # in the loss's `unit`, at which the prior rows' draw is taken
+LEARNT_WIDTH = 0.3  # of that posterior's steps
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Learned:
     def fit(self, rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
         """Return a narrow Gaussian around a fit to the prior rows."""
         if not features.scorer.is_linear:
-            return layered.around_a_draw(rows, features, loss)
+            return _around_a_draw(rows, features, loss)
         matrix, costs = features.left_out(rows), loss.class_costs(rows.classes)
         if loss.regression:
             outcome = loss.outcome(rows, rows.encoding.standardizes)
@@ -86,6 +90,29 @@ class Learned:
             return prior
         own_fit = prior.mean if blended is None else blended
         return replace(prior, forecast=replace(forecast, own_fit=own_fit))
+
+
+def _around_a_draw(rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentPrior:
+    """Return a narrow Gaussian round the best of some Gibbs draws on the prior rows.
+
+    Draws from different modes have no useful mean, so only one of them is used.
+    """
+    # Imported here, so that naming a prior does not load Numba.
+    from gibbsbound.kernels import choosing, explorer, space
+
+    zeros, rng = np.zeros(features.size), stream(rows.seed, Purpose.LEARNING)
+    widths = zeros + features.scorer.usual_widths(loss.regression)
+    # A mean that is not 0 keeps the axes unturned, so that each step is that of one coefficient.
+    start = LatentPrior(1e-9 * widths, widths, zeros)
+    outcome = loss.outcome(rows, rows.encoding.standardizes)
+    sample = explorer.Sample(
+        features.left_out(rows).__getitem__, rows.targets, rows.loss_weights(outcome.costs), loss,
+        outcome, rows.units, features.scorer,
+    )  # fmt: skip
+    beta = LEARNT_ROW_BETA * rows.units
+    pilot = space.cooled(choosing.choose(sample, start), 16, beta, rng, rows.threads)[0]
+    best = start.coefficients(pilot.walkers.positions[pilot.walkers.totals.argmin()])
+    return LatentPrior(best, LEARNT_WIDTH * pilot.tuner.record()[-1] * widths, zeros)
 
 
 def _blend(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound import limits, notices
+from gibbsbound import arguments, limits, notices
 from gibbsbound.bounds import classical
 from gibbsbound.bounds.statements import Rate
 from gibbsbound.losses.classification import ZeroOne
@@ -89,8 +89,7 @@ def exact_sweep(
     """Count every hypothesis of a finite class."""
     if not model.finite:
         raise ValueError("sweep needs a finite class: give a list, or search with mdl or srm.")
-    if test is not None and not (isinstance(test, tuple) and len(test) == 2):
-        raise ValueError("test must be a pair (X, y) of rows that are not in the sample.")
+    arguments.rows("test", test, 2)
     found, shared = entries(X, y, model, options, **settings)
     lengths, errors = [], []
     makers: list[Callable[[], Hypothesis]] = []

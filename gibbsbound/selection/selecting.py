@@ -13,13 +13,12 @@ from gibbsbound.bounds import classical
 from gibbsbound.certificates import printing
 from gibbsbound.certificates.predictors import Single
 from gibbsbound.engine import plans
-from gibbsbound.models.classes import HypothesisClass
+from gibbsbound.models.base import HypothesisClass
 from gibbsbound.models.countable import CountableClass
-from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.models.mixtures import Mixture, Model
 from gibbsbound.selection import enumeration
 from gibbsbound.selection.selection import Rule, Selection
-from gibbsbound.streams import Purpose, stream
+from gibbsbound.streams import Purpose
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
 from gibbsbound.tables import labels
@@ -153,8 +152,7 @@ def srm(
     options = Options(
         seed, effort, prior_rows, n_jobs, executor, progress, groups=groups, strict=strict
     )
-    if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
-        raise ValueError("validation must be a pair (X, y) of rows that are not in the sample.")
+    arguments.rows("validation", validation, 2)
     if isinstance(classes, CountableClass):
         options.refuse_unless_sampled(classes)
         selection = _search(X, y, classes, "srm", delta, budget, validation, options)
@@ -203,10 +201,8 @@ def _minimiser(study: Study, index: int, delta: float) -> tuple[Single, float]:
     plan = plans.for_certificate(
         scouted.survey, scouted.target, beta, SEARCH_EFFORT * study.effort, 32
     )
-    pool = study.anneal(scouted, plan, f"searching {candidate.name}", Purpose.SEARCH, index)
-    rng = stream(problem.seed, Purpose.COEFFICIENTS, index)
-    best = scouted.frame.coefficients(pool.positions[[pool.risks.argmin()]], rng)
-    ensemble = Ensemble(problem.design(candidate.features), best, np.ones(1), problem.outcome)
+    pool = study.anneal(scouted, plan, Purpose.SEARCH, index)
+    ensemble = problem.ensemble(candidate.features, pool.particles[[pool.risks.argmin()]])
     risk = float(ensemble.strict().errors(problem.rows)[0])
     share = delta * math.exp(candidate.log_weight)
     bound = classical.vc(risk, problem.m, share, dimension=candidate.features.size)

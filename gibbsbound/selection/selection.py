@@ -1,7 +1,7 @@
 """One classifier chosen by MDL or SRM, with those that it was chosen from."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from gibbsbound import plots
 from gibbsbound.arrays import Array
 from gibbsbound.certificates.predictors import Single
-from gibbsbound.certificates.scope import Scope
+from gibbsbound.certificates.statements import ProvenError, Scope
 from gibbsbound.display import Summarised, Summary, confidence, upward
 from gibbsbound.models.countable import Hypothesis
 from gibbsbound.studies.result import Result
@@ -34,7 +34,7 @@ class Rule(Summarised):
     hypothesis: Hypothesis
     classes: labels.Classes
     bound: float
-    scope: Scope | None = field(default=None, metadata={"saved": False})
+    scope: Scope | None = None
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -98,7 +98,11 @@ class Selection(Result):
 
     def __post_init__(self) -> None:
         scope = Scope(self.delta, self.m, self.grouped, self.caveats)
-        candidates = tuple(replace(candidate, scope=scope) for candidate in self.candidates)
+        errors = (ProvenError("single", "error", each.bound or 1.0) for each in self.candidates)
+        pairs = zip(self.candidates, errors, strict=True)
+        candidates = tuple(
+            replace(each, scope=replace(scope, error=error)) for each, error in pairs
+        )
         object.__setattr__(self, "candidates", candidates)
         super().__post_init__()
 

@@ -1,22 +1,31 @@
 """From the manifest of an older saved format to the present one."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
-FORMAT_VERSION = 4
+import numpy as np
 
-Fields = dict[str, Any]  # as they stand in the manifest
+from gibbsbound.arrays import Array
+
+FORMAT_VERSION = 5
+
+Fields = dict[str, Any]  # as they stand in the manifest, but with each array in its place
 
 
-def migrated(node: Any, version: int) -> Any:
+def migrated(node: Any, arrays: Mapping[str, Array], version: int) -> Any:
     """Return the manifest of an older format as the present one would have written it."""
     if isinstance(node, list):
-        return [migrated(item, version) for item in node]
+        return [migrated(item, arrays, version) for item in node]
+    if isinstance(node, dict) and "array" in node:
+        return arrays[node["array"]]
     if isinstance(node, dict) and "mapping" in node:  # format 1
         return {"pairs": [list(pair) for pair in node["mapping"].items()]}
     if not (isinstance(node, dict) and "fields" in node):
         return node
-    tag, fields = node["type"], {key: migrated(v, version) for key, v in node["fields"].items()}
+    tag, fields = (
+        node["type"],
+        {key: migrated(v, arrays, version) for key, v in node["fields"].items()},
+    )
     for step in range(version, FORMAT_VERSION):
         tag = MIGRATIONS[step](tag, fields)
     return _node(tag, **fields)
@@ -82,8 +91,48 @@ def _from_format_3(tag: str, fields: Fields) -> str:
     return tag
 
 
-MIGRATIONS: dict[int, Callable[[str, Fields], str]] = {
-    1: _from_format_1,
-    2: _from_format_2,
-    3: _from_format_3,
-}
+def _from_format_4(tag: str, fields: Fields) -> str:
+    """Format 4 had two kinds of path and of draws, and a certificate's assessment spread out."""
+    if tag == "certificate":
+        _gather_assessment(fields)
+    elif tag == "assessment":
+        fields["class_errors_by_row"] = fields.pop("row_errors")
+    elif tag == "draws":
+        names = "direction_r_hats acceptance swap_rates round_trips risk_ceilings rounding budget"
+        record = {name: fields.pop(name, None) for name in names.split()}
+        record["directions"] = "coefficients" if fields.get("probes") is None else "predictions"
+        fields["mixing"] = _node("mixing", betas=fields["betas"], risks=fields["risks"], **record)
+    elif tag == "transformer":
+        fields["probe"] = [fields.pop(name) for name in ("encoding", "probe", "outputs")]
+    elif tag == "particles":
+        fields["assessment"]["fields"]["brier_statistics"] = fields.pop("brier_statistics")
+        fields["measure"], _ = fields.pop("log_masses"), fields.pop("on_subsets")
+    elif tag in ("path", "certified-path"):
+        rows = {name: fields.pop(name) for name in ("baseline", "class_counts") if name in fields}
+        for part, density in zip(fields["parts"], fields.pop("densities"), strict=True):
+            part["fields"]["density"] = density
+            if rows:
+                part["fields"]["assessment"]["fields"] |= rows
+    return {"particles": "draws", "certified-path": "path"}.get(tag, tag)
+
+
+def _gather_assessment(fields: Fields) -> None:
+    risks, statistics = fields.pop("risks"), fields.pop("statistics", None)
+    names = {name: name for name in ("baseline", "class_counts", "unclipped_error")}
+    names |= {f"particle_{n}": n for n in ("class_errors", "errors_by_row", "unclipped_errors")}
+    names["particle_row_errors"] = "class_errors_by_row"
+    known = {new: fields.pop(old) for old, new in names.items() if old in fields}
+    if len(risks) == 1 and known.get("unclipped_error") is not None:
+        known.setdefault("unclipped_errors", np.array([known["unclipped_error"]]))
+    statistics = risks[:, None] if statistics is None else statistics
+    fields["assessment"] = _node("assessment", statistics=statistics, **known)
+
+    rate = fields["statement"]["fields"]
+    rate = rate["parts"][0]["fields"] if "parts" in rate else rate
+    fields["held_out"] = bool(fields.get("held_out") or rate.get("held_out"))
+    # The Brier score was a claim, and then the only one.
+    if (proven := fields.get("proven")) and proven[0]["fields"]["claim"]["type"] == "brier":
+        fields["brier_bound"], fields["proven"] = proven[0]["fields"]["figure"], []
+
+
+MIGRATIONS = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3, 4: _from_format_4}

@@ -8,7 +8,6 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -51,8 +50,8 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     output.write(path, content + SEAL + hashlib.sha256(content).digest(), output.RESULT)
 
 
-def load(path: str | os.PathLike[str], transformers: Sequence[Any]) -> Any:
-    """Read a result, building none but the registry's types."""
+def load(path: str | os.PathLike[str], supplied: Any) -> Any:
+    """Read a result, building none but the types that have a form."""
     content = Path(path).read_bytes()
     foreign = ValueError(f"{path} is not a gibbsbound result. Name a file that `save` wrote.")
     damaged = ValueError(f"{path} is truncated or damaged. Restore it, or run the study again.")
@@ -81,8 +80,8 @@ def load(path: str | os.PathLike[str], transformers: Sequence[Any]) -> Any:
     if attributes.get("checksum") != _checksum(arrays):
         raise damaged
     try:
-        manifest = migrations.migrated(json.loads(arrays["manifest"].tobytes()), version)
-        return trees.decode(manifest, arrays, transformers)
+        manifest = migrations.migrated(json.loads(arrays["manifest"].tobytes()), arrays, version)
+        return trees.decode(manifest, arrays, supplied)
     except trees.NotRestored as error:
         raise ValueError(*error.args) from None
     except (KeyError, TypeError, ValueError) as error:

@@ -1,20 +1,13 @@
 """A tree of dataclasses as JSON and named arrays, with no pickles."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.storage import forms, values
-
-
-@dataclasses.dataclass(frozen=True)
-class Supplied:
-    """A function that `load` was given, as distinct from a transformer."""
-
-    function: Any
 
 
 class NotRestored(Exception):
@@ -24,15 +17,17 @@ class NotRestored(Exception):
 def encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
     """Return a value as JSON holds it, and add its arrays to `arrays`."""
     if isinstance(value, np.ndarray):
+        if (key := next((key for key in arrays if arrays[key] is value), None)) is not None:
+            return {"array": key}  # two fields share it
         key = f"{name}_{len(arrays)}"
         # netCDF has no booleans and no half floats.
         arrays[key] = value.astype(np.float32) if value.dtype in (bool, np.float16) else value
         return {"array": key}
     if dataclasses.is_dataclass(value):
-        value = forms.storable(value)
-        tag, kind = forms.tag_of(type(value))
-        names = [f.name for f in dataclasses.fields(kind) if f.metadata.get("saved", True)]
-        return {"type": tag, "fields": {k: encode(getattr(value, k), arrays, k) for k in names}}
+        value = value.stored() if hasattr(value, "stored") else value
+        tag = forms.tag_of(type(value))
+        pairs = forms.attributes(tag).items()
+        return {"type": tag, "fields": {k: encode(getattr(value, a), arrays, k) for k, a in pairs}}
     if isinstance(value, Mapping):
         return {"pairs": [encode(pair, arrays, name) for pair in value.items()]}
     if isinstance(value, tuple | list):
@@ -40,11 +35,11 @@ def encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
     return values.encode(value)
 
 
-def decode(node: Any, arrays: Mapping[str, Array], transformers: Sequence[Any] = ()) -> Any:
-    """Invert `encode`, building none but the registry's types."""
+def decode(node: Any, arrays: Mapping[str, Array], supplied: Any = None) -> Any:
+    """Invert `encode`, building none but the types that have a form, with any `supplied` code."""
 
     def inner(item: Any) -> Any:
-        return decode(item, arrays, transformers)
+        return decode(item, arrays, supplied)
 
     match node:
         case list():
@@ -56,9 +51,10 @@ def decode(node: Any, arrays: Mapping[str, Array], transformers: Sequence[Any] =
         case {"pairs": pairs}:
             return dict(map(inner, pairs))
         case {"type": tag, "fields": fields}:
-            built = forms.type_of(tag)(**{key: inner(item) for key, item in fields.items()})
+            names = forms.attributes(tag)
+            built = forms.type_of(tag)(**{names[key]: inner(item) for key, item in fields.items()})
             try:
-                return built.restored(transformers) if hasattr(built, "restored") else built
+                return built.restored(supplied) if hasattr(built, "restored") else built
             except ValueError as error:
                 raise NotRestored(*error.args) from error
     return node

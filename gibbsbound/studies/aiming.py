@@ -33,7 +33,7 @@ def _bisect(study: Study, statement: ByClass, beta: float | None, caution: float
     aims, costs, best = np.array(statement.targets), np.array(statement.costs), None
     for stride in (*STRIDES, 0.0):
         scouted = study.scout(
-            statement.score, beta, statement=statement, costs=costs, caution=caution
+            statement.score, beta, statement=statement, costs=tuple(costs.tolist()), caution=caution
         )
         best = scouted if best is None or scouted.score < best.score else best
         missed = _class_bounds(study, statement, scouted) > SAFETY * aims

@@ -28,7 +28,7 @@ class Ordering:
     order: Array
     copies: Array | None = None
 
-    def sample(self, features: FeatureMap, costs: Array | None) -> Sample:
+    def sample(self, features: FeatureMap, costs: tuple[float, ...] | None) -> Sample:
         """Return the rows to sample on, with these `costs` for the classes' errors."""
         problem, rows, design = self.problem, self.problem.rows, self.problem.design(features)
         weights = rows.loss_weights(problem.outcome.costs if costs is None else costs)

@@ -10,9 +10,9 @@ import numpy as np
 from gibbsbound import arguments, limits, notices
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Forecast, Statement
-from gibbsbound.features import FeatureMap
+from gibbsbound.features import Design, FeatureMap
 from gibbsbound.losses.base import Loss, Terms
-from gibbsbound.models.design import Design
+from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.streams import fresh_seed
 from gibbsbound.tables import audit, dependence, drift, encoding, labels, split
 from gibbsbound.tables.outcomes import Continuous, Outcome, is_constant
@@ -83,6 +83,15 @@ class Problem:
         )  # fmt: skip
         return self.loss.statement(terms)
 
+    def ensemble(
+        self, features: FeatureMap, coefficients: Array, weights: Array | None = None
+    ) -> Ensemble:
+        """Return some predictors on these features, by default with equal weights."""
+        even = np.full(len(coefficients), 1 / len(coefficients))
+        return Ensemble(
+            self.design(features), coefficients, even if weights is None else weights, self.outcome
+        )
+
     def design(self, features: FeatureMap) -> Design:
         """Return the way from the table to some features."""
         return Design(self.encoding, features)
@@ -100,11 +109,7 @@ class Problem:
 
     def other_rows(self, pair: Any, name: str) -> Rows | None:
         """Read a test or validation set now, before a long run."""
-        if pair is None:
-            return None
-        if not (isinstance(pair, tuple) and len(pair) in (2, 3)):
-            raise ValueError(f"{name} must be a pair (X, y) of rows that are not in the sample.")
-        return labelled(self.encoding, self.outcome, *pair)
+        return arguments.rows(name, pair) and labelled(self.encoding, self.outcome, *pair)
 
     def shared(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Return the fields that every result has."""

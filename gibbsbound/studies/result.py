@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.display import Summarised
-from gibbsbound.features import FeatureMap
+from gibbsbound.features import Design, FeatureMap
 from gibbsbound.losses.base import Loss
-from gibbsbound.models.design import Design
 from gibbsbound.storage import netcdf
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.labels import Classes
 from gibbsbound.tables.outcomes import Continuous, Outcome
+from gibbsbound.tables.rows import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +41,7 @@ class Settings(Mapping[str, Any]):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Summarised):
+class Result(Summarised, Frozen):
     """The outcome of a study.
 
     Attributes
@@ -76,10 +76,12 @@ class Result(Summarised):
     clipped_share: float | None = None  # of a regression's targets, outside its range
     prior_read_labels: bool = True  # or else the prior rows only gave scales and features
     order: Array | None = None  # of all the rows: see `Rows.order`
+    fingerprint: str = ""  # of the table, if a bound is proven
+    energy_costs: tuple[float, ...] | None = None  # the classes' weights in the run, if aimed
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "settings", Settings(self.settings))
-        freeze(self)
+        super().__post_init__()
 
     @property
     def classes(self) -> Classes:
@@ -109,6 +111,10 @@ class Result(Summarised):
     def _shared(self) -> dict[str, Any]:
         """Return the fields that a result derived from this one inherits."""
         return {name: getattr(self, name) for name in Result.__dataclass_fields__}
+
+    def _energy_weights(self, rows: Rows) -> Array | None:
+        """Return each row's weight in the mean loss that was sampled."""
+        return rows.loss_weights(self.energy_costs or self.outcome.costs)
 
     def _feature_map(self) -> FeatureMap:
         if not hasattr(self, "features"):

@@ -44,7 +44,7 @@ class Scouted:
     survey: Survey
     target: Target
     frame: Frame
-    costs: Array | None  # of the classes' errors in the energy, if not the loss's own
+    costs: tuple[float, ...] | None  # the classes' weights, if not the loss's own
     beta: float
     score: float = 0.0
 
@@ -120,7 +120,7 @@ class Study:
         goal: float | Score,
         *,
         statement: Statement | None = None,
-        costs: Array | None = None,
+        costs: tuple[float, ...] | None = None,
         caution: float = 0.0,
         overshoot: float = 1.0,
     ) -> Scouted:
@@ -167,11 +167,17 @@ class Study:
 
         return min(map(best_of, range(len(self.candidates))), key=lambda scouted: scouted.score)
 
-    def anneal(self, scouted: Scouted, plan: Plan, label: str, *stream_key: Any) -> Pool:
-        """Carry out a plan. Its runs get the plan, fresh streams and the rows, and no more."""
-        runs = annealing.runs(plan, scouted.target, self.problem.seed, *stream_key)
-        self.runner.finish(runs, scouted.target, label)
-        return Pool.of(runs)
+    def anneal(self, scouted: Scouted, plan: Plan, purpose: Purpose, *indices: int) -> Pool:
+        """Carry out a plan, and return its particles as coefficients.
+
+        The runs get that plan, fresh streams and the rows, and nothing else.
+        """
+        seed, name = self.problem.seed, self.candidates[scouted.index].name
+        runs = annealing.runs(plan, scouted.target, seed, purpose, *indices)
+        task = "searching" if purpose == Purpose.SEARCH else "certifying"
+        self.runner.finish(runs, scouted.target, f"{task} {name}")
+        pool, rng = Pool.of(runs), stream(seed, Purpose.COEFFICIENTS, *indices)
+        return replace(pool, particles=scouted.frame.coefficients(pool.particles, rng))
 
     def shared(self) -> dict[str, Any]:
         """Return the fields that every result has, with those that a result of draws reads."""

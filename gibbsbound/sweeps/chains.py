@@ -2,65 +2,60 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.bounds.reweighting import DensityOfStates
-from gibbsbound.engine import ladders, reweighting
+from gibbsbound.engine import ladders
 from gibbsbound.engine.loops import Record
-from gibbsbound.engine.target import Target
 from gibbsbound.engine.tempering import Chain, Ladder
-from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
 from gibbsbound.sweeps.ceiling import risk_ceilings
-from gibbsbound.sweeps.draws import PROBES, Draws, predictions, split_r_hat
+from gibbsbound.sweeps.mixing import PROBES, Mixing, predictions, split_r_hat
 
 RECOUNTED_RUNGS, RECOUNTED_DRAWS = 5, 12
 
 
-def run(
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """What finished chains on one class recorded."""
+
+    ladder: Ladder
+    records: Sequence[Record]
+    coefficients: Array  # (chain, draw, one of the coldest rungs[, class], feature)
+    probes: Array | None  # see `Draws`
+    mixing: Mixing
+
+
+def temper(
     study: Study,
     scouted: Scouted,
     ladder: Ladder,
     number: int,
-    needed: Callable[[Draws, Ladder, list[Record]], float] = lambda *_: math.inf,
-) -> tuple[Draws, Ladder, list[Record]]:
+    needed: Callable[[Chains], float] = lambda _: math.inf,
+) -> Chains:
     """Run independent chains on one class.
 
     Unless effort was cut, they go on while they disagree on a rung up to the β that is `needed`.
     """
-    seed, target, index = study.problem.seed, scouted.target, scouted.index
-    name = study.candidates[index].name
+    seed, target, index, first = study.problem.seed, scouted.target, scouted.index, ladder
     chains = [Chain(ladder, target, stream(seed, Purpose.CHAIN, index, n)) for n in range(number)]
-    first = ladder
-
     while True:
-        study.runner.finish(chains, target, f"sampling {name}")
-        records = [chain.record for chain in chains]
-        draws = _draws(study, scouted, ladder, records)
-        if study.effort < 1 or not (unmixed := draws.unmixed()).any():
-            return draws, ladder, records
-        unmixed &= np.append(0, ladder.rungs[:-1]) < needed(draws, ladder, records)
+        study.runner.finish(chains, target, f"sampling {study.candidates[index].name}")
+        finished = _gathered(study, scouted, ladder, [chain.record for chain in chains])
+        if study.effort < 1 or not (unmixed := finished.mixing.unmixed()).any():
+            return finished
+        unmixed &= np.append(0, ladder.rungs[:-1]) < needed(finished)
         if not unmixed.any():
-            return draws, ladder, records
-        longer = ladders.extension(scouted.survey, ladder, unmixed, _acceptance(ladder, records))
+            return finished
+        longer = ladders.extension(
+            scouted.survey, ladder, unmixed, _acceptance(ladder, finished.records)
+        )
         if not ladders.affordable(target, longer, first, number, study.effort):
-            return replace(draws, budget=ladder.rounds), ladder, records
+            return replace(finished, mixing=replace(finished.mixing, budget=ladder.rounds))
         ladder, chains = longer, [chain.continued(longer, target) for chain in chains]
-
-
-def density(
-    study: Study, target: Target, ladder: Ladder, records: Sequence[Record]
-) -> DensityOfStates:
-    """Reweight what the chains recorded, for the evidence at Bayes's β or else the coldest."""
-    likelihood, rng = study.problem.loss.likelihood(2), stream(study.problem.seed, Purpose.ANCHOR)
-    wanted = math.inf if likelihood is None or likelihood.noise_name else study.problem.m
-    return study.runner.call(
-        lambda: reweighting.density(target, ladder, records, wanted, rng), math.inf
-    )
 
 
 def _acceptance(ladder: Ladder, records: Sequence[Record]) -> Array:
@@ -82,15 +77,16 @@ def _rounding(
     draws = np.unique(np.linspace(0, risks.shape[1] - 1, RECOUNTED_DRAWS).astype(int))
     some, counted = coefficients[0, draws][:, rungs], risks[0, draws][:, rungs]
     flat = some.reshape(counted.size, *some.shape[2:])
-    design, weights = problem.design(study.candidates[index].features), problem.rows.weights()
-    ensemble = Ensemble(design, flat, np.ones(len(flat)), problem.outcome)
-    exact = ensemble.mean(problem.rows, problem.loss.values, weights).reshape(counted.shape)
+    ensemble = problem.ensemble(study.candidates[index].features, flat)
+    exact = ensemble.mean(problem.rows, problem.loss.values, problem.rows.weights()).reshape(
+        counted.shape
+    )
     return np.interp(
         betas, betas[rungs], betas[rungs] * np.sqrt(np.mean((exact - counted) ** 2, 0))
     )
 
 
-def _draws(study: Study, scouted: Scouted, ladder: Ladder, records: Sequence[Record]) -> Draws:
+def _gathered(study: Study, scouted: Scouted, ladder: Ladder, records: Sequence[Record]) -> Chains:
     index, target = scouted.index, scouted.target
     candidate = study.candidates[index]
     positions: Array = np.array([record.kept_positions for record in records])
@@ -109,15 +105,10 @@ def _draws(study: Study, scouted: Scouted, ladder: Ladder, records: Sequence[Rec
     risks = np.array([record.kept_totals for record in records]) / target.weight()
     # The even pairs are offered a swap in the even rounds, and the odd pairs in the odd ones.
     offers = (ladder.rounds + 1 - np.arange(len(ladder.rungs) - 1) % 2) // 2
-    return Draws(
-        name=candidate.name,
-        log_weight=candidate.log_weight,
-        features=candidate.features.witnessed(coefficients),
-        prior=candidate.law,
+    mixing = Mixing(
         betas=ladder.rungs,
         risks=risks,
-        coefficients=coefficients,
-        probes=probes,
+        directions="coefficients" if probes is None else "predictions",
         direction_r_hats=split_r_hat(positions).max(axis=-1),
         acceptance=_acceptance(ladder, records).mean(axis=1),
         swap_rates=np.mean([record.swaps for record in records], axis=0) / np.maximum(offers, 1),
@@ -127,3 +118,5 @@ def _draws(study: Study, scouted: Scouted, ladder: Ladder, records: Sequence[Rec
             lambda: risk_ceilings(study.problem, candidate, ladder.rungs), target.cost()
         ),
     )
+
+    return Chains(ladder, records, coefficients, probes, mixing)

@@ -112,7 +112,7 @@ class Curve(Result):
     statement: Statement  # what `certify` would state
     estimated: str  # the name of the bound that is estimated
     c: float | None  # Catoni's constant, for that
-    own_bound: OwnBound | None = field(default=None, metadata={"saved": False})
+    own_bound: OwnBound | None = None
     own_bounds: Array | None = None  # its β, values and errors, for a file that holds no code
 
     def __post_init__(self) -> None:
@@ -157,13 +157,8 @@ class Curve(Result):
 
     @cached_property
     def best(self) -> Point:
-        """The point with the least estimated bound."""
-
-        def bound(beta: float) -> float:
-            _, risks, kls = self.density.replicates(beta, rows=1)
-            return self._bound(beta, self._statistics(beta, risks), kls)[0]
-
-        return self.at(self.least(bound))
+        """The point with the least bound, or under ``miss_at_most`` the best proven for that."""
+        return self.at(self.least(self._objective))
 
     @property
     def turned(self) -> bool:
@@ -279,6 +274,11 @@ class Curve(Result):
         merged = DensityOfStates.exact(self.density.risks, self.density.log_masses[0], 0.0)
         return plots.density_of_states(merged.risks, merged.log_masses[0], (ax, label, style))
 
+    def _objective(self, beta: float) -> float:
+        """Return what `best` minimises."""
+        _, risks, kls = self.density.replicates(beta, rows=1)
+        return self._bound(beta, self._statistics(beta, risks), kls)[0]
+
     def _statistics(self, beta: float, risks: Array) -> Array:
         """Return the statement's statistics, for the same replicates as the `risks`."""
         return np.minimum(risks, 1.0)[:, None]
@@ -314,32 +314,3 @@ class Curve(Result):
         if not self.beta_max:
             raise ValueError("This sweep has only beta = 0 to plot; use a larger beta_max.")
         return self.table().iloc[1:]
-
-    def _best_table(self) -> list[tuple[str, ...]]:
-        best, figure = self.best, ".4f" if self.classes else ".4g"
-        rows = [("empirical risk", "empirical_risk", figure)]
-        rows += [(f"empirical {self.outcome.measure}", "empirical_error", figure)] * (
-            not self.loss.is_error
-        )
-        rows += [("KL (nats)", "kl", ".2f"), ("log Z", "log_z", ".2f")]
-        rows += [("estimated bound" + " (clipped)" * (not self.classes), "bound_estimate", figure)]
-        errors = {
-            "held-out error": best.test_error,
-            "clipped held-out error": best.clipped_test_error,
-        }
-        held_out = [
-            (text, f"{own:{figure}}", "") for text, own in errors.items() if own is not None
-        ]
-        return [
-            ("at the best beta", "value", "standard error"),
-            ("beta", f"{best.beta:.4g}", ""),
-            *(
-                (text, *(format(getattr(best, name + end), layout) for end in ("", "_se")))
-                for text, name, layout in rows
-            ),
-            *held_out,
-        ]
-
-    def _edge_note(self) -> list[str]:
-        note = "The bound has not clearly turned by the coldest beta; a colder one may be better."
-        return [] if self.turned else [note]

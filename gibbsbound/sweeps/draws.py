@@ -1,61 +1,88 @@
-"""What the chains of one class returned, and whether it can be trusted."""
+"""The weighted draws of one class, from which a `Path` reads every β."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array, blocks, freeze, log_sum_exp, normalized, systematic
-from gibbsbound.bounds.reweighting import FEWEST_DRAWS, DensityOfStates
-from gibbsbound.features import FeatureMap, OneOf, SideBySide
+from gibbsbound.arrays import Array, Frozen, blocks, log_sum_exp, normalized, systematic
+from gibbsbound.bounds.particles import Run
+from gibbsbound.bounds.reweighting import DensityOfStates
+from gibbsbound.certificates.assessment import Assessment
+from gibbsbound.features import FeatureMap
 from gibbsbound.kernels.latent import LatentPrior
-from gibbsbound.models.polynomial import Monomials
-from gibbsbound.models.scorers import Scorer
+from gibbsbound.sweeps.mixing import Mixing, predictions
 
-RISK_R_HAT = 1.05
-DIRECTION_R_HAT = 1.1  # looser, because it is the worst of many
-LEAST_SWAP_RATE = 0.05
-LEAST_ACCEPTANCE = 0.01
-ENOUGH_TRIPS = 50
-MOST_ROUNDING = 0.5  # nats of an energy, beyond which the draws are of another distribution
-PROBES = 12  # rows on which the predictions of a class that is not linear are diagnosed
+DROPPED_SHARE = 0.01  # of a posterior's weight, whose loss from a certificate adds 0.01 nats
+MOST_MEMBERS = 1024
+LARGEST_ERROR = 1.0  # of log Z, in nats. Beyond it one run dominates, and the scatter says little
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Rungs:
-    """What independent chains or runs kept of one class, at each of some β."""
+class Draws(Frozen):
+    """What independent chains kept on their rungs, or independent runs at their stages.
+
+    Tempering leaves its `mixing`. Annealing leaves a `measure` and an `assessment`, which prove
+    bounds.
+    """
 
     name: str
-    log_weight: float
+    log_weight: float  # of the class
     features: FeatureMap
     betas: Array
     risks: Array  # (chain, draw, rung)
-    coefficients: Array  # (chain, draw, one of the coldest rungs[, class], feature)
+    coefficients: Array  # (chain, draw, rung[, class], feature)
+    density: DensityOfStates
     # The errors are measured on one draw in every `stride`. Both are (chain, draw, rung, quantity).
     stride: int = 1
     statistics: Array | None = None
     test_errors: Array | None = None
     prior: LatentPrior | None = None  # a file of format 1 or 2 has none
-    probes: Array | None = None  # their features
+    probes: Array | None = None  # the features of some rows, if the class is not linear
+    mixing: Mixing | None = None
+    measure: Array | None = None  # log μ_i, without the class's weight
+    assessment: Assessment | None = None  # of the draws, in their flat order
 
-    def __post_init__(self) -> None:
-        freeze(self)
+    @cached_property
+    def log_masses(self) -> Array:
+        """The log of the prior mass that each draw stands for, up to a constant."""
+        if self.measure is not None:
+            return self.measure
+        log_z = np.array([self.density.log_z(beta) for beta in self.betas])
+        risks, places = np.unique(self.risks, return_inverse=True)
+        parts = (
+            -np.outer(risks[block], self.betas) - log_z for block in blocks(len(risks), len(log_z))
+        )
+        return -np.concatenate(list(map(log_sum_exp, parts)))[places].reshape(self.risks.shape)
 
-    def faults(self) -> list[tuple[float, str]]:
-        """Return each reason for distrust, with the hottest β that it shows at."""
-        raise NotImplementedError
+    @cached_property
+    def faults(self) -> tuple[tuple[float, str], ...]:
+        """Each reason for distrust, with the hottest β that it shows at."""
+        if self.mixing:
+            return *self.mixing.faults(), *self.density.faults
+        for beta in () if self.density.faults else self.betas.tolist():
+            if (error := self.density.at(beta).log_z_se) > LARGEST_ERROR:
+                fault = (
+                    f"the runs disagree (log Z has an error of {error:.1f} at beta = {beta:.4g})"
+                )
+                return ((beta, fault),)
+        return self.density.faults
 
-    def rounding_at(self, beta: float) -> float:
+    @property
+    def flat(self) -> Array:
+        """The coefficients, with one axis for all the draws."""
+        return self.coefficients.reshape(-1, *self.coefficients.shape[3:])
+
+    def rounding(self, beta: float) -> float:
         """Return the nats by which float32 may have moved log Z(β)."""
-        return 0.0
+        nats = self.mixing.rounding if self.mixing else None
+        return 0.0 if nats is None else float(np.interp(beta, self.betas, nats))
 
-    def log_mixture(self, density: DensityOfStates) -> Array:
-        """Return each draw's log density under all the rungs together, relative to the prior."""
-        raise NotImplementedError
-
-    def means(self, values: Array, log_weights: Array, replicates: int) -> Array:
-        """Return the weighted mean of measured draws' values, and then without each batch."""
+    def means(self, values: Array, beta: float, replicates: int) -> Array:
+        """Return the mean at `beta` of the measured draws' values, and then without each batch."""
+        log_weights = (self.log_masses - beta * self.risks)[:, :: self.stride]
         weights = np.exp(log_weights - log_weights.max())
         sums = np.einsum("cdr,cdrq->cdq", weights, values)
         sums = np.concatenate([sums, weights.sum(axis=2, keepdims=True)], axis=2)
@@ -66,128 +93,35 @@ class Rungs:
         rows = np.array([total, *(total - (1 - 1e-9) * part.sum(axis=0) for part in parts)])
         return rows[:, :-1] / rows[:, -1:]
 
+    def members(self, beta: float) -> tuple[Array, Run]:
+        """Return the flat places of the particles that matter at `beta`, and those as a run.
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Draws(Rungs):
-    """Tempering chains on one ladder."""
+        Any subset is covered by the same event, and pays for the mass that it leaves out.
+        """
+        assert self.measure is not None
+        exponents = (self.measure - beta * self.risks).ravel()
+        order = np.argsort(-exponents, kind="stable")[:MOST_MEMBERS]
+        enough = np.searchsorted(np.cumsum(normalized(exponents)[order]), 1 - DROPPED_SHARE)
+        places = np.sort(order[: enough + 1])
+        log_z = float(log_sum_exp(exponents[places])) + self.log_weight
+        weights, risks = normalized(exponents[places]), self.risks.ravel()[places]
+        return places, Run(self.flat[places], weights, risks, beta, log_z)
 
-    direction_r_hats: Array  # the worst on each rung whose coefficients are kept
-    acceptance: Array  # on each rung
-    swap_rates: Array  # between each rung and the next
-    round_trips: int
-    risk_ceilings: Array | None = None  # on each rung, what the true mean risk cannot exceed
-    budget: int | None = None  # the rounds at which chains that had not mixed were stopped
-
-    rounding: Array | None = None  # on each rung, of the energies: see `rounding_at`
-
-    def rounding_at(self, beta: float) -> float:
-        return 0.0 if self.rounding is None else float(np.interp(beta, self.betas, self.rounding))
-
-    def unmixed(self) -> Array:
-        """Return whether the chains disagree on each rung, which longer ones may cure."""
-        unmixed = np.zeros(len(self.betas), bool)
-        if self.risks.shape[1] >= FEWEST_DRAWS:
-            failed = np.any([failed for _, _, failed, _ in self._mixing_checks()], axis=0)
-            unmixed[-len(failed) :] = failed
-        return unmixed
-
-    def faults(self) -> list[tuple[float, str]]:
-        if self.risks.shape[1] < FEWEST_DRAWS:
-            return [(0.0, f"{self.risks.shape[1]} draws a chain are too few to judge")]
-        swaps, acceptance = self.swap_rates, self.acceptance
-        # Round trips renew a rung from the prior, however few of its own steps are taken.
-        stuck = (acceptance < LEAST_ACCEPTANCE) & (self.round_trips < ENOUGH_TRIPS)
-        checks = [
-            (self.betas[1:], swaps, swaps < LEAST_SWAP_RATE, "rungs do not overlap (swap rate"),
-            (self.betas, acceptance, stuck, "a trace is stuck (acceptance"),
-            *self._mixing_checks(),
-        ]
-        if self.risk_ceilings is not None:
-            excess = self.risks.mean(axis=(0, 1)) - self.risk_ceilings
-            fault = (
-                "better classifiers were missed, as the features differ hugely in size: "
-                "rescale them or use standardize=True (excess risk"
-            )
-            checks.append((self.betas, excess, excess > 0, fault))
-        if self.rounding is not None:
-            fault = "float32 is too coarse: centre or rescale the target and the columns (nats lost"
-            checks.append((self.betas, self.rounding, self.rounding > MOST_ROUNDING, fault))
-        found = [
-            (float(betas[rung]), f"{fault} {values[rung]:.2f} at beta = {betas[rung]:.4g})")
-            for betas, values, failed, fault in checks
-            for rung in np.flatnonzero(failed)[:1]
-        ]
-        if found and self.budget:
-            stopped = f"the chains were stopped by their budget, at {self.budget:,} rounds"
-            found.append((min(found)[0], stopped))
-        return found
-
-    def _mixing_checks(self) -> list[tuple[Array, Array, Array, str]]:
-        """Return for each R-hat its rungs, its values, where it fails, and the fault's name."""
-        directions, recorded = self.direction_r_hats, self.betas[-len(self.direction_r_hats) :]
-        risks = split_r_hat(self.risks[:, :, -len(recorded) :])
-        return [
-            (recorded, values, values > limit, f"the {name} have not mixed (R-hat")
-            for name, values, limit in (
-                ("risks", risks, RISK_R_HAT),
-                (
-                    "coefficients" if self.probes is None else "predictions",
-                    directions,
-                    DIRECTION_R_HAT,
-                ),
-            )
-        ]
-
-    def log_mixture(self, density: DensityOfStates) -> Array:
-        log_z = np.array([density.replicates(rung, rows=1)[0][0] for rung in self.betas])
-        risks, places = np.unique(self.risks, return_inverse=True)
-        parts = (
-            -np.outer(risks[block], self.betas) - log_z for block in blocks(len(risks), len(log_z))
-        )
-        return np.concatenate(list(map(log_sum_exp, parts)))[places].reshape(self.risks.shape)
-
-
-def split_r_hat(values: Array) -> Array:
-    """Return the plain split R-hat of (chain, draw, ...) values, for all trailing axes at once.
-
-    It equals ArviZ's ``method="split"``, but importing ArviZ takes longer than most runs. Traces
-    that all hold one value get about 1, and traces stuck at different values get a huge number.
-    """
-    half = values.shape[1] // 2
-    if half < 2:
-        return np.full(values.shape[2:], np.inf)
-    halves = [*values[:, :half], *values[:, -half:]]
-    within = np.mean([part.var(axis=0, ddof=1) for part in halves], axis=0)
-    between = np.var([part.mean(axis=0) for part in halves], axis=0, ddof=1)
-    return np.sqrt((half - 1) / half + between / (within + 1e-20))
-
-
-def predictions(scorer: Scorer, probes: Array, coefficients: Array, scale_free: bool) -> Array:
-    """Return some rows' scores in the place of coefficients, which may have symmetries."""
-    flat = coefficients.reshape(-1, coefficients.shape[-1])
-    parts = (scorer.scores(probes, flat[block]) for block in blocks(len(flat), flat.shape[1]))
-    scores = np.concatenate(list(parts), axis=1).swapaxes(0, 1)
-    scores = scores - scores.mean(axis=2, keepdims=True) if scores.ndim == 3 else scores
-    scores = scores.reshape(*coefficients.shape[:-1], -1)
-    if scale_free:
-        return scores / np.maximum(np.linalg.norm(scores, axis=-1, keepdims=True), 1e-300)
-    return scores
-
-
-def common_features(parts: Sequence[Rungs], classes: int) -> Any:
-    """Return a map in which the draws of all the parts can be written."""
-    maps = [part.features for part in parts]
-    if len(maps) > 1 and not all(own.scorer.is_linear for own in maps):
-        return OneOf(tuple(maps), classes)
-    polynomials = [own for own in maps if isinstance(own, Monomials)]
-    if len(polynomials) < len(maps):
-        return maps[0] if len(maps) == 1 else SideBySide(tuple(maps))
-    top = max(polynomials, key=lambda features: features.degree)
-    return replace(top, intercept=any(own.intercept for own in maps))
+    def diagnostics(self, scale_free: bool) -> dict[str, Any]:
+        """Return the columns of `Path.diagnostics`."""
+        if self.mixing is None:
+            points = [self.density.at(beta) for beta in self.betas]
+            sizes = [1 / np.sum(self.members(beta)[1].weights ** 2) for beta in self.betas]
+            columns = {name: [getattr(p, name) for p in points] for name in ("log_z", "log_z_se")}
+            return {"class": self.name, "beta": self.betas, "particles": sizes, **columns}
+        traces = self.coefficients.reshape(*self.risks.shape, -1)
+        if self.probes is not None:
+            traces = predictions(self.features.scorer, self.probes, traces, scale_free)
+        return {"class": self.name, **self.mixing.table(traces)}
 
 
 def resample(
-    parts: Sequence[Rungs],
+    parts: Sequence[Draws],
     log_weights: Sequence[Array],
     features: Any,
     size: int,

@@ -10,6 +10,7 @@ from gibbsbound import arguments
 from gibbsbound.arrays import Array, normalized
 from gibbsbound.bounds.reweighting import DensityOfStates
 from gibbsbound.display import Summary
+from gibbsbound.sweeps import summaries
 from gibbsbound.sweeps.curve import Curve
 
 if TYPE_CHECKING:
@@ -74,6 +75,9 @@ class ExactPath(Curve):
         return Summary(
             f"Exact sweep of {len(self.risks):,} hypotheses up to beta = {self.beta_max:.4g}",
             f"On {self._rows()}, with the {self.estimated} bound at delta = {self.delta:g}.",
-            [row[:2] for row in self._best_table()],
-            [*self._edge_note(), "Every hypothesis was counted, so there is no sampling error."],
+            [row[:2] for row in summaries.best_table(self)],
+            [
+                *summaries.edge_note(self),
+                "Every hypothesis was counted, so there is no sampling error.",
+            ],
         )

@@ -1,8 +1,7 @@
 """Draws from the Gibbs posterior at one β."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,15 +12,14 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds.pareto import GOOD_INDEX
 from gibbsbound.certificates.predictors import Gibbs, Mean, Probability, Vote
 from gibbsbound.display import Summary
-from gibbsbound.features import FeatureMap
+from gibbsbound.features import Design, FeatureMap
 from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.likelihoods import GaussianNoise
-from gibbsbound.models.design import Design
 from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.result import Result
 from gibbsbound.sweeps import diagnostics, groups
-from gibbsbound.sweeps.draws import predictions
+from gibbsbound.sweeps.mixing import predictions, verdict
 from gibbsbound.sweeps.predictive import Predictive, warn_of_tails
 from gibbsbound.tables import cells, split
 from gibbsbound.tables.rows import Rows, labelled
@@ -69,9 +67,8 @@ class Posterior(Result):
     resampled: bool = False
     prior: LatentPrior | None = None  # unless the draws are of several classes
     beta_draws: Array | None = None  # each draw's own, if the noise has a prior
-    energy_costs: tuple[float, ...] | None = None
-    probes: Array | None = None  # see `Rungs`
-    whole: Rows | None = field(default=None, metadata={"saved": False})
+    probes: Array | None = None  # see `Draws`
+    whole: Rows | None = None
 
     @property
     def converged(self) -> bool:
@@ -324,17 +321,3 @@ class Posterior(Result):
                 verdict(self.problems, self.settings),
             ],
         )
-
-
-def verdict(problems: tuple[str, ...], settings: Mapping[str, Any]) -> str:
-    """Say whether chains converged, and if not, why not and which `settings` to change."""
-    if not problems:
-        return "The convergence checks passed."
-    cures = ["more effort"]
-    cures += [f"a smaller {name}" for name in ("beta", "beta_max") if name in settings]
-    cures += ["more draws"] * ("draws" in settings)
-    cures += ["method='tempering'"] * (settings.get("method") == "metropolis")
-    return (
-        f"Not converged: {'; '.join(problems)}. Try {', '.join(cures)}, or certify, whose bound "
-        "does not depend on mixing."
-    )

@@ -1,31 +1,33 @@
-"""From annealing runs that keep many stages to a `CertifiedPath`."""
-
-from typing import Any
+"""From annealing runs that keep many stages to a proven `Path`."""
 
 import numpy as np
 
 from gibbsbound import notices
 from gibbsbound.arrays import Array
-from gibbsbound.certificates import assessment, claims, recounting, verification
+from gibbsbound.bounds.particles import Run
+from gibbsbound.bounds.reweighting import DensityOfStates
+from gibbsbound.certificates.assessment import assess
 from gibbsbound.certificates.issuing import refuse
-from gibbsbound.engine import annealing, plans
-from gibbsbound.models.ensemble import Ensemble
-from gibbsbound.streams import Purpose, stream
+from gibbsbound.certificates.recounting import recount
+from gibbsbound.engine import plans
+from gibbsbound.engine.annealing import Plan, Pool
+from gibbsbound.streams import Purpose
 from gibbsbound.studies import aiming
-from gibbsbound.studies.study import PATH_OVERSHOOT, Scouted
-from gibbsbound.sweeps.certified_path import CertifiedPath
-from gibbsbound.sweeps.curve import bound_name
-from gibbsbound.sweeps.particles import Particles
+from gibbsbound.studies.fitting import Candidate
+from gibbsbound.studies.problem import Problem
+from gibbsbound.studies.study import PATH_OVERSHOOT
+from gibbsbound.sweeps.draws import Draws
+from gibbsbound.sweeps.path import Path
 from gibbsbound.sweeps.tracing import Tracer
-from gibbsbound.tables import split
 
 RECOUNTED_STAGES = 3  # on subsets, where each takes a pass of its own
+ON_SUBSETS = "the runs read subsets of the rows, so log Z and the KL are no estimates"
 
 
-def certified_path(tracer: Tracer, beta_max: float | None) -> CertifiedPath:
+def certified_path(tracer: Tracer, beta_max: float | None) -> Path:
     """Anneal every class to one β, by default well past the pilot's best."""
     study, statement, problem = tracer.study, tracer.statement, tracer.study.problem
-    costs, known = None, {}
+    costs, known, runs = None, {}, []
     if problem.loss.aims(problem.rows.classes) is not None:
         costs = aiming.scout(study, statement, None, False).costs
     if beta_max is None:
@@ -33,91 +35,70 @@ def certified_path(tracer: Tracer, beta_max: float | None) -> CertifiedPath:
             statement.score, statement=statement, costs=costs, overshoot=PATH_OVERSHOOT
         )
         known[best.index], beta_max = best, tracer.well_past(best)
-    parts = []
-    with notices.keeping_caveats(problem.caveats) as caveats:
-        for index in range(len(study.candidates)):
-            scouted = known.pop(index, None) or study.explore(index, beta_max, costs=costs)
-            parts.append(_particles(tracer, scouted, beta_max))
+    for index in range(len(study.candidates)):
+        scouted = known.pop(index, None) or study.explore(index, beta_max, costs=costs)
+        plan = plans.for_path(scouted.survey, scouted.target, beta_max, study.effort)
+        pool = study.anneal(scouted, plan, Purpose.CERTIFIED_PATH, index)
+        runs.append((study.candidates[index], plan, pool, bool(scouted.survey.rows_per_beta)))
+
     # The jackknife leaves out one run of every class at a time.
-    fewest = min(len(part.risks) for part in parts)
-    shared: dict[str, Any] = study.shared() | {"caveats": tuple(caveats)}
-    path = CertifiedPath(
-        **shared, delta=tracer.delta, statement=statement,
-        estimated=bound_name(tracer.bound), c=tracer.c, whole=problem.whole, parts=tuple(parts),
-        own_bound=tracer.bound if callable(tracer.bound) else None,
-        densities=tuple(part.density(beta_max, fewest) for part in parts),
-        baseline=assessment.baseline(problem.outcome, problem.rows),
-        class_counts=problem.rows.class_counts if problem.rows.classes else (),
-        fingerprint=problem.fingerprint(),
-        energy_costs=None if costs is None else tuple(costs.tolist()),
-    )  # fmt: skip
+    batches = min(len(plan.particles) for _, plan, _, _ in runs)
+    with notices.keeping_caveats(problem.caveats) as caveats:
+        parts = [_draws(tracer, *run, costs, beta_max, batches) for run in runs]
+    path = tracer.path(
+        parts, caveats=tuple(caveats), fingerprint=problem.fingerprint(), energy_costs=costs
+    )
+    for part, (_, plan, pool, on_subsets) in zip(parts, runs, strict=True):
+        _recount(path, problem, part, pool, plan.rows[plan.keeping.stages] if on_subsets else None)
     path.at(beta_max)  # where the energies are largest, so that a fault shows now
     return path
 
 
-def _particles(tracer: Tracer, scouted: Scouted, beta_max: float) -> Particles:
-    study, problem, index, costs = tracer.study, tracer.study.problem, scouted.index, scouted.costs
-    candidate, rows = study.candidates[index], problem.rows
-    plan = plans.for_path(scouted.survey, scouted.target, beta_max, study.effort)
-    pool = study.anneal(
-        scouted, plan, f"certifying {candidate.name}", Purpose.CERTIFIED_PATH, index
-    )
-    flat = scouted.frame.coefficients(
-        pool.positions, stream(problem.seed, Purpose.COEFFICIENTS, index)
-    )
-    design, shape = (
-        problem.design(candidate.features),
-        (len(plan.particles), plan.keeping.particles or 0, len(plan.keeping.stages)),
-    )
-    subsets = scouted.survey.rows_per_beta is not None
-    ensemble = Ensemble(design, flat, np.full(len(flat), 1 / len(flat)), problem.outcome)
-    found = assessment.assess(ensemble, rows, tracer.statement)
-    weights = rows.loss_weights(problem.outcome.costs if costs is None else costs)
-    risks, is_risk = found.statistics[:, 0], problem.loss.is_error and costs is None
-    if not is_risk:
-        shares = np.ones(len(rows)) if weights is None else weights
-        risks = ensemble.mean(rows, problem.loss.values, shares)
-    brier = claims.Brier().statistics(ensemble, rows) if problem.loss.probabilities else None
-    part = Particles(
-        name=candidate.name, log_weight=candidate.log_weight,
-        features=candidate.features.witnessed(flat),
-        betas=np.append(plan.keeping.betas[:-1], beta_max), risks=risks.reshape(shape),
-        coefficients=flat.reshape(*shape, *flat.shape[1:]),
-        statistics=found.statistics.reshape(*shape, -1),
+def _draws(
+    tracer: Tracer, candidate: Candidate, plan: Plan, pool: Pool, on_subsets: bool,
+    costs: tuple[float, ...] | None, beta_max: float, batches: int,
+) -> Draws:  # fmt: skip
+    """Measure a pool's particles on all the rows, and give each its mass."""
+    problem, runs, keeping = tracer.study.problem, len(plan.particles), plan.keeping
+    shape = runs, keeping.particles or 0, len(keeping.stages)
+    ensemble, loss = problem.ensemble(candidate.features, pool.particles), problem.loss
+    measured = assess(ensemble, problem.rows, tracer.statement, loss.probabilities)
+    risks = measured.statistics[:, 0]
+    if costs or not loss.is_error:
+        weights = problem.rows.loss_weights(costs or problem.outcome.costs)
+        risks = ensemble.mean(problem.rows, loss.values, weights)
+    measure = keeping.log_masses(pool, risks.reshape(shape))
+
+    # The density is μ by risk, and then the same without each batch of the runs.
+    stays = np.arange(runs) * batches // runs != np.arange(batches)[:, None]
+    others = np.where(stays, np.log(runs / stays.sum(axis=1, keepdims=True)), -np.inf)
+    without = (others[..., None] + measure.reshape(runs, -1)).reshape(batches, -1)
+    faults = ((0.0, ON_SUBSETS),) * on_subsets
+    return Draws(
+        name=candidate.name, log_weight=candidate.log_weight, prior=candidate.law,
+        features=candidate.features.witnessed(pool.particles),
+        betas=np.append(keeping.betas[:-1], beta_max), risks=risks.reshape(shape),
+        coefficients=pool.particles.reshape(*shape, *pool.particles.shape[1:]),
+        density=DensityOfStates(risks, np.vstack([measure.ravel(), without]), beta_max, faults),
+        statistics=measured.statistics.reshape(*shape, -1), measure=measure, assessment=measured,
         test_errors=ensemble.test_errors(tracer.test).reshape(*shape, -1) if tracer.test else None,
-        log_masses=plan.keeping.log_masses(pool, risks.reshape(shape)), assessment=found,
-        brier_statistics=brier, on_subsets=subsets, prior=candidate.law,
     )  # fmt: skip
-    _recount(tracer, part, plan, subsets, pool.risks.reshape(shape), weights)
-    return part
 
 
-def _recount(
-    tracer: Tracer,
-    part: Particles,
-    plan: annealing.Plan,
-    subsets: bool,
-    totals: Array,
-    weights: Array | None,
-) -> None:
+def _recount(path: Path, problem: Problem, part: Draws, pool: Pool, subsets: Array | None) -> None:
     """Refuse runs whose energies were not those of the code that predicts."""
-    assert plan.keeping is not None
-    problem, places = tracer.study.problem, range(1, len(part.betas))
-    if subsets:
-        places = places[:: -max(1, len(places) // RECOUNTED_STAGES)]
-    for place in places:
-        size = None if not subsets else int(plan.rows[plan.keeping.stages[place]])
-        counted = totals[..., place].ravel()
-        own = part.coefficients[:, :, place].reshape(len(counted), *part.coefficients.shape[3:])
-        even, rows, shares = np.full(len(own), 1 / len(own)), problem.rows, weights
-        ensemble = Ensemble(problem.design(part.features), own, even, problem.outcome)
-        risks: Array | None = part.risks[..., place].ravel()
-        if size is not None:
-            read = split.subset_order(len(rows), problem.seed)[:size]
-            rows, shares, risks = rows.part(read), None if weights is None else weights[read], None
-        beta = part.betas[place]
-        same, nats = recounting.recount(ensemble, rows, problem.loss, shares, counted, beta, risks)
-        kl = max(0.0, -part.members(beta)[2] - beta * float(counted.mean()))
-        refuse(
-            {verification.COUNTED: same, verification.PRECISE: recounting.is_negligible(nats, kl)}
+    stages = len(part.betas)
+    for stage in range(
+        stages - 1, 0, -1 if subsets is None else -max(1, (stages - 1) // RECOUNTED_STAGES)
+    ):
+        beta, kept = part.betas[stage], slice(stage, None, stages)
+        ensemble = problem.ensemble(part.features, pool.particles[kept])
+        run = Run(
+            pool.particles[kept],
+            ensemble.weights,
+            pool.risks[kept],
+            beta,
+            part.members(beta)[1].log_z,
         )
+        subset = None if subsets is None else int(subsets[stage])
+        refuse(recount(path, ensemble, problem.rows, run, subset, part.risks.ravel()[kept]))

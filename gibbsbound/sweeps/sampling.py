@@ -9,8 +9,9 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
-from gibbsbound.sweeps.chains import run
-from gibbsbound.sweeps.posterior import Posterior, verdict
+from gibbsbound.sweeps.chains import temper
+from gibbsbound.sweeps.mixing import verdict
+from gibbsbound.sweeps.posterior import Posterior
 from gibbsbound.sweeps.tracing import Tracer
 
 
@@ -97,17 +98,12 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
     ladder = ladders.for_sample(
         scouted.survey, scouted.target, beta, study.effort, chains, draws, tempering
     )
-    part = run(study, scouted, ladder, chains)[0]
+    finished, candidate = temper(study, scouted, ladder, chains), study.candidates[0]
+    mixing, coefficients = finished.mixing, finished.coefficients[:, :, -1]
     return Posterior(
-        **study.shared(),
-        beta=beta,
-        problems=tuple(fault for _, fault in part.faults()),
-        swap_rates=part.swap_rates,
-        round_trips=part.round_trips,
-        features=part.features,
-        prior=part.prior,
-        probes=part.probes,
-        coefficient_draws=part.coefficients[:, :, -1],
-        risk_draws=part.risks[:, :, -1],
+        **study.shared(), beta=beta, problems=tuple(fault for _, fault in mixing.faults()),
+        swap_rates=mixing.swap_rates, round_trips=mixing.round_trips, prior=candidate.law,
+        features=candidate.features.witnessed(coefficients), probes=finished.probes,
+        coefficient_draws=coefficients, risk_draws=mixing.risks[:, :, -1],
         whole=study.problem.whole,
-    )
+    )  # fmt: skip

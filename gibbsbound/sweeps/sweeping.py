@@ -14,8 +14,8 @@ from gibbsbound.studies.study import start
 from gibbsbound.sweeps import proving
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.exact import ExactPath
+from gibbsbound.sweeps.mixing import verdict
 from gibbsbound.sweeps.path import Path
-from gibbsbound.sweeps.posterior import verdict
 from gibbsbound.sweeps.tracing import Tracer
 
 KEPT = 1000  # about the particles of a certified path that is large enough for them to matter

@@ -1,21 +1,21 @@
 """From tempering chains to a `Path`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gibbsbound.bounds.reweighting import BATCHES, DensityOfStates
+from gibbsbound.bounds.reweighting import BATCHES
 from gibbsbound.bounds.statements import Statement
-from gibbsbound.certificates import claims
-from gibbsbound.engine import ladders
-from gibbsbound.engine.loops import Record
+from gibbsbound.certificates.claiming import main_share
+from gibbsbound.engine import ladders, reweighting
 from gibbsbound.engine.pilot import OVERSHOOT
-from gibbsbound.engine.tempering import Ladder
-from gibbsbound.models.ensemble import Ensemble
+from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
-from gibbsbound.sweeps import chains
+from gibbsbound.sweeps.chains import Chains, temper
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.draws import Draws
 from gibbsbound.sweeps.path import Path
@@ -25,8 +25,6 @@ FURTHER = 4.0  # how many times colder a sweep goes whose bound has not turned
 
 KEPT_NUMBERS = 1.2e7  # in the draws of one class, about 100 MB
 MEASURED_SCORES = 1e7  # rows × draws, on which errors are measured where they are not the risk
-
-Part = tuple[Draws, DensityOfStates]  # of one class
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +41,15 @@ class Tracer:
     @property
     def statement(self) -> Statement:
         """What `certify` would state of the ensemble's error."""
-        further = [claims.Brier()] * self.study.problem.loss.probabilities
-        return self.study.statement(claims.main_share(self.delta, further))
+        return self.study.statement(main_share(self.delta, self.study.problem.loss.probabilities))
+
+    def path(self, parts: Sequence[Draws], **fields: Any) -> Path:
+        """Return the path of some classes' draws."""
+        return Path(
+            **self.study.shared() | fields, delta=self.delta, statement=self.statement, c=self.c,
+            parts=tuple(parts), whole=self.study.problem.whole, estimated=bound_name(self.bound),
+            own_bound=self.bound if callable(self.bound) else None,
+        )  # fmt: skip
 
     def to(
         self, beta_max: float, scouted: Scouted | None = None, focus: float | None = None
@@ -58,7 +63,7 @@ class Tracer:
             if scouted is None or len(study.candidates) > 1 or scouted.survey.betas[-1] < beta_max:
                 scouted = study.explore(index, beta_max)
             parts.append(self._part(scouted, beta_max, focus))
-        path = self._path(parts)
+        path = self.path(parts)
         return path if focus is None else replace(path, needed_beta=self._needed(path))
 
     def well_past(self, scouted: Scouted) -> float:
@@ -85,21 +90,55 @@ class Tracer:
             path = self.to(beta_max, None, beta_max if focused else None)
         return path
 
-    def _part(self, scouted: Scouted, beta_max: float, focus: float | None) -> Part:
-        study = self.study
+    def _part(self, scouted: Scouted, beta_max: float, focus: float | None) -> Draws:
+        def needed(chains: Chains) -> float:
+            return (
+                math.inf
+                if focus is None
+                else self._needed(self.path([self._draws(scouted, chains)]))
+            )
 
-        def finished(draws: Draws, ladder: Ladder, records: list[Record]) -> Part:
-            density = chains.density(study, scouted.target, ladder, records)
-            return self._measured(draws, self.statement), density
-
-        def needed(*run: Any) -> float:
-            return math.inf if focus is None else self._needed(self._path([finished(*run)]))
-
-        room = KEPT_NUMBERS / scouted.frame.prior.mean.size
+        study, room = self.study, KEPT_NUMBERS / scouted.frame.prior.mean.size
         ladder = ladders.for_sweep(
             scouted.survey, scouted.target, beta_max, study.effort, self.chains, room, focus
         )
-        return finished(*chains.run(study, scouted, ladder, self.chains, needed))
+        return self._draws(scouted, temper(study, scouted, ladder, self.chains, needed))
+
+    def _draws(self, scouted: Scouted, chains: Chains) -> Draws:
+        """Reweight finished chains, and measure some of their draws unless the risks say all."""
+        problem, candidate, mixing = (
+            self.study.problem,
+            self.study.candidates[scouted.index],
+            chains.mixing,
+        )
+        # The evidence is likeliest to be wanted at Bayes's β if that is m, and else at the coldest.
+        likelihood, rng = problem.loss.likelihood(2), stream(problem.seed, Purpose.ANCHOR)
+        wanted = math.inf if likelihood is None or likelihood.noise_name else problem.m
+        reweigh = partial(
+            reweighting.density, scouted.target, chains.ladder, chains.records, wanted, rng
+        )
+
+        is_risk = problem.loss.is_error and not self.statement.by_class
+        scores = (len(problem.rows) * (not is_risk) + len(self.test or ())) * chains.coefficients[
+            ..., 0
+        ].size
+        stride = max(
+            1, min(round(scores / MEASURED_SCORES), mixing.risks.shape[1] // (2 * BATCHES))
+        )
+        some = chains.coefficients[:, ::stride]
+        ensemble, shape = (
+            problem.ensemble(candidate.features, some.reshape(-1, *some.shape[3:])),
+            (*some.shape[:3], -1),
+        )
+        statistics = None if is_risk else ensemble.statistics(problem.rows, self.statement)
+        return Draws(
+            name=candidate.name, log_weight=candidate.log_weight, prior=candidate.law,
+            features=candidate.features.witnessed(chains.coefficients), betas=mixing.betas,
+            risks=mixing.risks, coefficients=chains.coefficients, probes=chains.probes,
+            mixing=mixing, density=self.study.runner.call(reweigh, math.inf), stride=stride,
+            statistics=None if statistics is None else statistics.reshape(shape),
+            test_errors=ensemble.test_errors(self.test).reshape(shape) if self.test else None,
+        )  # fmt: skip
 
     def _needed(self, path: Path) -> float:
         """Return the β up to which chains must mix for the least bound to be known."""
@@ -117,35 +156,3 @@ class Tracer:
                 if bound(np.array([risk]), kl) < best.bound_estimate:
                     return path.beta_max
         return min(path.beta_max, ladders.TRUSTED * best.beta)
-
-    def _path(self, parts: list[Part]) -> Path:
-        draws, densities = zip(*parts, strict=True)
-        return Path(
-            **self.study.shared(), delta=self.delta, statement=self.statement, parts=draws,
-            densities=densities, whole=self.study.problem.whole, estimated=bound_name(self.bound),
-            own_bound=self.bound if callable(self.bound) else None, c=self.c,
-        )  # fmt: skip
-
-    def _measured(self, draws: Draws, statement: Statement) -> Draws:
-        """Add the errors of evenly spaced draws, unless their risks say all."""
-        problem = self.study.problem
-        is_risk = problem.loss.is_error and not statement.by_class
-        if is_risk and self.test is None:
-            return draws
-        rows = len(problem.rows) * (not is_risk) + len(self.test or ())
-        scores = rows * draws.coefficients[..., 0].size
-        stride = max(1, min(round(scores / MEASURED_SCORES), draws.risks.shape[1] // (2 * BATCHES)))
-        some = draws.coefficients[:, ::stride]
-        flat = some.reshape(-1, *some.shape[3:])
-        ensemble = Ensemble(
-            problem.design(draws.features), flat, np.ones(len(flat)), problem.outcome
-        )
-        statistics = None if is_risk else ensemble.statistics(problem.rows, statement)
-        return replace(
-            draws,
-            stride=stride,
-            statistics=None if statistics is None else statistics.reshape(*some.shape[:3], -1),
-            test_errors=None
-            if self.test is None
-            else ensemble.test_errors(self.test).reshape(*some.shape[:3], -1),
-        )

@@ -1,7 +1,7 @@
 """From raw cells to columns of numbers or of categories, for Python and files alike."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ class Column:
     name: str
     values: Array
     levels: tuple[str, ...] | None = None
-    is_date: bool = field(default=False, metadata={"saved": False})
+    is_date: bool = False
 
     def at(self, rows: Array | slice) -> "Column":
         """Return some of the cells."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gibbsbound import notices
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.tables import cells
 from gibbsbound.tables.columns import Column
 from gibbsbound.tables.table import Table
@@ -21,7 +21,7 @@ Categories = Sequence[tuple[str, ...] | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class Profile(Frozen):
     """For each column, its usual range, and how often training cells were missing or strange.
 
     A strange cell is a number outside the range, or a category that the prior rows lack.
@@ -30,9 +30,6 @@ class Profile:
     ranges: Array  # (column, low and high)
     rates: Array  # (column, missing and strange)
     rows: int  # that the rates were counted on
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     def check(self, table: Table, categories: Categories) -> None:
         """Warn of columns where such cells are much commoner than in training."""

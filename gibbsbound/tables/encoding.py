@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gibbsbound import limits
-from gibbsbound.arrays import Array, freeze
+from gibbsbound.arrays import Array, Frozen
 from gibbsbound.tables import cells
 from gibbsbound.tables.columns import Column
 from gibbsbound.tables.conventions import Conventions
@@ -20,7 +20,7 @@ FEWEST_PEERS, FEW_JUMPS = 20, 8
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class Encoding(Frozen):
     """A map from columns to *inputs*: one for a number, and for text one a category plus "other".
 
     Attributes
@@ -50,9 +50,6 @@ class Encoding:
     floors: bool = True  # false in files of format 1, whose scales are plain standard deviations
     raw_and_unscaled: bool = False
     fewest: int = FEWEST_UNITS  # that must share a category: 1 in files of formats 1 to 3
-
-    def __post_init__(self) -> None:
-        freeze(self)
 
     @property
     def is_raw(self) -> bool:

@@ -22,14 +22,14 @@ class Table:
     named: bool
     conventions: Conventions = field(default_factory=Conventions)
     # The user's own array or CSR matrix, if these are just its columns: it gives rows faster.
-    matrix: Any = field(default=None, metadata={"saved": False})
-    caveats: tuple[str, ...] = field(default=(), metadata={"saved": False})  # from its reading
-    source: Any = field(default=None, metadata={"saved": False})  # these columns, as they came
+    matrix: Any = None
+    caveats: tuple[str, ...] = field(default=())  # from its reading
+    source: Any = None  # these columns, as they came
 
     # Every column as the user typed it, by name.
-    typed: Mapping[str, Any] = field(default_factory=dict, metadata={"saved": False})
+    typed: Mapping[str, Any] = field(default_factory=dict)
     # Columns that no model reads, but which may show that the rows are not independent.
-    unused: tuple[Column, ...] = field(default=(), metadata={"saved": False})
+    unused: tuple[Column, ...] = field(default=())
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.matrix is None else self.matrix.shape[0]

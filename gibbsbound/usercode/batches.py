@@ -40,11 +40,3 @@ def agreement(found: Array, wanted: Array, sizes: Array) -> float:
         return 0.0
     slack = TOLERANCE * sizes + 1e-7 * sizes.max()
     return float(np.mean((np.abs(found - wanted) <= slack).all(axis=1)))
-
-
-def changed(name: str) -> ValueError:
-    """Return the refusal of a user's code that no longer does what was certified."""
-    return ValueError(
-        f"{name} no longer gives what it gave when it was certified: something that it reads has "
-        "been refitted or changed, so the bound is not about it. Restore that, or certify again."
-    )

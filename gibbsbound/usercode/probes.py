@@ -1,12 +1,12 @@
 """Made-up rows in the form of the user's own X, with the scores that a model gave them."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gibbsbound import inspection
 from gibbsbound.arrays import Array
 from gibbsbound.tables import made_up
 from gibbsbound.tables.rows import Rows
@@ -40,12 +40,12 @@ class Probe:
         """Return a model's scores, or None if it fails on these rows."""
         size = len(self.numbers.T[:most])
         batches = np.split(np.arange(size), range(BATCH, size, BATCH))
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                X = self._rows()
-                return np.concatenate([scoring(rows_of(X, own), len(own)) for own in batches])
-        except Exception:  # it is the user's code, on rows that it has never met
-            return None
+
+        def score() -> Array:
+            X = self._rows()
+            return np.concatenate([scoring(rows_of(X, rows), len(rows)) for rows in batches])
+
+        return inspection.attempt(score)
 
     def _rows(self) -> Any:
         import pandas as pd

@@ -9,11 +9,9 @@ from scipy import stats
 from starved import prepared
 
 import gibbsbound as gb
-from gibbsbound.bounds.particles import guarantees
+from gibbsbound.bounds.particles import Run
 from gibbsbound.engine import annealing, plans
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.studies.options import Options
-from gibbsbound.studies.study import start
 
 PRIORS = [gb.Gaussian(), gb.Sparse(), gb.Learned()]
 
@@ -58,22 +56,22 @@ def test_the_three_bounds_recomputed_by_hand():
 def test_only_equal_coefficients_merge():
     def single(particles):
         risks, weights = np.zeros(2), np.full(2, 0.5)
-        return guarantees(lambda _, kl: kl, -3.0, 1.0, particles, weights, risks, risks).single
+        return Run(particles, weights, risks, 1.0, -3.0).description_lengths()[0]
 
     assert single(np.array([[1.0, 2], [1, 2]])) == pytest.approx(3)
     assert single(np.array([[1.0, 2], [2, 4]])) == pytest.approx(3 + math.log(2))
 
 
 def test_a_plan_cannot_change_and_an_unfinished_run_certifies_nothing():
-    with start(*line(30), PLAIN, Options(0, 1.0, "auto", 1, None, False), 0, study="") as study:
-        survey = study.survey(0, 10.0)
-    plan = plans.plan(survey, 10.0, 1.0, None)
+    scouted = prepared(PLAIN, beta=10.0)[1]
+    plan = plans.for_certificate(scouted.survey, scouted.target, 10.0, 1.0)
     with pytest.raises(dataclasses.FrozenInstanceError):
         plan.sweeps = 1
-    with pytest.raises(ValueError, match="read-only"):
-        plan.tuning.steps[0] = 1
+    for array in (plan.betas, plan.rows, plan.keeping.log_c, *plan.proposals):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 1
     with pytest.raises(RuntimeError, match="unfinished"):
-        annealing.pool(annealing.runs(plan, survey.energy, 0, Purpose.CERTIFIED_RUN))
+        annealing.Pool.of(annealing.runs(plan, scouted.target, 0, Purpose.CERTIFIED_RUN))
 
 
 def test_streams_are_disjoint():

@@ -32,7 +32,7 @@ def pooled(rows, kept, repeats=3000, sizes=None, even_share=0.0, fault=lambda ke
     )
     for seed in range(repeats):
         pool = pool_of(plan, scouted.target, seed)
-        w = scouted.frame.coefficients(pool.positions, rng)
+        w = scouted.frame.coefficients(pool.particles, rng)
         risks = np.mean(w @ rows[0].T * rows[1] <= 0, axis=1)
         log_masses = fault(plan.keeping, pool).log_masses(pool, risks.reshape(kept, 4))
         values.append(integrals(log_masses, w, risks))

@@ -54,7 +54,7 @@ def test_cold_stages_read_few_rows_and_get_the_most_sweeps():
     assert ladder.proposals.near_rows[0] == 0 and 0 < ladder.proposals.near_rows[-1] < 1000
     assert ladder.sweeps[-1] > ladder.sweeps[1]
     plan = plans.for_certificate(survey, scouted.target, 3000.0, 0.1, 16)
-    margins = pool_of(plan, scouted.target, 0).positions @ scouted.target.data.columns[:, :3000]
+    margins = pool_of(plan, scouted.target, 0).particles @ scouted.target.data.columns[:, :3000]
     changing = np.flatnonzero((margins > 0).any(axis=0) & (margins <= 0).any(axis=0))
     assert 0 < changing.max() < ladder.proposals.near_rows[-1]
 

@@ -160,7 +160,7 @@ def test_logistic_shares_delta_between_the_error_and_the_brier_score():
     assert made.beta == 400 and made.bound == gb.bounds.maurer(
         made.empirical_risk, made.kl, 400, 0.025
     )
-    assert made.proven[0].delta == 0.025 and "Brier" in str(made)
+    assert made.statement.delta == 0.025 and "Brier" in str(made)
     assert np.allclose(made.mean.predict(X), chances @ made.weights)
     assert made.mean.error(X, y) == pytest.approx(np.mean((chances @ made.weights - (y > 0)) ** 2))
     assert ((chances - (y > 0)[:, None]) ** 2).mean(axis=0) @ made.weights < made.mean.bound < 0.25

@@ -28,7 +28,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import gibbsbound as gb
-from gibbsbound.models import stack, stored
+from gibbsbound.models import stack
 from gibbsbound.storage import estimators
 
 QUICK = {"seed": 0, "effort": 0.02, "predictor": "single", "n_jobs": 1}
@@ -235,9 +235,9 @@ def test_loading_never_fits_what_the_file_holds(tmp_path, monkeypatch):
     made = gb.certify(X, y, gb.Features(StandardScaler()), **QUICK)
     forged = Pipeline([("a", PCA()), ("b", StandardScaler())], memory=str(tmp_path / "written"))
     held = dataclasses.replace(
-        stored.Stored.of(made.features), archive=estimators.dump(forged), rows=made.features.rows
+        made.features.stored(), archive=estimators.dump(forged), rows=made.features.rows
     )
-    monkeypatch.setattr(stored.Stored, "of", lambda features: held)
+    monkeypatch.setattr(type(held), "stored", lambda features: held)
     made.save(tmp_path / "model.nc")
     with pytest.raises(ValueError, match="does not give the outputs"):
         gb.load(tmp_path / "model.nc")

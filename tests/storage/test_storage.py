@@ -1,3 +1,4 @@
+import dataclasses
 import datetime
 import enum
 import errno
@@ -15,13 +16,15 @@ import pandas as pd
 import pytest
 import xarray as xr
 from exact import line
+from fixtures import kinds
 from fixtures.format_2 import record as format_2
 from fixtures.format_3 import record_models as models
 from hypothesis import given, strategies as st
 
 import gibbsbound as gb
 from gibbsbound import output
-from gibbsbound.storage import forms
+from gibbsbound.storage import forms, trees
+from gibbsbound.storage.migrations import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 pytestmark = pytest.mark.filterwarnings(
@@ -49,7 +52,7 @@ def test_every_result_comes_back_whole(name, mixed, tmp_path):
     assert (loaded.seed, loaded.settings) == (result.seed, result.settings)
     loaded.save(tmp_path / "second.nc")
     with xr.open_dataset(tmp_path / "first.nc", engine="h5netcdf") as first:
-        assert first.attrs["format_version"] == 4 and first.attrs["seed"] == str(result.seed)
+        assert first.attrs["format_version"] == 5 and first.attrs["seed"] == str(result.seed)
         assert first.identical(xr.load_dataset(tmp_path / "second.nc", engine="h5netcdf"))
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
@@ -134,7 +137,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
         output.check_writable(path)
 
 
-@pytest.mark.parametrize("folder", ["format_2", "format_3"])
+@pytest.mark.parametrize("folder", ["format_2", "format_3", "format_5"])
 @pytest.mark.parametrize("name", format_2.STUDIES)
 def test_files_of_later_formats_still_open(name, folder):
     loaded = gb.load(FIXTURES / folder / f"{name}.nc")
@@ -144,8 +147,61 @@ def test_files_of_later_formats_still_open(name, folder):
         assert loaded.verify(format_2.X, format_2.ROWS["town"]) and "Brier" in str(loaded)
 
 
-def test_every_tag_names_a_type():
-    assert all(forms.tag_of(forms.type_of(tag))[0] == tag for tag in forms.TAGS)
+KINDS = [
+    pytest.param(path.parent, name, figures, id=f"{path.parent.name}-{name}")
+    for path in sorted(FIXTURES.glob("*/expected_kinds.json"))
+    for name, figures in json.loads(path.read_text()).items()
+]
+
+
+@pytest.mark.filterwarnings("ignore:This file was saved under")
+@pytest.mark.parametrize(("folder", "name", "expected"), KINDS)
+def test_every_kind_in_every_format_opens_whole(folder, name, expected, tmp_path):
+    first = gb.load(folder / f"{name}.nc")
+    first.save(tmp_path / "again.nc")
+    loaded = gb.load(tmp_path / "again.nc")
+    assert kinds.figures(loaded) == pytest.approx(expected) and str(loaded) == str(first)
+    if isinstance(loaded, gb.Certificate) or name.startswith("proven"):
+        groups = kinds.GROUPS if loaded.grouped else None
+        assert loaded.verify(kinds.X, kinds.STUDIES[name][0], groups=groups)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/from_a_file.nc")), ids=lambda p: p.parent.name
+)
+def test_a_model_that_the_command_saved_still_reads_its_file(path, command):
+    assert command("verify", path, kinds.TABLE)[0] == 0
+
+
+def stored_objects(node):
+    if isinstance(node, dict) and "fields" in node:
+        yield node["type"], set(node["fields"])
+    for part in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from stored_objects(part)
+
+
+def test_the_forms_are_those_of_the_newest_fixtures():
+    seen = {}
+    for path in (FIXTURES / f"format_{FORMAT_VERSION}").glob("*.nc"):
+        with h5py.File(path) as file:
+            seen |= stored_objects(json.loads(file["manifest"][...].tobytes()))
+    only_in_checkpoints = {"forecast", "sketch", "survey"}
+    assert seen == {
+        tag: set(forms.attributes(tag)) for tag in forms.FORMS.keys() - only_in_checkpoints
+    }
+    assert all(forms.tag_of(forms.type_of(tag)) == tag for tag in forms.FORMS)
+
+
+def test_renaming_an_attribute_changes_no_file(monkeypatch):
+    @dataclasses.dataclass
+    class Renamed:
+        level: float
+
+    stored = trees.encode(gb.claims.Coverage(0.8), {}, "")
+    monkeypatch.setitem(forms.FORMS, "coverage", forms.Form("", "share=level"))
+    monkeypatch.setattr(forms, "type_of", lambda tag: Renamed)
+    monkeypatch.setattr(forms, "tag_of", lambda kind: "coverage")
+    assert trees.decode(stored, {}) == Renamed(0.8) and trees.encode(Renamed(0.8), {}, "") == stored
 
 
 QUICK = {"effort": 0.02, "seed": 0}
@@ -186,7 +242,7 @@ def test_a_missing_library_is_not_a_damaged_file(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings(
     "ignore:This file was saved under", "ignore::gibbsbound.DataWarning", "ignore:.* is not saved"
 )
-@pytest.mark.parametrize("folder", ["format_3", "format_4"])
+@pytest.mark.parametrize("folder", ["format_3", "format_4", "format_5"])
 @pytest.mark.parametrize("name", models.STUDIES)
 def test_files_with_a_users_model_still_open(name, folder, tmp_path):
     _, rows, function = models.STUDIES[name]

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 
 import gibbsbound as gb
 from gibbsbound.engine import ladders, pilot
-from gibbsbound.sweeps.draws import split_r_hat
+from gibbsbound.sweeps.mixing import split_r_hat
 
 
 def agrees(point, states):
@@ -102,7 +102,7 @@ def test_missing_a_tiny_column_that_matters_is_flagged(scale):
         gb.sample(X, y, PLAIN, beta=200, method="metropolis", effort=0.99, seed=0)
     part, exact = path.parts[0], arcs(X, y)
     assert not path.converged and path.at(200).log_z < exact.log_z(200) - 10
-    for beta, ceiling in zip(part.betas[1:], part.risk_ceilings[1:], strict=True):
+    for beta, ceiling in zip(part.betas[1:], part.mixing.risk_ceilings[1:], strict=True):
         assert exact.risk(beta) + exact.kl(beta) / beta <= ceiling
 
 
@@ -148,9 +148,10 @@ def test_a_starved_run_warns(wdbc):
     ("field", "cause"), [("swap_rates", "do not overlap"), ("acceptance", "stuck")]
 )
 def test_each_fault_is_named(path, field, cause):
-    values = getattr(path.parts[0], field).copy()
+    values = getattr(path.parts[0].mixing, field).copy()
     values[-2] = 0
-    part = dataclasses.replace(path.parts[0], round_trips=0, **{field: values})
+    mixing = dataclasses.replace(path.parts[0].mixing, round_trips=0, **{field: values})
+    part = dataclasses.replace(path.parts[0], mixing=mixing)
     faulty = dataclasses.replace(path, parts=(part,))
     assert not faulty.converged and cause in faulty.problems[0]
     assert faulty.reliable(10) and not faulty.reliable(path.beta_max)

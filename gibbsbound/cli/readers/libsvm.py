@@ -9,7 +9,7 @@ import numpy as np
 from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
 from gibbsbound.tables import cells
-from gibbsbound.tables.schema import Schema
+from gibbsbound.tables.conventions import Schema
 
 QUERY = "qid"
 VALUE = rf"({cells.NUMBER.pattern}|nan)"

@@ -24,8 +24,7 @@ from gibbsbound.cli.readers import (
 )
 from gibbsbound.tables import cells
 from gibbsbound.tables.columns import interpret
-from gibbsbound.tables.conventions import Conventions, Origin
-from gibbsbound.tables.schema import Schema
+from gibbsbound.tables.conventions import Conventions, Origin, Schema
 from gibbsbound.tables.table import Table, default_names
 
 

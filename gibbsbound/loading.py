@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from gibbsbound.storage import netcdf
-from gibbsbound.storage.trees import Supplied
+from gibbsbound.usercode.recognising import Supplied
 
 
 def load(path: str | os.PathLike[str], *, transformer: Any = None, function: Any = None) -> Any:
@@ -37,10 +37,22 @@ def load(path: str | os.PathLike[str], *, transformer: Any = None, function: Any
     >>> bool(gb.load("model.nc").verify(X, y))
     True
     """
-    functions = [Supplied(getattr(each, "function", each)) for each in _listed(function)]
-    return netcdf.load(path, [*_listed(transformer), *functions])
+    functions = [getattr(each, "function", each) for each in _listed(function)]
+    transformers = [part for each in _listed(transformer) for part in _unwrapped(each)]
+    if members := [each for each in transformers if hasattr(each, "predict")]:
+        from gibbsbound.models.stack import Stack
+
+        transformers.append(Stack(members))
+    return netcdf.load(path, Supplied(transformers, functions))
 
 
 def _listed(given: Any) -> list[Any]:
     listed = given if isinstance(given, list | tuple) else [given]
     return [each for each in listed if each is not None]
+
+
+def _unwrapped(given: Any) -> list[Any]:
+    """Return the classes of a `Mixture`, the transformer of `Features`, or else what is given."""
+    if hasattr(given, "transform") or hasattr(given, "predict"):
+        return [given]
+    return [getattr(own, "transformer", own) for own in getattr(given, "classes", [given])]
