@@ -220,11 +220,11 @@ def gaussian_posterior(
     # The bound is not convex, so start both from the origin and from least squares.
     fitted = np.linalg.solve(rows.T @ rows + np.eye(rows.shape[1]), rows.sum(axis=0))
     options = {"ftol": 1e-12, "gtol": 1e-9, "maxiter": 3000}
-    found = [
+    fits = [
         minimize(objective, scale * fitted, jac=True, method="L-BFGS-B", options=options)
         for scale in (0.0, 1.0, 4.0)
     ]
-    mean = min(found, key=lambda result: result.fun).x
+    mean = min(fits, key=lambda result: result.fun).x
     risk, kl = _risk(rows, mean), float(mean @ mean) / 2
     bound = bounds.maurer(risk, kl, m, delta)
     return GaussianPosterior(

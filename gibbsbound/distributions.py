@@ -65,5 +65,7 @@ def describe(distribution: Any) -> str:
         return text
     # A class of the user's own may hold anything, so its quantiles tell it from another.
     low, *_, high = marks = quantiles(distribution, PROBES)
-    given.append(f"<95% in {low:.3g} to {high:.3g}, {digest([f'{own:.9g}' for own in marks])[:8]}>")
+    given.append(
+        f"<95% in {low:.3g} to {high:.3g}, {digest([f'{mark:.9g}' for mark in marks])[:8]}>"
+    )
     return f"{type(family).__name__}({', '.join(given)})"

@@ -114,9 +114,9 @@ class _Certifying(BaseEstimator):
 
     def __sklearn_clone__(self) -> Self:
         # An executor cannot be copied, and is meant to be shared.
-        own = self.get_params(deep=False)
+        parameters = self.get_params(deep=False)
         copy = type(self)(
-            **{k: v if k == "executor" else clone(v, safe=False) for k, v in own.items()}
+            **{k: v if k == "executor" else clone(v, safe=False) for k, v in parameters.items()}
         )
         if hasattr(self, "_metadata_request"):
             copy._metadata_request = self._metadata_request
@@ -236,13 +236,15 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
         For two classes there is one, which is positive for the second.
         """
         rows = self._new_rows(X)
-        made, order = self._certificate, self._order()
-        scores = (made.single if made.predictor == "single" else made.vote).scores(rows)
+        certificate, order = self._certificate, self._order()
+        scores = (
+            certificate.single if certificate.predictor == "single" else certificate.vote
+        ).scores(rows)
         if scores.ndim == 2:
             return scores[:, order]
-        if made.loss.probabilities:
+        if certificate.loss.probabilities:
             # Log odds rank as `predict_proba` does. Near 0 the vote may differ, and then decides.
-            first, second = np.log(made.mean.predict_proba(rows) + 1e-300).T  # type: ignore[union-attr]
+            first, second = np.log(certificate.mean.predict_proba(rows) + 1e-300).T  # type: ignore[union-attr]
             scores = np.where(
                 (second > first) == (scores > 0), second - first, 1e-9 * np.tanh(scores)
             )
@@ -315,13 +317,13 @@ class GibbsRegressor(_Paired, RegressorMixin, _Certifying):
 def _nested(prefix: str, part: Any) -> dict[str, Any]:
     if hasattr(part, "get_params"):
         return {f"{prefix}__{name}": value for name, value in part.get_params().items()}
-    found: dict[str, Any] = {}
+    parameters: dict[str, Any] = {}
     for field in fields(part) if is_dataclass(part) else ():
         if field.name.startswith("_"):
             continue
         name, value = f"{prefix}__{field.name}", getattr(part, field.name)
-        found |= {name: value} | _nested(name, value)
-    return found
+        parameters |= {name: value} | _nested(name, value)
+    return parameters
 
 
 def _replaced(part: Any, path: list[str], value: Any) -> Any:

@@ -77,8 +77,8 @@ def pipeline_fault(estimator: Any) -> tuple[str, bool] | None:
         caller = frame.f_locals.get("self") if frame.f_code.co_name.startswith("fit") else None
         if not isinstance(caller, Pipeline):
             continue
-        if own := learnt_parts([step for _, step in caller.steps[:-1] if step is not estimator]):
-            names += own
+        if learnt := learnt_parts([step for _, step in caller.steps[:-1] if step is not estimator]):
+            names += learnt
             supervised = supervised or needs_labels(caller[:-1], frame.f_locals["X"])
     if not names:
         return None
@@ -128,13 +128,13 @@ def _attributes(part: Any) -> Mapping[str, Any]:
 
 def parts(whole: Any) -> Iterator[Any]:
     """Yield an object and all that it holds, outermost first."""
-    found, seen = [whole], {id(whole)}
-    for part in found:
+    queue, seen = [whole], {id(whole)}
+    for part in queue:
         yield part
-        for inner in _held(part) if len(found) < MOST_PARTS else ():
+        for inner in _held(part) if len(queue) < MOST_PARTS else ():
             if id(inner) not in seen and not isinstance(inner, str | int | float):
                 seen.add(id(inner))
-                found.append(inner)
+                queue.append(inner)
 
 
 def _held(part: Any) -> list[Any]:
@@ -153,8 +153,8 @@ def _held(part: Any) -> list[Any]:
             names = (name for name in global_names(part.__code__) if name in part.__globals__)
             named = [part.__globals__[name] for name in names]
             # Another module's functions are a library's, and hold nothing of the user's.
-            own = [each for each in named if not _is_foreign(each, part)]
-            return [*own, *(part.__closure__ or ()), part.__defaults__, part.__kwdefaults__]
+            users = [each for each in named if not _is_foreign(each, part)]
+            return [*users, *(part.__closure__ or ()), part.__defaults__, part.__kwdefaults__]
         case types.CellType():
             return [] if part == types.CellType() else [part.cell_contents]
     return list(_attributes(part).values())

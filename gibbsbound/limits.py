@@ -72,8 +72,8 @@ def _control_files(*names: str) -> Iterator[list[int]]:
     except OSError:
         return
     for _, controllers, group in (line.split(":", 2) for line in memberships):
-        own = Path(group.lstrip("/"))
-        for folder, name in product((own, *own.parents), names):
+        nested = Path(group.lstrip("/"))
+        for folder, name in product((nested, *nested.parents), names):
             # A limit of "max" is none.
             with suppress(OSError, ValueError):
                 yield list(map(int, (GROUPS / controllers / folder / name).read_text().split()))

@@ -55,4 +55,4 @@ def _unwrapped(given: Any) -> list[Any]:
     """Return the classes of a `Mixture`, the transformer of `Features`, or else what is given."""
     if hasattr(given, "transform") or hasattr(given, "predict"):
         return [given]
-    return [getattr(own, "transformer", own) for own in getattr(given, "classes", [given])]
+    return [getattr(member, "transformer", member) for member in getattr(given, "classes", [given])]

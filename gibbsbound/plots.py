@@ -39,13 +39,13 @@ def trade_off(
     shared = _next_color(ax)
     for place, (name, (values, errors)) in enumerate(curves.items()):
         # Alone, a path tells its curves apart by colour; among others, by dashes.
-        own = {
+        look = {
             "color": shared if label else COLORS[place],
             "linestyle": DASHES[place * bool(label or style)],
         }
         text = name if label is None else f"{literal(label)}: {name.partition(' (')[0]}"
         thick = {"linewidth": 2.5} if proven and not place else {}
-        line = _line(ax, betas, values, reliable, own | thick | {"label": text}, style)
+        line = _line(ax, betas, values, reliable, look | thick | {"label": text}, style)
         if thick:
             hatching: dict[str, Any] = {"facecolor": "none", "hatch": "////", "linewidth": 0}
             top = values + 0.07 * values.max()
@@ -64,8 +64,8 @@ def risk_against_kl(kls: Any, risks: Any, reliable: Any, best: Spot, canvas: Can
     """Plot the frontier of empirical risk against KL."""
     ax, label, style = canvas
     ax = _axes(ax, "KL(Q‖P) in nats", "empirical risk")
-    own = {"color": _next_color(ax), "label": literal(label or "Gibbs posteriors")}
-    line = _line(ax, kls, risks, reliable, own, style)
+    look = {"color": _next_color(ax), "label": literal(label or "Gibbs posteriors")}
+    line = _line(ax, kls, risks, reliable, look, style)
     ax.plot(
         *best,
         "o",
@@ -79,8 +79,8 @@ def heat_capacity(betas: Any, values: Any, errors: Any, reliable: Any, canvas: C
     """Plot the heat capacity along β."""
     ax, label, style = canvas
     ax = _axes(ax, BETA, "heat capacity β²·Var(empirical risk)", xscale="log")
-    own = {"color": _next_color(ax), "label": literal(label or "heat capacity")}
-    _band(ax, _line(ax, betas, values, reliable, own, style), errors)
+    look = {"color": _next_color(ax), "label": literal(label or "heat capacity")}
+    _band(ax, _line(ax, betas, values, reliable, look, style), errors)
     return _legend(_from_zero(ax))
 
 
@@ -101,12 +101,12 @@ def predictive(
                 right = right or ax.twinx()
                 right.set_ylabel("log loss in nats a row")
                 right.spines["top"].set_visible(False)
-            own = {"color": color, "linestyle": dashes, "label": f"{name}, {rows}"}
-            _line(right or ax, betas, table[f"{prefix}_{column}"], reliable, own, {})
+            look = {"color": color, "linestyle": dashes, "label": f"{name}, {rows}"}
+            _line(right or ax, betas, table[f"{prefix}_{column}"], reliable, look, {})
     for dashes, (name, beta) in zip(("-.", ":", "--"), marks.items(), strict=False):
         text = f"{name}: β = {beta:,.4g}"
         ax.axvline(beta, color="0.25", linestyle=dashes, linewidth=1, label=text)
-    entries = {str(line.get_label()): line for own in (ax, right) if own for line in own.lines}
+    entries = {str(line.get_label()): line for side in (ax, right) if side for line in side.lines}
     _from_zero(ax).legend(
         entries.values(), entries, frameon=False, fontsize="x-small", ncols=3,
         loc="lower center", bbox_to_anchor=(0.5, 1),
@@ -118,8 +118,8 @@ def density_of_states(risks: Array, log_masses: Array, canvas: Canvas) -> "Axes"
     """Plot the log prior mass at each empirical risk."""
     ax, label, style = canvas
     ax = _axes(ax, "empirical risk", "log prior mass in nats")
-    own = {"color": _next_color(ax), "linestyle": "none", "marker": ".", "markersize": 3}
-    _line(ax, risks, log_masses, True, own | {"label": label and literal(label)}, style)
+    look = {"color": _next_color(ax), "linestyle": "none", "marker": ".", "markersize": 3}
+    _line(ax, risks, log_masses, True, look | {"label": label and literal(label)}, style)
     return _legend(ax) if label else ax
 
 
@@ -138,8 +138,8 @@ def class_masses(
 ) -> "Axes":
     """Stack the posterior masses, (class, β), along β."""
     ax = _axes(ax, BETA, "posterior mass", xscale="log", ylim=(0, 1), xmargin=0)
-    own: dict[str, Any] = {"colors": COLORS, "edgecolor": "white", **style}
-    ax.stackplot(betas, masses, labels=map(literal, names), **own)
+    look: dict[str, Any] = {"colors": COLORS, "edgecolor": "white", **style}
+    ax.stackplot(betas, masses, labels=map(literal, names), **look)
     ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), reverse=True)
     return ax
 
@@ -158,8 +158,8 @@ def coefficients(
     shown = [texts.index(row) for row in rows if row in texts] + largest
     rows += [texts[index] for index in largest]
     places = np.array([rows.index(texts[index]) for index in shown]) + 0.2 * earlier
-    own = {"color": _next_color(ax), "linestyle": "none", "marker": "o", "markersize": 4}
-    line = _line(ax, middle[shown], places, True, own | {"label": label and literal(label)}, style)
+    look = {"color": _next_color(ax), "linestyle": "none", "marker": "o", "markersize": 4}
+    line = _line(ax, middle[shown], places, True, look | {"label": label and literal(label)}, style)
     ax.hlines(places, low[shown], high[shown], color=line.get_color())
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_yticks(range(len(rows)), rows, fontsize="small")
@@ -228,8 +228,8 @@ def evidence(
     """Plot the log evidence against the noise."""
     ax, label, style = canvas
     ax = _axes(ax, name, "log evidence in nats")
-    own = {"color": _next_color(ax), "label": literal(label or "evidence")}
-    line = _line(ax, noises, log_evidence, reliable, own, style)
+    look = {"color": _next_color(ax), "label": literal(label or "evidence")}
+    line = _line(ax, noises, log_evidence, reliable, look, style)
     color, text = (line.get_color(), None) if label else (COLORS[1], f"{name} used: {used:.3g}")
     ax.axvline(used, color=color, linestyle="--", label=text)
     return _legend(ax)
@@ -250,11 +250,11 @@ def selection(
     ax, label, style = canvas
     ax = _axes(ax, unit, "error rate")
     color, prefix = _next_color(ax), f"{literal(label)}: " if label else ""
-    for values, name, marker, own in (
+    for values, name, marker, plain_color in (
         (bounds, "bound", "o", color),
         (risks, "empirical risk", "s", COLORS[1]),
     ):
-        look = {"color": color if label else own, "marker": marker, "markersize": 4}
+        look = {"color": color if label else plain_color, "marker": marker, "markersize": 4}
         _line(ax, sizes, values, True, look | {"label": prefix + name}, style)
     ax.plot(sizes[chosen], bounds[chosen], "ko", markersize=11, fillstyle="none", label="chosen")
     return _legend(_from_zero(ax))
@@ -317,12 +317,12 @@ def _axes(ax: "Axes | None", across: str, up: str, **settings: Any) -> "Axes":
     return ax
 
 
-def _line(ax: "Axes", across: Any, up: Any, reliable: Any, own: Style, style: Style) -> Any:
+def _line(ax: "Axes", across: Any, up: Any, reliable: Any, look: Style, style: Style) -> Any:
     """Draw a line in the user's style over our own, with crosses where it is not `reliable`."""
     from matplotlib.cbook import normalize_kwargs
     from matplotlib.lines import Line2D
 
-    [line] = ax.plot(across, up, **{**own, **normalize_kwargs(dict(style), Line2D)})
+    [line] = ax.plot(across, up, **{**look, **normalize_kwargs(dict(style), Line2D)})
     if not np.all(reliable):
         ax.plot(across[~reliable], up[~reliable], "x", color="0.3", markersize=4, label=UNTRUSTED)
     return line

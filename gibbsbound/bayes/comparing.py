@@ -186,8 +186,8 @@ def _likeliest_beta(study: Study, likelihood: Likelihood) -> tuple[float, float]
         row_beta = likelihood.likeliest_row_beta(risk := float(statistics[-1]))
         return kl + m * (row_beta * risk - likelihood.constant(row_beta))
 
-    found = study.scout(minus_log_evidence)
-    return MARGIN * max(found.beta, math.sqrt(m) / found.survey.unit), found.survey.frozen
+    scouted = study.scout(minus_log_evidence)
+    return MARGIN * max(scouted.beta, math.sqrt(m) / scouted.survey.unit), scouted.survey.frozen
 
 
 def _least_row_beta(prior: Any, likelihood: Likelihood) -> float:
@@ -238,18 +238,18 @@ def _log_loss(posterior: Posterior, test: Rows, noise: float | None) -> tuple[fl
     A closed form needs only their mean and variance, and is judged by its standard error.
     """
     if (predictive := posterior._predictive(noise)).is_normal:
-        found = predictive.tested(test).means("test", None)
-        return found["test_log_loss"], found["test_log_loss_mcse"] <= LARGEST_LOG_LOSS_ERROR
+        means = predictive.tested(test).means("test", None)
+        return means["test_log_loss"], means["test_log_loss_mcse"] <= LARGEST_LOG_LOSS_ERROR
 
     def of(part: slice) -> float:
-        own = posterior.beta_draws
+        betas = posterior.beta_draws
         some = replace(
             posterior, coefficient_draws=posterior.coefficient_draws[:, part],
             risk_draws=posterior.risk_draws[:, part],
-            beta_draws=None if own is None else own.reshape(-1, draws)[:, part].ravel(),
+            beta_draws=None if betas is None else betas.reshape(-1, draws)[:, part].ravel(),
         )  # fmt: skip
-        found = some._predictive(noise).tested(test)
-        return float(np.average(found.log_losses, weights=test.loss_weights(None)))
+        scored = some._predictive(noise).tested(test)
+        return float(np.average(scored.log_losses, weights=test.loss_weights(None)))
 
     draws = posterior.risk_draws.shape[1]
     size, full = -(-draws // LOG_LOSS_BATCHES), of(slice(None))
@@ -263,6 +263,6 @@ def _forecast(draws: Posterior, rows: Rows) -> float | None:
     blocks = draws.gibbs.ensemble.scores(
         rows.table, rows.indices[:: -(-len(rows) // FORECAST_ROWS)]
     )
-    parts = [likelihood.forecast(own, row_beta) for _, own in blocks]
+    parts = [likelihood.forecast(scores, row_beta) for _, scores in blocks]
     known = [part for part in parts if part is not None]
     return float(np.concatenate(known).mean()) if known else None

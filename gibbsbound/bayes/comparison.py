@@ -170,18 +170,18 @@ class Comparison(Result):
         """Return the posterior `mass` and `density` of narrow cells round each `noise`."""
         import pandas as pd
 
-        if (found := self.unknown_noise) is None:
+        if (unknown := self.unknown_noise) is None:
             raise ValueError("The noise has no prior. Pass a SciPy distribution as noise=.")
-        density = found.masses / found.widths
-        return pd.DataFrame({"noise": found.noises, "mass": found.masses, "density": density})
+        density = unknown.masses / unknown.widths
+        return pd.DataFrame({"noise": unknown.noises, "mass": unknown.masses, "density": density})
 
     def table(self) -> "pd.DataFrame":
         """Return a row for each of the two posteriors."""
         import pandas as pd
 
-        own = {"forecast": self.forecast, "log_evidence": self.log_evidence}
+        bayesian = {"forecast": self.forecast, "log_evidence": self.log_evidence}
         rows = [
-            asdict(self.bayes) | own | {"m": self.m},
+            asdict(self.bayes) | bayesian | {"m": self.m},
             asdict(self.pac_bayes) | {"m": self.path.m},
         ]
         return pd.DataFrame(rows, index=pd.Index(["bayes", "pac_bayes"], name="posterior"))

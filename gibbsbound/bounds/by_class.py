@@ -61,11 +61,13 @@ class ByClass(Statement):
             slack = [forecast.bound(n, delta, k) - forecast.risk(k) for k, n in enumerate(counts)]
             shares = (shares + 3 * costs * slack / (costs @ slack)) / 4
         deltas = (delta * shares * (1 - ROUNDING)).tolist()
-        parts = tuple(Rate(n, own, None, held_out) for n, own in zip(counts, deltas, strict=True))
-        made = cls(
+        parts = tuple(
+            Rate(n, share, None, held_out) for n, share in zip(counts, deltas, strict=True)
+        )
+        statement = cls(
             m, delta, tuple(costs.tolist()), parts, joint * delta, None, tuple(targets.tolist())
         )
-        return made if forecast is None or held_out else made._with_constants(forecast)
+        return statement if forecast is None or held_out else statement._with_constants(forecast)
 
     @property
     def name(self) -> str:

@@ -28,10 +28,10 @@ def corrections(batches: list[Array]) -> Array:
     scatter = controls.T @ controls + 1e-9 * len(controls) * np.eye(controls.shape[1])
     added, start = np.zeros((len(batches), len(controls))), 0
     for row, batch in zip(added, batches, strict=True):
-        own, rest = slice(start, start + len(batch)), len(controls) - len(batch)
-        mean = -controls[own].sum(axis=0) / rest
-        others = scatter - controls[own].T @ controls[own] - rest * np.outer(mean, mean)
+        held_out, rest = slice(start, start + len(batch)), len(controls) - len(batch)
+        mean = -controls[held_out].sum(axis=0) / rest
+        others = scatter - controls[held_out].T @ controls[held_out] - rest * np.outer(mean, mean)
         slope = np.linalg.solve(others, batch.sum(axis=0) / scale)
         row[:] = mean @ slope - controls @ slope
-        row[own], start = 0.0, own.stop
+        row[held_out], start = 0.0, held_out.stop
     return added

@@ -24,7 +24,7 @@ def elementwise(function: Function) -> Function:
             )
 
         arrays = [np.asarray(value, object) for value in (*values, *named.values())]
-        found = np.frompyfunc(one, len(arrays), 1)(*arrays)
-        return np.array(found.tolist()) if isinstance(found, np.ndarray) else found
+        results = np.frompyfunc(one, len(arrays), 1)(*arrays)
+        return np.array(results.tolist()) if isinstance(results, np.ndarray) else results
 
     return cast(Function, broadcast)

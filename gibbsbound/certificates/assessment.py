@@ -115,11 +115,13 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: boo
     return Assessment(baseline=_baseline(outcome, rows), class_counts=counts, **sums)
 
 
-def brier_bound(found: Assessment, weights: Array, kl: float, m: int, delta: float) -> float | None:
+def brier_bound(
+    measured: Assessment, weights: Array, kl: float, m: int, delta: float
+) -> float | None:
     """Bound the Brier score of the members' mean probability, if that was assessed."""
-    if found.brier_statistics is None:
+    if measured.brier_statistics is None:
         return None
-    return Betting.tuned(m, delta, None).bound(weights @ found.brier_statistics, kl)
+    return Betting.tuned(m, delta, None).bound(weights @ measured.brier_statistics, kl)
 
 
 def threshold(statement: Statement, ensemble: Ensemble, rows: Rows, kl: float) -> float:
@@ -127,7 +129,7 @@ def threshold(statement: Statement, ensemble: Ensemble, rows: Rows, kl: float) -
     if not isinstance(statement, Floor):
         return 0.0
     aimed = rows.indices[rows.places == statement.place]
-    scores = ensemble.map(rows.table, lambda own: own[:, 0], aimed)
+    scores = ensemble.map(rows.table, lambda every: every[:, 0], aimed)
     return statement.threshold(scores, kl, ensemble.design.features.rounding)
 
 

@@ -41,12 +41,12 @@ class Check(Summarised):
     @property
     def contradicted(self) -> tuple[str, ...]:
         """The names of the statements that the rows contradict."""
-        return tuple(own.name for own in self.findings if self._fails(own))
+        return tuple(finding.name for finding in self.findings if self._fails(finding))
 
     @property
     def untested(self) -> tuple[str, ...]:
         """The names of the statements that got no rows, and of subgroups that have no statement."""
-        return tuple(own.name for own in self.findings if not _is_tested(own))
+        return tuple(finding.name for finding in self.findings if not _is_tested(finding))
 
     @property
     def ok(self) -> bool:
@@ -65,8 +65,8 @@ class Check(Summarised):
         import pandas as pd
 
         rows = [
-            asdict(own) | {"contradicted": self._fails(own), "tested": _is_tested(own)}
-            for own in self.findings
+            asdict(finding) | {"contradicted": self._fails(finding), "tested": _is_tested(finding)}
+            for finding in self.findings
         ]
         table = pd.DataFrame(rows).set_index("name")
         beside = table[["by_row", "unclipped", "clipped_share"]]
@@ -75,17 +75,17 @@ class Check(Summarised):
     @property
     def _tests(self) -> int:
         """How many share the level, which must not change as the rows grow."""
-        return sum(own.claimed is not None for own in self.findings)
+        return sum(finding.claimed is not None for finding in self.findings)
 
     def _fails(self, finding: Finding) -> bool:
         return _is_tested(finding) and finding.p_value <= self.level / self._tests
 
     def _summary(self) -> Summary:
         verdicts = [("p-value", "contradicted")] + [
-            (f"{own.p_value:.2g}", "YES" if self._fails(own) else "no")
-            if _is_tested(own)
+            (f"{finding.p_value:.2g}", "YES" if self._fails(finding) else "no")
+            if _is_tested(finding)
             else ("", "NOT TESTED")
-            for own in self.findings
+            for finding in self.findings
         ]
         table = findings.table(self.findings, self.grouped, ("claimed", "observed", "on"))
         titles = [

@@ -154,9 +154,9 @@ class ErrorBy(Claim):
 
     def refusal(self, rows: Rows, moves_threshold: bool) -> str | None:
         table = rows.table
-        if (found := subgroups.find(table, self.column)) is None:
+        if (column := subgroups.find(table, self.column)) is None:
             return f"Its column must be among those of X: {notices.listing(table.typed)}."
-        if (count := len(found[0])) > limits.CLASSES:
+        if (count := len(column[0])) > limits.CLASSES:
             return f"Its column has {count:,} values, over {limits.CLASSES}. Put them in bands."
         if count > FEWEST_NAMES + len(table) / 2:
             return (
@@ -174,27 +174,27 @@ class ErrorBy(Claim):
         price = evidence.price(delta / len(members), coins=bool(rows.classes))
         each = {name: rows.unit_means(errors, among) for name, among in members.items()}
         return {
-            name: outcome.scale * price.upper(own.sum() / outcome.scale, len(own))
-            for name, own in each.items()
+            name: outcome.scale * price.upper(losses.sum() / outcome.scale, len(losses))
+            for name, losses in each.items()
         }
 
     def findings(self, figure: dict[Any, float], ensemble: Ensemble, rows: Rows) -> list[Finding]:
-        outcome, scores, found = ensemble.outcome, _scores(ensemble, rows), []
+        outcome, scores, findings = ensemble.outcome, _scores(ensemble, rows), []
         errors = outcome.errors(scores, rows.targets)[:, 0]
         measure = "error" if rows.classes else "clipped error"
         for name, among in self._members(rows, list(figure)).items():
             title = f"{measure} where {self.column} is {subgroups.quote(name)}"
-            found.append(Finding.of(title, errors, figure.get(name), rows, among))
+            findings.append(Finding.of(title, errors, figure.get(name), rows, among))
             if isinstance(outcome, Continuous):
                 plain = outcome.unclipped(outcome.decide(scores)[:, 0], rows.targets)
-                found[-1] = found[-1].beside_unclipped(
+                findings[-1] = findings[-1].beside_unclipped(
                     plain, outcome.clips(rows.targets), rows, among
                 )
-        return found
+        return findings
 
     def words(self, figure: dict[Any, float], scope: Scope) -> str:
         each = ", ".join(
-            f"{upward(own)} for {subgroups.quote(name)}" for name, own in figure.items()
+            f"{upward(bound)} for {subgroups.quote(name)}" for name, bound in figure.items()
         )
         measure = scope.measure if "clipped" in scope.measure else "error"
         return (
@@ -208,9 +208,12 @@ class ErrorBy(Claim):
 
     def _members(self, rows: Rows, known: list[Any]) -> dict[Any, Array]:
         """Return which rows are in each `known` subgroup, and then in each other one."""
-        if (found := subgroups.find(rows.table, self.column, known)) is None:
+        if (column := subgroups.find(rows.table, self.column, known)) is None:
             raise ValueError(f"{self!r} needs that column, but X lacks it. Add it.")
-        places, codes = {name: place for place, name in enumerate(found[0])}, found[1][rows.indices]
+        places, codes = (
+            {name: place for place, name in enumerate(column[0])},
+            column[1][rows.indices],
+        )
         names = list(dict.fromkeys([*known, *places]))[: len(known) + limits.CLASSES]
         return {name: codes == places.get(name, -1) for name in names}
 
@@ -262,10 +265,10 @@ class Coverage(Claim):
             ends = ensemble.outcome.decide(scores) + np.array([-figure[0], figure[0]])
             return np.maximum(ends, ensemble.outcome.least)  # type: ignore[union-attr]
         targets = [np.full(len(scores), k) for k in (range(classes) if classes > 2 else (-1, 1))]
-        own = (
+        unmoved = (
             scores - ensemble.outcome.center
         )  # a threshold that was chosen on the rows is left out
-        return np.hstack([-margins(own, each) <= figure[0] for each in targets])
+        return np.hstack([-margins(unmoved, each) <= figure[0] for each in targets])
 
     def findings(self, figure: tuple[float, int], ensemble: Ensemble, rows: Rows) -> list[Finding]:
         missed = self._values(ensemble, rows) > figure[0]

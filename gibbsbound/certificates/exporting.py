@@ -63,7 +63,8 @@ def _body(features: FeatureMap, coefficients: Array) -> dict[str, Any]:
             np.pad(w[0], ((0, 0), (first, 0))) for w in features.scorer.layers(coefficients[None])
         )
         hidden, output = (
-            [{"bias": own[0], "weights": own[1:]} for own in layer.tolist()] for layer in layers
+            [{"bias": weights[0], "weights": weights[1:]} for weights in layer.tolist()]
+            for layer in layers
         )
         network = {"activation": features.activation, "hidden": hidden, "output": output}
         return {"network": network}
@@ -88,4 +89,4 @@ def _inputs(encoding: Encoding) -> list[dict[str, Any]]:
             inputs += [{"column": name, "is": level} for level in levels]
             inputs.append({"column": name, "is_not": list(levels)})
     scaling = zip(inputs, encoding.centers.tolist(), encoding.scales.tolist(), strict=True)
-    return [own | {"center": center, "scale": scale} for own, center, scale in scaling]
+    return [entry | {"center": center, "scale": scale} for entry, center, scale in scaling]

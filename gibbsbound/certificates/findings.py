@@ -54,7 +54,7 @@ class Finding:
     def flipped(self, claimed: float) -> "Finding":
         """Return the same of one minus the loss, which is at least `claimed`."""
         observed, by_row = (
-            None if own is None else 1 - own for own in (self.observed, self.by_row)
+            None if share is None else 1 - share for share in (self.observed, self.by_row)
         )
         return replace(self, claimed=claimed, observed=observed, by_row=by_row, at_least=True)
 
@@ -79,7 +79,7 @@ def table(
     """Lay findings out, under `heads` for the claim, the observation and the number of units."""
 
     def figures(name: str) -> list[str]:
-        values = (getattr(own, name) for own in findings)
+        values = (getattr(finding, name) for finding in findings)
         return ["" if value is None else f"{value:.4g}" for value in values]
 
     beside = {
@@ -88,11 +88,11 @@ def table(
         "share clipped": figures("clipped_share"),
     }
     columns = {
-        "": [own.title(grouped) for own in findings],
-        heads[0]: [own.claim() for own in findings],
+        "": [finding.title(grouped) for finding in findings],
+        heads[0]: [finding.claim() for finding in findings],
         heads[1]: figures("observed"),
         **{head: cells for head, cells in beside.items() if any(cells)},
-        heads[2]: [f"{own.units:,}" for own in findings],
+        heads[2]: [f"{finding.units:,}" for finding in findings],
     }
     return [tuple(columns), *zip(*columns.values(), strict=True)]
 
@@ -104,9 +104,9 @@ def asides(findings: Sequence[Finding], *, named: bool = False) -> list[str]:
     """
 
     def listed(name: str, layout: str, factor: int = 1) -> str:
-        values = [getattr(own, name) for own in findings]
-        shown = ["none" if own is None else layout.format(factor * own) for own in values]
-        return ", ".join(shown) if any(own is not None for own in values) else ""
+        values = [getattr(finding, name) for finding in findings]
+        shown = ["none" if value is None else layout.format(factor * value) for value in values]
+        return ", ".join(shown) if any(value is not None for value in values) else ""
 
     subject, notes = f"the {findings[0].name}" if named else "that", []
     if figures := listed("by_row", "{:.4f}"):

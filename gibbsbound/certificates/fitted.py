@@ -92,7 +92,7 @@ def certify_fitted(
     with notices.keeping_caveats() as caveats:
         table = as_table(X)
     # A claim may count the columns, which must then stay in their places.
-    if len(table) and all(isinstance(getattr(own, "column", ""), str) for own in further):
+    if len(table) and all(isinstance(getattr(claim, "column", ""), str) for claim in further):
         table = table.narrowed(outputs.columns_read(estimator, table))
     problem = prepare(
         replace(table, caveats=tuple(caveats)), y, loss, lambda *_: (0, False), standardize=False,
@@ -109,7 +109,7 @@ def certify_fitted(
     problem = replace(problem, caveats=tuple(caveats))
     statement = problem.statement(main_share(delta, further), None, groups is None)
     features = FittedMap.around(estimator, name, problem.encoding, problem.whole)
-    has_threshold = has_floor(problem) or any(isinstance(own, Coverage) for own in further)
+    has_threshold = has_floor(problem) or any(isinstance(claim, Coverage) for claim in further)
     if has_threshold or AUC() in further:
         features.require_scores()
     if has_threshold:
@@ -145,7 +145,9 @@ def _classes(estimator: Any, y: Any) -> labels.Classes:
     """Return the classes, if the model knows some that these rows lack."""
     known = np.asarray(getattr(estimator, "classes_", ()), object).ravel().tolist()
     seen = tuple(cells.factorize(np.asarray(y, object).ravel())[1]) if known else ()
-    lacking = [own for own, at in zip(known, labels.find(known, seen), strict=True) if at is None]
+    lacking = [
+        label for label, at in zip(known, labels.find(known, seen), strict=True) if at is None
+    ]
     if lacking and len(lacking) == len(known):
         raise ValueError(
             f"The model predicts {notices.listing(known)}, but y has {notices.listing(seen)}. "

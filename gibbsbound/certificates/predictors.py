@@ -112,7 +112,9 @@ class Predictor(Summarised):
     def _unclipped_of(self, rows: Rows) -> Array:
         outcome, blocks = self.ensemble.outcome, self.ensemble.scores(rows.table, rows.indices)
         assert isinstance(outcome, Continuous)
-        return np.concatenate([self._unclipped(own, rows.targets[b], outcome) for b, own in blocks])
+        return np.concatenate(
+            [self._unclipped(scores, rows.targets[b], outcome) for b, scores in blocks]
+        )
 
     def _unclipped(self, scores: Array, targets: Array, outcome: Continuous) -> Array:
         return outcome.unclipped(self._decide(scores), targets)
@@ -125,7 +127,9 @@ class Predictor(Summarised):
 
     def _losses_of(self, rows: Rows) -> Array:
         blocks = self.ensemble.scores(rows.table, rows.indices)
-        return np.concatenate([self._losses(own, rows.targets[block]) for block, own in blocks])
+        return np.concatenate(
+            [self._losses(scores, rows.targets[block]) for block, scores in blocks]
+        )
 
     def _rank(self, scores: Array) -> Array:
         ensemble, weights = self.ensemble, self.ensemble.weights
@@ -310,17 +314,22 @@ class Single(Predictor):
         vectors = outcome.spread * np.atleast_2d(self.ensemble.coefficients[0])
         encoding, features = design.encoding, design.features
         if isinstance(features, Monomials):
-            if max(printing.cancellation(design, own) for own in vectors) > LARGEST_CANCELLATION:
+            if (
+                max(printing.cancellation(design, vector) for vector in vectors)
+                > LARGEST_CANCELLATION
+            ):
                 notices.warn(
                     "These coefficients have lost precision, since the columns are far from 0 for "
                     "their spread, and the bound does not cover them. Use predict, or print "
                     "the rule.",
                     notices.DataWarning,
                 )
-            terms = [features.unscale(own, encoding.centers, encoding.scales) for own in vectors]
+            terms = [
+                features.unscale(vector, encoding.centers, encoding.scales) for vector in vectors
+            ]
             names = monomial_names(list(terms[0]), encoding.input_names)
             table = pd.DataFrame(
-                [[own.get(term, 0.0) for own in terms] for term in terms[0]], names
+                [[rule.get(term, 0.0) for rule in terms] for term in terms[0]], names
             )
         else:
             table = pd.DataFrame(vectors.T, design.names)
@@ -356,19 +365,19 @@ class Single(Predictor):
         exporting.write(self.ensemble, self.scope, path)
 
     def _covering(self, X: Any, coverage: float | None) -> Array:
-        found = [
-            partial(own.claim.sets, own.figure, self.ensemble)
-            for own in (self.scope.claims if self.scope else ())
-            if isinstance(own.claim, Coverage) and coverage in (None, own.claim.share)
+        covers = [
+            partial(proven.claim.sets, proven.figure, self.ensemble)
+            for proven in (self.scope.claims if self.scope else ())
+            if isinstance(proven.claim, Coverage) and coverage in (None, proven.claim.share)
         ]
-        if len(found) > 1:
+        if len(covers) > 1:
             raise ValueError("Several coverages were claimed. Choose one with coverage=.")
-        if not found:
+        if not covers:
             raise ValueError(
                 f"That needs a certificate with claims=[Coverage({coverage or 0.9})] and "
                 "predictor='single'."
             )
-        return self.ensemble.map(self.ensemble.read(X), found[0])
+        return self.ensemble.map(self.ensemble.read(X), covers[0])
 
     def _decide(self, scores: Array) -> Array:
         return self.ensemble.outcome.decide(scores)[:, 0]

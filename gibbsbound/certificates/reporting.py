@@ -40,17 +40,20 @@ def write(certificate: "Certificate", path: str | os.PathLike[str]) -> None:
     output.write(path, page.encode(), output.PAGE)
 
 
-def _picture(found: list[Finding], measure: str, grouped: bool) -> str:
+def _picture(proven: list[Finding], measure: str, grouped: bool) -> str:
     """Return the bounds beside what was observed. A regression's shares would not fit its axis."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    shown = [own for own in found if not (measure and own.at_least)]
+    shown = [finding for finding in proven if not (measure and finding.at_least)]
     figure, buffer = (
         Figure(figsize=(7.5, 1.1 + 0.34 * len(shown)), layout="constrained"),
         io.BytesIO(),
     )
-    rows = [(printable(own.name), own.claimed or 0.0, own.observed, own.at_least) for own in shown]
+    rows = [
+        (printable(finding.name), finding.claimed or 0.0, finding.observed, finding.at_least)
+        for finding in shown
+    ]
     # The browser draws the text, so a letter that matplotlib's font lacks does not matter.
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gibbsbound"}),

@@ -178,16 +178,16 @@ def _agree(new: Any, old: Any) -> bool:
 
 
 def _fits_again(certificate: "Certificate", prior: Rows) -> bool:
-    own, table = certificate.encoding, prior.table.take(prior.indices)
+    stated, table = certificate.encoding, prior.table.take(prior.indices)
     refitted = encoding.fit(
-        table, own.standardizes, own.is_raw, own.floors, own.fewest, prior.groups
+        table, stated.standardizes, stated.is_raw, stated.floors, stated.fewest, prior.groups
     )
     rows = PriorRows(
         table, np.arange(len(prior)), prior.targets, prior.classes, None, refitted, 0, 0, 0, 1
     )
     return (
-        refitted.equals(own)
-        and certificate.loss.outcome(rows, own.standardizes) == certificate.outcome
+        refitted.equals(stated)
+        and certificate.loss.outcome(rows, stated.standardizes) == certificate.outcome
     )
 
 

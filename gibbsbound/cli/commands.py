@@ -78,35 +78,46 @@ def certify(options: Namespace) -> None:
     test = inputs.test_set(options, data)
     claims = [_claim(kind, value, data) for kind, value in options.claim]
     shared |= {"predictor": options.predictor or ("single" if claims else "ensemble")}
-    made = gb.certify(
+    certificate = gb.certify(
         data.X, data.y, model, claims=claims, groups=data.groups, strict=options.strict, **shared
     )
-    for path, write in ((options.save, made.save), (options.export, made.single.export)):
+    for path, write in (
+        (options.save, certificate.save),
+        (options.export, certificate.single.export),
+    ):
         if path is not None:
             write(path)
             _wrote(path)
-    facts = {name: getattr(made, name) for name in CERTIFIED}
-    facts |= {"measure": made.outcome.measure, "unit": made.scope.unit}
-    facts |= (made.single if made.predictor == "single" else made.gibbs).scope.exported()  # type: ignore[union-attr]
-    facts |= {name: _by_text(getattr(made, name)) for name in ("class_errors", "class_bounds")}
-    names = list(dict.fromkeys(statement.predictor for statement in made.statements))
-    tested = {name: _tested(getattr(made, name), test) for name in names} if test else {}
+    facts = {name: getattr(certificate, name) for name in CERTIFIED}
+    facts |= {"measure": certificate.outcome.measure, "unit": certificate.scope.unit}
+    facts |= (
+        certificate.single if certificate.predictor == "single" else certificate.gibbs
+    ).scope.exported()  # type: ignore[union-attr]
+    facts |= {
+        name: _by_text(getattr(certificate, name)) for name in ("class_errors", "class_bounds")
+    }
+    names = list(dict.fromkeys(statement.predictor for statement in certificate.statements))
+    tested = {name: _tested(getattr(certificate, name), test) for name in names} if test else {}
     for name in names:
-        predictor = getattr(made, name)
+        predictor = getattr(certificate, name)
         facts[name] = {"bound": predictor.bound} | tested.get(name, {})
         facts[name] |= (
             {"class_bounds": _by_text(predictor.class_bounds)} if predictor.class_bounds else {}
         )
-    if made.classes and "mean" in tested:
+    if certificate.classes and "mean" in tested:
         tested["mean (Brier score)"] = tested.pop("mean")
-    _show(options, data, made, facts | {"default": made.default_name}, tested)
+    _show(options, data, certificate, facts | {"default": certificate.default_name}, tested)
     if test and not options.json:
-        errors = ", ".join(f"{name} {own['test_error']:.4f}" for name, own in tested.items())
+        errors = ", ".join(
+            f"{name} {figures['test_error']:.4f}" for name, figures in tested.items()
+        )
         kind, counting = (
-            "Errors" if made.classes else "Unclipped errors",
+            "Errors" if certificate.classes else "Unclipped errors",
             " (each group counts once)",
         )
-        print(f"{kind} on the {len(test[1]):,} test rows{counting * made.grouped}: {errors}.")
+        print(
+            f"{kind} on the {len(test[1]):,} test rows{counting * certificate.grouped}: {errors}."
+        )
 
 
 def compare(options: Namespace) -> None:
@@ -139,43 +150,45 @@ def predict(options: Namespace) -> None:
     """Print a prediction for each row of a file."""
     import pandas as pd
 
-    made = _certificate(options.model)
-    name = options.predictor or made.default_name
+    certificate = _certificate(options.model)
+    name = options.predictor or certificate.default_name
     try:
-        predictor = getattr(made, name)
+        predictor = getattr(certificate, name)
     except AttributeError as error:
         raise ValueError(f"--with {name}: {error}") from error
     seed = None if options.seed is None else arguments.count("seed", options.seed, 0)
-    X, columns = inputs.unlabelled(options, made.encoding)
-    typed = labelling.as_typed(schema_of(made.encoding.conventions), made.classes)
+    X, columns = inputs.unlabelled(options, certificate.encoding)
+    typed = labelling.as_typed(schema_of(certificate.encoding.conventions), certificate.classes)
     predictions = predictor.predict(X, **{"seed": seed} if name == "gibbs" else {})
     if typed and name != "mean":
         predictions = pd.Series(predictions).map(typed).to_numpy()
     columns += _columns("prediction", predictions, typed.values())
-    for own in (claim for claim in made.claims if isinstance(claim, gb.claims.Coverage)):
-        cover = made.single.predict_set if typed else made.single.predict_interval
+    for coverage in (
+        claim for claim in certificate.claims if isinstance(claim, gb.claims.Coverage)
+    ):
+        cover = certificate.single.predict_set if typed else certificate.single.predict_interval
         ends = typed.values() if typed else ("low", "high")
-        title = f"{own.share:g} set has" if typed else f"{own.share:g} interval"
-        columns += _columns(title, cover(X, coverage=own.share), ends)
+        title = f"{coverage.share:g} set has" if typed else f"{coverage.share:g} interval"
+        columns += _columns(title, cover(X, coverage=coverage.share), ends)
     if options.scores:
         columns += _columns("score", scores := predictor.scores(X), typed.values())
         if len(typed) == 2:
             both = np.column_stack([(name == "mean") - scores, scores])
             columns += _columns("score", both, typed.values())
     print(f"Predicting with {name}. {printable(predictor.guarantee())}", file=sys.stderr)
-    for caveat in made.caveats:
+    for caveat in certificate.caveats:
         notices.warn(caveat, notices.DataWarning)
     sys.stdout.write(
-        as_csv(pd.concat([pd.Series(own, name=title) for title, own in columns], axis=1))
+        as_csv(pd.concat([pd.Series(values, name=title) for title, values in columns], axis=1))
     )
 
 
 def verify(options: Namespace) -> int:
     """Check a certificate against its training file, and return the exit status."""
-    made = _proven(options.model)
-    X, y, groups = inputs.training_again(options, made)
+    certificate = _proven(options.model)
+    X, y, groups = inputs.training_again(options, certificate)
     try:
-        report = made.verify(X, y, groups=groups)
+        report = certificate.verify(X, y, groups=groups)
     except notices.MissingCode as error:
         raise ValueError(f"verify cannot run here. {error} Then call its verify(X, y).") from error
     except ValueError as error:
@@ -188,17 +201,17 @@ def verify(options: Namespace) -> int:
 
 def check(options: Namespace) -> int:
     """Test a certificate's claims on newly labelled rows, and return the exit status."""
-    made = _certificate(options.model)
-    X, y, groups = inputs.training_again(options, made)
-    found = made.check(X, y, groups=groups, level=options.level)
-    facts = {"ok": found.ok, "findings": list(map(asdict, found.findings))}
+    certificate = _certificate(options.model)
+    X, y, groups = inputs.training_again(options, certificate)
+    checked = certificate.check(X, y, groups=groups, level=options.level)
+    facts = {"ok": checked.ok, "findings": list(map(asdict, checked.findings))}
     facts |= {
-        name: getattr(found, name) for name in ("contradicted", "untested", "level", "caveats")
+        name: getattr(checked, name) for name in ("contradicted", "untested", "level", "caveats")
     }
-    facts["unit"] = made.scope.unit
+    facts["unit"] = certificate.scope.unit
     with suppress(BrokenPipeError):  # the status matters more than the words
-        print(json.dumps(facts) if options.json else found, flush=True)
-    return FAILED_CHECK if found.contradicted else INCOMPLETE_CHECK * bool(found.untested)
+        print(json.dumps(facts) if options.json else checked, flush=True)
+    return FAILED_CHECK if checked.contradicted else INCOMPLETE_CHECK * bool(checked.untested)
 
 
 def report(options: Namespace) -> None:
@@ -221,20 +234,22 @@ def _claim(kind: str, value: str, data: inputs.Dataset) -> Claim:
 
 
 def _proven(path: str) -> Certificate | gb.Path:
-    if not (isinstance(made := gb.load(path), Certificate | gb.Path) and made.fingerprint):
-        raise ValueError(f"{path} holds a {type(made).__name__}. Make a model with certify --save.")
-    return made
+    if not (isinstance(result := gb.load(path), Certificate | gb.Path) and result.fingerprint):
+        raise ValueError(
+            f"{path} holds a {type(result).__name__}. Make a model with certify --save."
+        )
+    return result
 
 
 def _certificate(path: str) -> Certificate:
-    made = _proven(path)
-    return made if isinstance(made, Certificate) else made.certificate()
+    result = _proven(path)
+    return result if isinstance(result, Certificate) else result.certificate()
 
 
 def _columns(title: str, values: np.ndarray, classes: Iterable[str]) -> list[tuple[str, Any]]:
     if values.ndim == 1:
         return [(title, values)]
-    return [(f"{title} {label}", own) for label, own in zip(classes, values.T, strict=True)]
+    return [(f"{title} {label}", column) for label, column in zip(classes, values.T, strict=True)]
 
 
 def _tested(predictor: Predictor, test: Any) -> dict[str, Any]:
@@ -253,16 +268,18 @@ def _tested(predictor: Predictor, test: Any) -> dict[str, Any]:
 
 def _test_table(tested: dict[str, dict[str, Any]]) -> Summary:
     columns = {
-        name: {f"error on {label!r}": e for label, e in own.get("test_class_errors", {}).items()}
-        or {
-            "clipped error": own["clipped_test_error"],
-            "unclipped error": own["test_error"],
-            "share clipped": own["test_clipped_share"],
+        name: {
+            f"error on {label!r}": e for label, e in figures.get("test_class_errors", {}).items()
         }
-        for name, own in tested.items()
+        or {
+            "clipped error": figures["clipped_test_error"],
+            "unclipped error": figures["test_error"],
+            "share clipped": figures["test_clipped_share"],
+        }
+        for name, figures in tested.items()
     }
     titles = next(iter(columns.values()))
-    rows = [(title, *(f"{own[title]:.4f}" for own in columns.values())) for title in titles]
+    rows = [(title, *(f"{column[title]:.4f}" for column in columns.values())) for title in titles]
     return Summary(
         "On the test rows", "These are measurements, not bounds.", [("", *columns), *rows]
     )
@@ -329,8 +346,8 @@ def _outputs(options: Namespace, *names: str) -> list[Path | None]:
     }
     folder = options.out if names else None
     files = [None if folder is None else Path(folder, name) for name in names]
-    paths = [("FILE", options.file), *((f"--{name}", own) for name, own in given.items())]
-    paths += [("--out", own) for own in (folder, *files)]
+    paths = [("FILE", options.file), *((f"--{name}", path) for name, path in given.items())]
+    paths += [("--out", path) for path in (folder, *files)]
     # A checkpoint refuses any other kind of file by itself.
     named = [(flag, path) for flag, path in paths if path is not None]
     for (first, earlier), (flag, path) in combinations(named, 2):
@@ -341,7 +358,7 @@ def _outputs(options: Namespace, *names: str) -> list[Path | None]:
     if folder is not None:
         Path(folder).mkdir(parents=True, exist_ok=True)
     kinds = [(given["save"], output.RESULT), (given["export"], output.RULE)]
-    for path, kind in [*kinds, *((own, None) for own in files)]:
+    for path, kind in [*kinds, *((file, None) for file in files)]:
         if path is not None:
             output.check_writable(path, kind)
     return files

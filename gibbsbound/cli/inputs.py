@@ -102,22 +102,22 @@ def test_set(options: Namespace, like: Dataset) -> Labelled | None:
         raise ValueError(f"--test: {error}") from error
 
 
-def training_again(options: Namespace, made: Result) -> Labelled:
+def training_again(options: Namespace, result: Result) -> Labelled:
     """Read a certificate's training file, or one like it, as that was read."""
-    encoding, known = made.encoding, schema_of(made.encoding.conventions)
+    encoding, known = result.encoding, schema_of(result.encoding.conventions)
     sheet = reading.read(
         options.file, options.header, encoding.names, known, encoding=options.encoding
     )
     others = [name for name in sheet.names if name not in encoding.names] or sheet.names
     label = sheet.find(options.label, "--label") if options.label else known.label or others[-1]
     group = sheet.find(options.group, "--group") if options.group else known.group
-    if made.grouped and group is None:
+    if result.grouped and group is None:
         raise ValueError("This certificate was made with groups. Name their column with --group.")
     known = replace(
         known, label=label, group=group, missing=tuple(options.missing) or known.missing
     )
     return _like_training(
-        options.file, options, encoding.kinds, encoding.named, known, made.classes, sheet
+        options.file, options, encoding.kinds, encoding.named, known, result.classes, sheet
     )
 
 
@@ -132,11 +132,11 @@ def _like_training(
 ) -> Labelled:
     sheet = sheet or reading.read(path, options.header, kinds, known, encoding=options.encoding)
     wanted = [*kinds, *filter(None, [known.group]), str(known.label)]
-    found = dict(zip(wanted, _locate(sheet, wanted, named, known), strict=True))
-    sources = {name: found[name] for name in kinds}
-    sheet, X, y, _ = _split(sheet, sources, found[wanted[-1]], kinds, known, options, not classes)
+    located = dict(zip(wanted, _locate(sheet, wanted, named, known), strict=True))
+    sources = {name: located[name] for name in kinds}
+    sheet, X, y, _ = _split(sheet, sources, located[wanted[-1]], kinds, known, options, not classes)
     y = labelling.like_training(y, known, classes) if classes else y
-    return X, y, _groups(sheet, found.get(known.group or ""), known)
+    return X, y, _groups(sheet, located.get(known.group or ""), known)
 
 
 def _split(
@@ -179,19 +179,19 @@ def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tupl
     """Read the rows to predict: the model's columns, and those of --keep as they are written."""
     known, names = schema_of(encoding.conventions), list(encoding.names)
     if options.missing:
-        own = () if known.missing == cells.MISSING else known.missing
-        known = replace(known, missing=(*own, *map(str.strip, options.missing)))
+        usual = () if known.missing == cells.MISSING else known.missing
+        known = replace(known, missing=(*usual, *map(str.strip, options.missing)))
     sheet = reading.read(
         options.file, options.header, names, known, keep_empty=True, encoding=options.encoding
     )
     numbers = [str(place) for place in range(len(names))]
     if known.numbered and set(numbers) <= set(sheet.columns):
-        found = numbers
+        located = numbers
     else:
         # Columns that never had names were called after their positions.
         named = encoding.named and not set(names) <= set(default_names(len(sheet.columns) + 1))
-        found = _locate(sheet, names, named, known)
-    sources = dict(zip(names, found, strict=True))
+        located = _locate(sheet, names, named, known)
+    sources = dict(zip(names, located, strict=True))
     X = sheet.table(sources, encoding.kinds, known, MARKS[options.decimal])
     kept = [sheet.find(name, "--keep") for name in options.keep]
     print(f"Read {len(X):,} rows ({sheet.description}).", file=sys.stderr)
@@ -200,20 +200,23 @@ def unlabelled(options: Namespace, encoding: Encoding) -> tuple[Table, list[tupl
 
 def _locate(sheet: Sheet, names: list[str], named: bool, known: Schema) -> list[str]:
     """Return the sheet's column for each name: by name, or by order if one side has no names."""
-    columns, found = sheet.names, [sheet.named_like(name) for name in names]
-    matched = [column for column in found if column is not None]
+    columns, located = sheet.names, [sheet.named_like(name) for name in names]
+    matched = [column for column in located if column is not None]
     if sheet.named and len(matched) == len(names):
         return matched
     # The training file's columns, with or without its label, or else just the model's.
     layouts = [list(known.header), [n for n in known.header if n != known.label], names]
     if sheet.first_index is not None:
         layouts.append([*names, ""])
-    layout = next((own for own in layouts if len(own) == len(columns) and {*names} <= {*own}), None)
+    layout = next(
+        (layout for layout in layouts if len(layout) == len(columns) and {*names} <= {*layout}),
+        None,
+    )
     strangers = sheet.named and sheet.first_index is None and (named or matched)
     if layout is not None and not strangers:
         matched = [columns[layout.index(name)] for name in names]
     elif len(matched) < len(names) or known.header:
-        absent = [name for name, column in zip(names, found, strict=True) if column is None]
+        absent = [name for name, column in zip(names, located, strict=True) if column is None]
         raise ValueError(
             f"The model needs the column {notices.listing(absent or names)}, but the file has "
             f"{notices.listing(columns)}. Give it a header with the model's names."

@@ -52,9 +52,11 @@ def for_training(
         import pandas as pd
 
         y = pd.Categorical(y)
-    own = dict(zip(values, spellings, strict=True))
+    spelling_of = dict(zip(values, spellings, strict=True))
     classes = labels.fit(y, len(y))[0]  # refuses numbers, and too many classes
-    return y, replace(known, labels=tuple(str(typed.get(cells.key(c), own[c])) for c in classes))
+    return y, replace(
+        known, labels=tuple(str(typed.get(cells.key(c), spelling_of[c])) for c in classes)
+    )
 
 
 def like_training(spelt: Array, known: Schema, classes: labels.Classes) -> Array:
@@ -83,7 +85,10 @@ def account(sheet: Sheet, y: Any, known: Schema) -> str:
             f"The class {rare!r} has just one row, {sheet.place(int((y == rare).argmax()))}. "
             "Correct it if it is a slip, or name another column with --label."
         )
-    each = [f"{repr(c) if isinstance(c, str) else own} ({counts[c]:,})" for c, own in typed.items()]
+    each = [
+        f"{repr(c) if isinstance(c, str) else spelling} ({counts[c]:,})"
+        for c, spelling in typed.items()
+    ]
     each = each if len(each) <= 12 else [*each[:11], f"{len(each) - 11} more"]
     return f"has the classes {', '.join(each[:-1])} and {each[-1]}"
 

@@ -64,15 +64,15 @@ def face_rivals(target: Any, moving: int, scratch: Array) -> int:
     widen()
     labels, rows, tie = target.labels, target.rows, target.tie
     scores, later = scratch[moving], scratch[len(target.offsets) + moving]
-    own, earlier, bars = scratch[OWN], scratch[EARLIER], scratch[BARS]
+    true_scores, earlier, bars = scratch[OWN], scratch[EARLIER], scratch[BARS]
     margins, signs = scratch[MARGINS, :rows], scratch[SIGNS, :rows]
     for row in range(rows):
-        first, second, truth = earlier[row], later[row], own[row]
+        first, second, truth = earlier[row], later[row], true_scores[row]
         best, mine = (first if first > second else second) + tie, labels[row] == moving
         bars[row] = best if mine else truth - tie
         signs[row] = np.float32(1) if mine else -np.float32(truth > best)
     for row in range(rows):
-        truth, score = own[row], scores[row]
+        truth, score = true_scores[row], scores[row]
         margins[row] = (truth if labels[row] == moving else score) - bars[row]
     zero = np.float32(0)
     return integer(count_errors(margins, target.columns, integer(0), zero, signs, target.weights))
@@ -101,7 +101,7 @@ def walk_many_classes(
         redraw_length(position, rng)
     trace[0] = measure(target, position, scratch)
     size, rows, labels = len(target.columns), target.rows, target.labels
-    own, earlier = scratch[OWN], scratch[EARLIER]
+    true_scores, earlier = scratch[OWN], scratch[EARLIER]
     bars, margins = scratch[BARS], scratch[MARGINS, :rows]
     for first in range(0, trace.size - 1, size):
         moving = first // size % len(target.offsets)
@@ -115,10 +115,10 @@ def walk_many_classes(
             rise, rng, margins, scratch[SIGNS, :rows], accepted, trace[first : first + size + 1],
         )  # fmt: skip
         for row in range(rows):
-            moved, truth, best = margins[row] + bars[row], own[row], earlier[row]
+            moved, truth, best = margins[row] + bars[row], true_scores[row], earlier[row]
             mine = labels[row] == moving
             rival = np.float32(-np.inf) if mine else moved
-            own[row], scores[row] = moved if mine else truth, rival
+            true_scores[row], scores[row] = moved if mine else truth, rival
             earlier[row] = rival if rival > best else best
 
 

@@ -122,8 +122,8 @@ class Logistic(Loss):
 
     def values(self, scores: Array, targets: Array) -> Array:
         if scores.ndim == 2:
-            own = margins(scores, targets)
-            return np.log1p(np.exp(-np.abs(own))) - np.minimum(own, 0)  # faster than logaddexp
+            leads = margins(scores, targets)
+            return np.log1p(np.exp(-np.abs(leads))) - np.minimum(leads, 0)  # faster than logaddexp
         return log_sum_exp(scores) - scores[np.arange(len(targets)), :, targets]
 
     def curvature(self, scores: Array, targets: Array) -> Array:
@@ -169,9 +169,9 @@ class Probit(Loss):
         """Return the second derivative, (row, 1), averaged over the predictors."""
         from scipy.special import erfcx
 
-        own = np.clip(margins(scores, targets), -1e3, 30)
-        slopes = np.sqrt(2 / np.pi) / erfcx(-own / np.sqrt(2))
-        bends = (slopes * (own + slopes)).mean(axis=1, keepdims=True)
+        leads = np.clip(margins(scores, targets), -1e3, 30)
+        slopes = np.sqrt(2 / np.pi) / erfcx(-leads / np.sqrt(2))
+        bends = (slopes * (leads + slopes)).mean(axis=1, keepdims=True)
         return bends + 0.01 / (1 + np.abs(scores).mean())
 
     def compiled(self, classes: int) -> Any:

@@ -192,8 +192,8 @@ def softmax(
             slopes[row] = decay(tops[row] - scores[row])
             sums[row] += slopes[row]
     for row in range(rows):
-        own = scratch[int(targets[row]), row]
-        result += weights[row] * (np.log(sums[row]) + (tops[row] - own))
+        true_score = scratch[int(targets[row]), row]
+        result += weights[row] * (np.log(sums[row]) + (tops[row] - true_score))
     for k in range(classes):
         slopes = scratch[classes + k]
         for row in range(rows):

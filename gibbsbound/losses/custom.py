@@ -130,9 +130,9 @@ class CustomLoss(Loss):
         scores = ys + steps * (targets.std() or 1.0) if self.regression else steps
         # A link may stand between the score and the target, so half of the scores are near 0.
         scores[::2] = steps[::2]
-        own = self._with(self.function)
-        vars(own)["_probe"] = np.array([scores, ys, own._code.losses(scores, ys)])
-        return own
+        loss = self._with(self.function)
+        vars(loss)["_probe"] = np.array([scores, ys, loss._code.losses(scores, ys)])
+        return loss
 
     def restored(self, supplied: Supplied) -> Self:
         """Return this loss from a file, with whichever supplied function is its own."""

@@ -211,7 +211,7 @@ class Countable(CountableClass):
         except ValueError as error:
             self._fault = str(error)
             raise
-        own = getattr(function, "__name__", str(function))
-        name = next(names, f"hypothesis {number}" if own == "<lambda>" else own)
+        given_name = getattr(function, "__name__", str(function))
+        name = next(names, f"hypothesis {number}" if given_name == "<lambda>" else given_name)
         self._members.append((max(bits, 0.0), Function(str(name), function)))
         return True

@@ -108,7 +108,7 @@ class Ensemble(Frozen):
     def test_errors(self, rows: Rows) -> Array:
         """Return those errors as a column, and for a regression the unclipped ones beside them."""
         plain = [] if rows.classes else [replace(self, outcome=self.outcome.unbounded())]
-        return np.column_stack([own.errors(rows) for own in (self, *plain)])
+        return np.column_stack([ensemble.errors(rows) for ensemble in (self, *plain)])
 
     def statistics(self, rows: Rows, statement: Statement) -> Array:
         """Return each member's statistics for a statement about its error."""
@@ -151,7 +151,9 @@ class Ensemble(Frozen):
         grid = encoding.match(np.column_stack([across.ravel(), up.ravel()]), warn=False)
         shown = np.searchsorted(np.cumsum(self.weights), (np.arange(12) + 0.5) / 12)
         scores = (
-            self.map(grid, lambda own: own[:, shown]).T if len(classes) == 2 else np.zeros((0, 0))
+            self.map(grid, lambda members: members[:, shown]).T
+            if len(classes) == 2
+            else np.zeros((0, 0))
         )
         shares = self.map(grid, self.shares)
         return plots.boundaries(points, rows.places, shares, scores, encoding.names, classes, ax=ax)

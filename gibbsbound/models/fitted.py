@@ -107,16 +107,16 @@ class FittedMap(FeatureMap):
         method = "predict"
         if whole.classes:
             method = outputs.score_method(model, outputs.its_columns(model, X), size, whole.classes)
-        own = cls(name, whole.classes, model, method)
-        scores = own.apply(encoding, table, whole.indices)
-        own = replace(own, reads_cleaned=own._gives(scores, encoding, table))
-        if (probe := probes.make(whole, own._all_scores)) is None:
-            return replace(own, watched=(X, own._all_scores(X, size)))
-        return replace(own, probe=probe)
+        features = cls(name, whole.classes, model, method)
+        scores = features.apply(encoding, table, whole.indices)
+        features = replace(features, reads_cleaned=features._gives(scores, encoding, table))
+        if (probe := probes.make(whole, features._all_scores)) is None:
+            return replace(features, watched=(X, features._all_scores(X, size)))
+        return replace(features, probe=probe)
 
     def require_scores(self) -> None:
         """Refuse a classifier that has scores, but in a form that cannot be read."""
-        offered = [own for own in outputs.METHODS[:2] if hasattr(self.model, own)]
+        offered = [method for method in outputs.METHODS[:2] if hasattr(self.model, method)]
         if self.classes and offered and self.method == "predict":
             raise ValueError(
                 f"The {offered[0]} of {self.name} does not give one score for each class, so "
@@ -180,7 +180,7 @@ class FittedMap(FeatureMap):
             )
         if not estimators.is_current(self.archive):
             return self
-        method = next(own for own in outputs.METHODS if hasattr(model, own))
+        method = next(name for name in outputs.METHODS if hasattr(model, name))
         return replace(self, model=model, method=self.method or method)
 
     @cached_property
@@ -200,8 +200,12 @@ class FittedMap(FeatureMap):
 
     def _gives(self, scores: Array, encoding: Encoding, table: Table) -> bool:
         """Whether the model gives these scores on a table's cleaned columns."""
-        found = inspection.attempt(lambda: self._cleaned(encoding, table, np.arange(len(table))))
-        return found is not None and np.allclose(found, scores, 1e-5, 1e-7 * np.abs(scores).max())
+        scores_now = inspection.attempt(
+            lambda: self._cleaned(encoding, table, np.arange(len(table)))
+        )
+        return scores_now is not None and np.allclose(
+            scores_now, scores, 1e-5, 1e-7 * np.abs(scores).max()
+        )
 
     def _cleaned(self, encoding: Encoding, table: Table, rows: Array) -> Array:
         X = encoding.raw(table, rows)
@@ -222,18 +226,20 @@ class FittedMap(FeatureMap):
             return labels.numbers(outputs.predictions(model, X, rows), rows)[:, None]
         ranks = bool(self.ranks) and self.method != "predict"
         scores = outputs.class_scores(model, self.method, X, rows, classes, by_second=ranks)
-        own = scores[:, 1:] - scores[:, :1] if len(classes) == 2 else scores
+        leads = scores[:, 1:] - scores[:, :1] if len(classes) == 2 else scores
         if ranks:
-            return own
+            return leads
         places = outputs.predicted_places(model, self.name, X, rows, classes)
         if len(classes) == 2:
             signs = 2.0 * places[:, None] - 1
             # Squeezing the others towards 0 keeps the rows in their order.
-            return np.where(signs * own > 0, own, NUDGE * signs * np.exp(signs * np.arctan(own)))
+            return np.where(
+                signs * leads > 0, leads, NUDGE * signs * np.exp(signs * np.arctan(leads))
+            )
         chosen = np.arange(rows), places
-        own, scores[chosen] = scores[chosen], -np.inf
+        leads, scores[chosen] = scores[chosen], -np.inf
         rival = scores.max(axis=1)
-        scores[chosen] = np.where(own > rival, own, rival + NUDGE * (1 + np.abs(rival)))
+        scores[chosen] = np.where(leads > rival, leads, rival + NUDGE * (1 + np.abs(rival)))
         return scores
 
 

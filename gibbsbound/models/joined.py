@@ -40,7 +40,7 @@ class SideBySide(FeatureMap):
 
     def include(self, coefficients: Array, part: FeatureMap) -> Array:
         """Return the coefficients of one part as coefficients of all."""
-        end = list(accumulate(own.size for own in self.parts))[self.parts.index(part)]
+        end = list(accumulate(each.size for each in self.parts))[self.parts.index(part)]
         edges = [(0, 0)] * (coefficients.ndim - 1) + [(end - part.size, self.size - end)]
         return np.pad(coefficients, edges)
 
@@ -66,8 +66,8 @@ class OneOf(SideBySide):
         return Choice(tuple(part.scorer for part in self.parts), shapes, widths)
 
     def include(self, coefficients: Array, part: FeatureMap) -> Array:
-        sizes = [math.prod(own.shape(self.classes)) for own in self.parts]
-        place = next(place for place, own in enumerate(self.parts) if own is part)
+        sizes = [math.prod(each.shape(self.classes)) for each in self.parts]
+        place = next(place for place, each in enumerate(self.parts) if each is part)
         flat, start = np.zeros((len(coefficients), self.size)), 1 + sum(sizes[:place])
         flat[:, 0] = place + 1
         flat[:, start : start + sizes[place]] = coefficients.reshape(-1, sizes[place])
@@ -87,7 +87,7 @@ class Choice(Scorer):
 
     def width(self, coefficients: Array) -> int:
         parts = zip(self.scorers, self._split(coefficients), strict=True)
-        return max(scorer.width(own) for scorer, own in parts)
+        return max(scorer.width(weights) for scorer, weights in parts)
 
     def sizes(self, features: Array, coefficients: Array) -> Array:
         return self._gather("sizes", features, coefficients)
@@ -95,31 +95,33 @@ class Choice(Scorer):
     def names(self, features: Sequence[str]) -> list[str]:
         names, ends = ["class"], np.cumsum(self.widths)
         for place, (scorer, shape) in enumerate(zip(self.scorers, self.shapes, strict=True)):
-            own = features[ends[place] - self.widths[place] : ends[place]]
-            own = scorer.names([name.partition(": ")[2] for name in own])
+            inputs = features[ends[place] - self.widths[place] : ends[place]]
+            inputs = scorer.names([name.partition(": ")[2] for name in inputs])
             vectors = [f"score {k + 1}: " for k in range(shape[0])] if shape[1:] else [""]
-            names += [f"{place + 1}: {vector}{name}" for vector in vectors for name in own]
+            names += [f"{place + 1}: {vector}{name}" for vector in vectors for name in inputs]
         return names
 
     def _split(self, coefficients: Array) -> list[Array]:
         flat = np.split(coefficients[:, 1:], np.cumsum(list(map(math.prod, self.shapes))), axis=1)
-        return [own.reshape(-1, *shape) for own, shape in zip(flat, self.shapes, strict=False)]
+        return [
+            weights.reshape(-1, *shape) for weights, shape in zip(flat, self.shapes, strict=False)
+        ]
 
     def _gather(self, method: str, features: Array, coefficients: Array) -> Array:
-        columns, found = np.split(features, np.cumsum(self.widths), axis=1), []
-        for place, own in enumerate(self._split(coefficients)):
+        columns, values = np.split(features, np.cumsum(self.widths), axis=1), []
+        for place, weights in enumerate(self._split(coefficients)):
             if (mine := coefficients[:, 0] == place + 1).any():
-                found.append(getattr(self.scorers[place], method)(columns[place], own[mine]))
+                values.append(getattr(self.scorers[place], method)(columns[place], weights[mine]))
         order = np.argsort(np.argsort(coefficients[:, 0], kind="stable"))
-        return np.concatenate(found, axis=1)[:, order]
+        return np.concatenate(values, axis=1)[:, order]
 
 
 def common_features(maps: Sequence[FeatureMap], classes: int) -> Any:
     """Return a map in which the draws of all the `maps` can be written."""
-    if len(maps) > 1 and not all(own.scorer.is_linear for own in maps):
+    if len(maps) > 1 and not all(features.scorer.is_linear for features in maps):
         return OneOf(tuple(maps), classes)
-    polynomials = [own for own in maps if isinstance(own, Monomials)]
+    polynomials = [features for features in maps if isinstance(features, Monomials)]
     if len(polynomials) < len(maps):
         return maps[0] if len(maps) == 1 else SideBySide(tuple(maps))
     top = max(polynomials, key=lambda features: features.degree)
-    return replace(top, intercept=any(own.intercept for own in maps))
+    return replace(top, intercept=any(features.intercept for features in maps))

@@ -96,13 +96,13 @@ class Network(HypothesisClass):
         """Return the encoded columns, with the shape of the network that reads them."""
         columns = Monomials(len(rows.encoding.centers), 1, bool(self.intercept), weighted=False)
         outputs = len(rows.classes) if len(rows.classes) > 2 else 1
-        made = NetworkMap(columns, int(self.hidden), outputs, self.activation)
-        if made.size > limits.WEIGHTS:
+        network = NetworkMap(columns, int(self.hidden), outputs, self.activation)
+        if network.size > limits.WEIGHTS:
             raise ValueError(
-                f"{self!r} has {made.size:,} weights on these columns, over the limit of "
+                f"{self!r} has {network.size:,} weights on these columns, over the limit of "
                 f"{limits.WEIGHTS:,}. Use fewer units or columns."
             )
-        return made
+        return network
 
     def _arguments(self) -> list[str]:
         units = [f"hidden={self.hidden}"] * (self.hidden != Network.hidden)

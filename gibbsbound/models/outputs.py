@@ -57,8 +57,8 @@ def _same_as(model: Any, X: Any) -> Callable[[Any], bool]:
     wanted = [np.asarray(call(its_columns(model, X))) for call in calls]
 
     def same(other: Any) -> bool:
-        found = (call(its_columns(model, other)) for call in calls)
-        return inspection.attempt(lambda: all(map(np.array_equal, found, wanted)), False)
+        answers = (call(its_columns(model, other)) for call in calls)
+        return inspection.attempt(lambda: all(map(np.array_equal, answers, wanted)), False)
 
     return same
 
@@ -77,12 +77,12 @@ def predictions(model: Any, X: Any, rows: int) -> Array:
 def predicted_places(model: Any, name: str, X: Any, rows: int, classes: labels.Classes) -> Array:
     """Return the place of the class that a model predicts for each row."""
     codes, values = cells.factorize(predictions(model, X, rows).astype(object))
-    if None in (found := labels.find(values, classes)) or codes.min() < 0:
+    if None in (places := labels.find(values, classes)) or codes.min() < 0:
         raise ValueError(
             f"{name} predicted {notices.listing(values)}, but the classes are "
             f"{notices.listing(classes)}. It must return those labels."
         )
-    return np.array(found)[codes]
+    return np.array(places)[codes]
 
 
 def score_method(model: Any, X: Any, rows: int, classes: labels.Classes) -> str:
@@ -106,16 +106,16 @@ def class_scores(
     if method == "predict":
         return np.zeros((rows, len(classes)))
     places = _places(model, classes)
-    own = _columns(model, method, X, rows, len(places))
-    if own.shape[1] != len(places) or np.isnan(own).any():
+    answers = _columns(model, method, X, rows, len(places))
+    if answers.shape[1] != len(places) or np.isnan(answers).any():
         raise ValueError(f"The model's {method} must give a number for each class, and never NaN.")
     if method == "predict_proba":
         if by_second and sorted(places) == [0, 1]:
-            own[:, places.index(0)] = 1 - own[:, places.index(1)]
-        own = np.log(np.maximum(own, 1e-300))
-    own = np.clip(own, -LARGEST_SCORE, LARGEST_SCORE)
-    scores = np.repeat(own.min(axis=1, keepdims=True), len(classes), axis=1)
-    scores[:, places] = own
+            answers[:, places.index(0)] = 1 - answers[:, places.index(1)]
+        answers = np.log(np.maximum(answers, 1e-300))
+    answers = np.clip(answers, -LARGEST_SCORE, LARGEST_SCORE)
+    scores = np.repeat(answers.min(axis=1, keepdims=True), len(classes), axis=1)
+    scores[:, places] = answers
     return scores
 
 
@@ -125,8 +125,8 @@ def _places(model: Any, classes: labels.Classes) -> list[Any]:
 
 
 def _columns(model: Any, method: str, X: Any, rows: int, wanted: int) -> Array:
-    own = np.array(getattr(model, method)(X), float).reshape(rows, -1)
-    if own.shape[1] > 1 or wanted != 2:
-        return own
+    answers = np.array(getattr(model, method)(X), float).reshape(rows, -1)
+    if answers.shape[1] > 1 or wanted != 2:
+        return answers
     # A lone column is about the second class.
-    return np.hstack([1 - own if method == "predict_proba" else 0 * own, own])
+    return np.hstack([1 - answers if method == "predict_proba" else 0 * answers, answers])

@@ -104,7 +104,7 @@ class Function(UserFunction, Scorer):
 
     def scores(self, features: Array, coefficients: Array) -> Array:
         check, scores = self.compiled[1], np.empty((len(features), len(coefficients)))
-        arrays = [np.array(own, float, order="C") for own in (coefficients, features)]
+        arrays = [np.array(array, float, order="C") for array in (coefficients, features)]
         try:
             check(*arrays, scores)
         except Exception as error:
@@ -115,8 +115,8 @@ class Function(UserFunction, Scorer):
         if np.isnan(scores).any():
             row, member = np.argwhere(np.isnan(scores))[0]
             shown = [
-                np.array2string(own, precision=3, threshold=8)
-                for own in (coefficients[member], features[row])
+                np.array2string(vector, precision=3, threshold=8)
+                for vector in (coefficients[member], features[row])
             ]
             raise ValueError(
                 f"The function {self.name} returned NaN for w = {shown[0]} and x = {shown[1]}. It "
@@ -144,11 +144,11 @@ class Function(UserFunction, Scorer):
 
     def signature(self, inputs: int) -> Array:
         """Return the scores at some fixed points near 0."""
-        rng, found = np.random.default_rng(0), np.empty(16)
-        for place in range(len(found)):
+        rng, scores = np.random.default_rng(0), np.empty(16)
+        for place in range(len(scores)):
             point = rng.uniform(-(place % 2), 1 + place // 8, (1, inputs + self.size))
-            found[place] = self.made_up_scores(np.abs(point[:, :inputs]), point[:, inputs:])[0, 0]
-        return found
+            scores[place] = self.made_up_scores(np.abs(point[:, :inputs]), point[:, inputs:])[0, 0]
+        return scores
 
 
 @dataclass(frozen=True, eq=False)

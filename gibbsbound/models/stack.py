@@ -151,9 +151,9 @@ def on_raw_columns(
         return copy
     numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
     # Left to itself it would keep every value that it saw, such as a name.
-    known = {place: list(own) for place, own in enumerate(categories) if own}
+    known = {place: list(levels) for place, levels in enumerate(categories) if levels}
     text = OneHotEncoder(categories=[*known.values()], handle_unknown="ignore", sparse_output=False)
-    places = [place for place, own in enumerate(categories) if own is None], list(known)
+    places = [place for place, levels in enumerate(categories) if levels is None], list(known)
     columns = ColumnTransformer([("numbers", numbers, places[0]), ("text", text, places[1])])
     return make_pipeline(columns, copy)
 
@@ -289,15 +289,15 @@ class Scores(BaseEstimator):
         if not self.classes:
             return model.predict(X).reshape(-1, 1)
         if hasattr(model, "predict_proba"):
-            own = np.log(model.predict_proba(X) + LEAST_CHANCE)
+            answers = np.log(model.predict_proba(X) + LEAST_CHANCE)
         elif hasattr(model, "decision_function"):
-            own = model.decision_function(X)
-            own = np.column_stack([-own, own]) if own.ndim == 1 else own
+            answers = model.decision_function(X)
+            answers = np.column_stack([-answers, answers]) if answers.ndim == 1 else answers
         else:
-            own = 1.0 * (model.predict(X)[:, None] == model.classes_)
+            answers = 1.0 * (model.predict(X)[:, None] == model.classes_)
         # A class that the model never saw ranks last.
-        scores = np.repeat(own.min(axis=1, keepdims=True), self.classes, axis=1)
-        scores[:, places] = own
+        scores = np.repeat(answers.min(axis=1, keepdims=True), self.classes, axis=1)
+        scores[:, places] = answers
         return scores if self.classes > 2 else scores[:, 1:] - scores[:, :1]
 
 

@@ -138,12 +138,12 @@ class Transformed(FeatureMap, Frozen):
         width = together.shape[1]
         limits.check_shape(0, width)
         # With no prior rows there was nothing to scale by, or to count the features on.
-        own = (
+        scaled = (
             self
             if len(self.centers)
             else replace(self, centers=np.zeros(width), scales=np.ones(width))
         )
-        return replace(own, probe=self._probe(encoding, whole, width))
+        return replace(scaled, probe=self._probe(encoding, whole, width))
 
     def require_unchanged(self) -> None:
         if self._may_change and self.probe and not repeats(self.transformer, *self.probe):
@@ -281,11 +281,11 @@ def fitted(transformer: Any, rows: PriorRows) -> tuple[Any, Array]:
         if not rows.classes or rows.classes == tuple(range(len(rows.classes))):
             raise failure from error
         try:
-            found = _fitted(transformer, rows, rows.places)
+            recoded = _fitted(transformer, rows, rows.places)
         except (TypeError, ValueError):
             raise failure from error
         warn_of_recoding(name_of(transformer), rows.classes, error)
-        return found
+        return recoded
 
 
 def reads_labels(transformer: Any, rows: PriorRows, features: FeatureMap) -> bool:
@@ -321,8 +321,11 @@ def output(transformer: Any, X: Any) -> Array:
 
 def repeats(transformer: Any, encoding: Encoding, table: Table, outputs: Array) -> bool:
     """Whether a transformer gives these outputs on some rows."""
-    found = _attempt(transformer, encoding, table)
-    return found is not None and batches.agreement(found, outputs, np.abs(outputs).max(axis=0)) == 1
+    repeated = _attempt(transformer, encoding, table)
+    return (
+        repeated is not None
+        and batches.agreement(repeated, outputs, np.abs(outputs).max(axis=0)) == 1
+    )
 
 
 def _attempt(transformer: Any, encoding: Encoding, table: Table) -> Array | None:

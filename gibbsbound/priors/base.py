@@ -58,7 +58,7 @@ def reads_labels(prior: Any, rows: PriorRows, features: FeatureMap, loss: Loss) 
     )
     names = "mean", "factor", "thresholds"
     return not all(
-        np.array_equal(getattr(first, n), getattr(own, n)) for own in rest for n in names
+        np.array_equal(getattr(first, n), getattr(other, n)) for other in rest for n in names
     )
 
 
@@ -67,8 +67,10 @@ def fitted(prior: Any, rows: PriorRows, features: FeatureMap, loss: Loss) -> Lat
     latent = prior.fit(rows, features, loss) if hasattr(prior, "fit") else prior.latent(features)
     shape = features.shape(len(rows.classes))
     if not isinstance(latent, LatentPrior) or latent.mean.shape not in (shape, shape[-1:]):
-        found = f"one of shape {latent.mean.shape}" if isinstance(latent, LatentPrior) else latent
-        raise ValueError(f"{prior!r} must return a LatentPrior of shape {shape}, not {found}.")
+        returned = (
+            f"one of shape {latent.mean.shape}" if isinstance(latent, LatentPrior) else latent
+        )
+        raise ValueError(f"{prior!r} must return a LatentPrior of shape {shape}, not {returned}.")
     for name in ("coefficients", "shrink", "whiten", "conic"):
         if getattr(type(latent), name) is not getattr(LatentPrior, name) or name in vars(latent):
             raise ValueError(

@@ -42,8 +42,8 @@ def fit(
     risk = min(risk, 0.5)
     beta = rows.units * min(6.0, math.log((1 - risk) / risk))
     moments = [
-        _posterior(signed, weights, own.widths, beta, rng, rows.threads)
-        for own in (start.details, relevant)
+        _posterior(signed, weights, fitted.widths, beta, rng, rows.threads)
+        for fitted in (start.details, relevant)
     ]
     centres = [centre for centre, _ in moments]
     scores = [np.linalg.norm(signed @ w) for w in (np.mean(centres, axis=0), start.coefficients)]

@@ -60,7 +60,7 @@ class Gaussian(Frozen):
         for name, default in (("mean", 0), ("covariance", 1)):
             value = getattr(self, name)
             if value.size > SHOWN_VALUES:
-                head = ", ".join(f"{own:.4g}" for own in value.flat[:3])
+                head = ", ".join(f"{entry:.4g}" for entry in value.flat[:3])
                 size = " by ".join(map(str, value.shape))
                 shown.append(f"{name}=<{size} values: {head}, ... {digest(value)[:12]}>")
             elif value.ndim:

@@ -129,13 +129,13 @@ def _softmax(matrix: Array, places: Array, weights: Array, width: float, start: 
     from scipy.optimize import minimize
 
     def objective(flat: Array) -> tuple[float, Array]:
-        scores, own = matrix @ flat.reshape(start.shape).T, (np.arange(len(places)), places)
+        scores, truths = matrix @ flat.reshape(start.shape).T, (np.arange(len(places)), places)
         slopes = normalized(scores)
-        slopes[own] -= 1
-        value = weights @ (log_sum_exp(scores) - scores[own]) + flat @ flat / (2 * width**2)
+        slopes[truths] -= 1
+        value = weights @ (log_sum_exp(scores) - scores[truths]) + flat @ flat / (2 * width**2)
         return value, ((slopes * weights[:, None]).T @ matrix).ravel() + flat / width**2
 
     with warnings.catch_warnings(action="ignore"):
         options = {"maxiter": 200, "ftol": 1e-6}
-        found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-    return found.x.reshape(start.shape)
+        best = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    return best.x.reshape(start.shape)

@@ -57,8 +57,8 @@ def entries(
         needed = problem.m * len(problem.encoding.centers) * (24 + 2**model.depth / 4)
         limits.check_memory(needed, "These rules", "Use fewer rows or columns, or less depth.")
         rows = problem.prior_indices, problem.rows.indices
-        found = model.entries(problem.encoding, whole.table, whole.targets, *rows)
-        return found, problem.shared(settings) | grouped
+        listed = model.entries(problem.encoding, whole.table, whole.targets, *rows)
+        return listed, problem.shared(settings) | grouped
 
     # A user's functions get X as it is, whatever it holds, and nothing is fitted.
     assert isinstance(model, Countable)
@@ -90,10 +90,10 @@ def exact_sweep(
     if not model.finite:
         raise ValueError("sweep needs a finite class: give a list, or search with mdl or srm.")
     arguments.rows("test", test, 2)
-    found, shared = entries(X, y, model, options, **settings)
+    listed, shared = entries(X, y, model, options, **settings)
     lengths, errors = [], []
     makers: list[Callable[[], Hypothesis]] = []
-    for bits, mistakes, make in found:
+    for bits, mistakes, make in listed:
         lengths.append(bits)
         errors.append(mistakes)
         if len(makers) <= MOST_NAMED:
@@ -125,7 +125,7 @@ def exact_sweep(
 
 
 def search(
-    found: Iterator[Entry], m: int, budget: int, penalised: bool
+    listed: Iterator[Entry], m: int, budget: int, penalised: bool
 ) -> tuple[list[Entry], int, int, bool]:
     """Return each entry that beat all before it, the winner's place, the count and completeness.
 
@@ -134,7 +134,7 @@ def search(
     rate = penalised * math.log(2) / (2 * m)
     records: list[Entry] = []
     fewest, least, winner, searched = m + 1, math.inf, 0, 0
-    for entry in found:
+    for entry in listed:
         bits, errors, _ = entry
         penalty = math.sqrt(rate * bits)
         # No hypothesis from here on is shorter, so not even a perfect one could win.

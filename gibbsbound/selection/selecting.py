@@ -175,8 +175,8 @@ def srm(
         for candidate in study.candidates:
             candidate.features.require_linear("The VC bound of srm")
         study.problem.other_rows(validation, "validation")
-        found = [_minimiser(study, index, delta) for index in range(len(study.candidates))]
-    singles, risks = zip(*found, strict=True)
+        minimisers = [_minimiser(study, index, delta) for index in range(len(study.candidates))]
+    singles, risks = zip(*minimisers, strict=True)
     shared: dict[str, Any] = study.shared() | {"grouped": groups is not None}
     return Selection(
         **shared,
@@ -222,11 +222,11 @@ def _search(
 ) -> Selection:
     delta = arguments.fraction("delta", delta)
     budget = arguments.count("budget", model.budget if budget is None else budget)
-    found, shared = enumeration.entries(
+    listed, shared = enumeration.entries(
         X, y, model, options, study=study, delta=delta, budget=budget
     )
     m, classes = shared["m"], shared["outcome"].classes
-    records, winner, searched, complete = enumeration.search(found, m, budget, study == "srm")
+    records, winner, searched, complete = enumeration.search(listed, m, budget, study == "srm")
     rules = tuple(enumeration.rule(record, m, delta, classes) for record in records)
     return Selection(
         **shared,

@@ -105,7 +105,7 @@ def cure(archive: Array) -> str:
 
 def _version(archive: Array) -> str | None:
     with zipfile.ZipFile(io.BytesIO(archive.tobytes())) as file:
-        found = re.search(
+        match = re.search(
             rb'"_sklearn_version".*?"\\"([\w.+]+)\\""', file.read("schema.json"), re.S
         )
-    return found[1].decode() if found else None
+    return match[1].decode() if match else None

@@ -86,7 +86,7 @@ def _from_format_3(tag: str, fields: Fields) -> str:
             side |= {"clipped_test_error": side["test_error"], "test_error": None}
     elif tag == "certificate" and is_regression:
         for proven in fields.get("proven", ()):
-            for finding in (own["fields"] for own in proven["fields"].get("findings", ())):
+            for finding in (node["fields"] for node in proven["fields"].get("findings", ())):
                 finding["name"] = "clipped " * (not finding["at_least"]) + finding["name"]
     return tag
 

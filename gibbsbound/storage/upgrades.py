@@ -61,14 +61,16 @@ def complete(estimator: Any) -> None:
             state.setdefault("is_categorical_", None)
         if splines := state.get("bsplines_"):
             state.setdefault("_unique_knot_mask", np.zeros(len(splines), bool))  # since 1.10
-            for place, own in enumerate(splines):
-                if isinstance(own, dict):
-                    splines[place] = BSpline(own["t"], own["c"], own["k"], own["extrapolate"])
+            for place, spline in enumerate(splines):
+                if isinstance(spline, dict):
+                    splines[place] = BSpline(
+                        spline["t"], spline["c"], spline["k"], spline["extrapolate"]
+                    )
 
 
 def _spline_as_dict(state: Node) -> Node:
     """Keep a spline's numbers alone, since SciPy 1.17 and 1.18 each changed how it holds them."""
-    numbers = {key.lstrip("_"): own for key, own in state["content"].items() if key != "_asarray"}
+    numbers = {key.lstrip("_"): node for key, node in state["content"].items() if key != "_asarray"}
     key_types = state["key_types"] | {"content": state["key_types"]["content"][: len(numbers)]}
     return state | {"content": numbers, "key_types": key_types}
 

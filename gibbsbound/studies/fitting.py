@@ -41,16 +41,16 @@ def candidates(
     for member in mixture.classes:
         inspection.warn_if_frozen(member.prior, "The prior")
     maps = [checked(member.fit(rows)) for member in mixture.classes]
-    found = []
-    for member, weight, own in zip(mixture.classes, mixture.weights, maps, strict=True):
-        fit = partial(priors.fitted, member.prior, rows, own, loss)
+    fitted = []
+    for member, weight, features in zip(mixture.classes, mixture.weights, maps, strict=True):
+        fit = partial(priors.fitted, member.prior, rows, features, loss)
         # A checkpoint keeps only our own slow fit. A user's prior is asked again, in case of edits.
         prior = remember(fit) if type(member.prior) is Learned else fit()
-        found.append(Candidate(repr(member), math.log(weight), own, prior))
-    forecasts = [candidate.prior.forecast for candidate in found]
+        fitted.append(Candidate(repr(member), math.log(weight), features, prior))
+    forecasts = [candidate.prior.forecast for candidate in fitted]
     bounds = [forecast.bound(rows.m, rows.delta) for forecast in forecasts if forecast is not None]
-    if len(bounds) < len(found):
-        return found
+    if len(bounds) < len(fitted):
+        return fitted
     # The prior rows have chosen, so the choice costs nothing.
-    best = found[bounds.index(min(bounds))]
+    best = fitted[bounds.index(min(bounds))]
     return [Candidate(best.name, 0.0, best.features, best.prior)]

@@ -43,11 +43,11 @@ class Ordering:
         rows, outcome = self.problem.rows, self.problem.outcome
 
         def assess(scores: Array, part: slice) -> Array:
-            own = rows.part(self.order[part])
+            some = rows.part(self.order[part])
             shares = self._gathered(rows.weights(statement.by_class), part)
             assert shares is not None
-            sums = error_tally(outcome, own, statement, shares)(scores, slice(None))
-            each = statement.means(sums, shares, own.places)
+            sums = error_tally(outcome, some, statement, shares)(scores, slice(None))
+            each = statement.means(sums, shares, some.places)
             return np.minimum(each + caution * each.std(axis=0), 1.0)
 
         return assess

@@ -197,10 +197,12 @@ def _prior_rows(
     whole: Rows, indices: Array, standardize: bool, raw: bool, *terms: Any
 ) -> PriorRows:
     """Return a copy of some rows, with an encoding that is fitted to them."""
-    own, table = whole.part(indices), whole.table.take(indices)
-    groups = None if own.groups is None else np.unique(own.groups, return_inverse=True)[1]
+    some, table = whole.part(indices), whole.table.take(indices)
+    groups = None if some.groups is None else np.unique(some.groups, return_inverse=True)[1]
     fitted = encoding.fit(table, standardize, raw, groups=groups)
-    return PriorRows(table, np.arange(len(own)), own.targets, own.classes, groups, fitted, *terms)
+    return PriorRows(
+        table, np.arange(len(some)), some.targets, some.classes, groups, fitted, *terms
+    )
 
 
 def _read(X: Any, y: Any, groups: Any, loss: Loss, classes: labels.Classes) -> Rows:

@@ -90,19 +90,21 @@ class Study:
             return features
 
         with notices.keeping_caveats(problem.caveats) as caveats:
-            found = fitting.candidates(
+            candidates = fitting.candidates(
                 self.mixture, problem.prior, problem.loss, checked, self.runner.remember
             )
-        return replace(self, problem=replace(problem, caveats=tuple(caveats)), candidates=found)
+        return replace(
+            self, problem=replace(problem, caveats=tuple(caveats)), candidates=candidates
+        )
 
     @cached_property
     def reads_labels(self) -> bool:
         """Whether the features or the prior were fitted to the labels of some rows."""
         rows, loss = self.problem.prior, self.problem.loss
         return bool(len(self.problem.prior_indices)) and any(
-            priors.reads_labels(member.prior, rows, own.features, loss)
-            or member.reads_labels(rows, own.features)
-            for member, own in zip(self.mixture.classes, self.candidates, strict=False)
+            priors.reads_labels(member.prior, rows, candidate.features, loss)
+            or member.reads_labels(rows, candidate.features)
+            for member, candidate in zip(self.mixture.classes, self.candidates, strict=False)
         )
 
     @property
@@ -181,8 +183,8 @@ class Study:
 
     def shared(self) -> dict[str, Any]:
         """Return the fields that every result has, with those that a result of draws reads."""
-        own = {"prior_read_labels": self.reads_labels, "order": self._order}
-        return self.problem.shared(self.settings) | own
+        of_draws = {"prior_read_labels": self.reads_labels, "order": self._order}
+        return self.problem.shared(self.settings) | of_draws
 
     @cached_property
     def _order(self) -> Array:
@@ -233,7 +235,7 @@ def start(
 def _examine_frozen(mixture: Mixture, problem: Problem, strict: bool) -> None:
     """Look for the bound's rows in whatever was fitted beforehand, and will stay so."""
     for member in mixture.classes:
-        copies = [inspection.fresh_copy(own, 0) for own in member.estimators_given()]
+        copies = [inspection.fresh_copy(estimator, 0) for estimator in member.estimators_given()]
         if names := inspection.learnt_parts(frozen := [*copies, member.prior]):
             X = problem.encoding.raw(problem.rows.table, problem.rows.indices)
             memories.examine(frozen, X, f"The frozen {names[-1]}", strict)

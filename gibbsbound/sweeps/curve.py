@@ -138,19 +138,21 @@ class Curve(Result):
 
     def at(self, beta: float) -> Point:
         """Return the point at any β from 0 to `beta_max`."""
-        proven, own = self._proven(beta), self.density.at(beta)
+        proven, estimate = self._proven(beta), self.density.at(beta)
         _, risks, kls = self.density.replicates(beta)
         statistics = self._statistics(beta, risks)
         bound, error = self._bound(beta, statistics, kls)
         heat, heat_error = self.density.heat_capacity(beta)
         nats, (tested, clipped) = self._rounding(beta), self._test_errors(beta)
-        own = replace(
-            own, log_z_se=math.hypot(own.log_z_se, nats), kl_se=math.hypot(own.kl_se, nats)
+        estimate = replace(
+            estimate,
+            log_z_se=math.hypot(estimate.log_z_se, nats),
+            kl_se=math.hypot(estimate.kl_se, nats),
         )
         return Point(
-            **vars(own), bound_estimate=bound, bound=proven, test_error=tested,
+            **vars(estimate), bound_estimate=bound, bound=proven, test_error=tested,
             clipped_test_error=clipped,
-            bound_estimate_se=math.inf if own.kl_se == math.inf else error,
+            bound_estimate_se=math.inf if estimate.kl_se == math.inf else error,
             empirical_error=(errors := jackknife(statistics[:, 0] * self.outcome.scale))[0],
             empirical_error_se=errors[1], heat_capacity=heat, heat_capacity_se=heat_error,
         )  # fmt: skip
@@ -200,10 +202,10 @@ class Curve(Result):
         extra = {bound_name(b): b for b in ([bounds] if isinstance(bounds, str) else bounds)}
         rows = []
         for beta in chosen:
-            _, risks, kls = (own[:1] for own in self.density.replicates(beta))
+            _, risks, kls = (replicates[:1] for replicates in self.density.replicates(beta))
             statistics = self._statistics(beta, risks)
-            own = {name: self._bound(beta, statistics, kls, b)[0] for name, b in extra.items()}
-            rows.append(asdict(self.at(beta)) | own | {"reliable": self.reliable(beta)})
+            values = {name: self._bound(beta, statistics, kls, b)[0] for name, b in extra.items()}
+            rows.append(asdict(self.at(beta)) | values | {"reliable": self.reliable(beta)})
         table = pd.DataFrame(rows, columns=[*Point.__dataclass_fields__, *extra, "reliable"])
         unknown = [name for name, value in vars(self.at(0.0)).items() if value is None]
         return table.drop(columns=unknown)
@@ -235,8 +237,8 @@ class Curve(Result):
             names["clipped_test_error"] = "held-out error"
         if not self.classes:
             names = {
-                name: re.sub(r"( \(.*)?$", r", clipped\1", own, count=1)
-                for name, own in names.items()
+                name: re.sub(r"( \(.*)?$", r", clipped\1", text, count=1)
+                for name, text in names.items()
             }
         names |= {"test_error": "held-out error"} if "test_error" in table else {}
         curves = {text: (table[name], table.get(f"{name}_se", 0.0)) for name, text in names.items()}

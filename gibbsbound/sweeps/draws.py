@@ -138,12 +138,12 @@ def resample(
         classes = parts[0].coefficients.shape[3:-1] if features.scorer.is_linear else ()
         chosen, start = np.empty((size, *classes, features.size)), 0
         for part in parts:
-            own = part.coefficients[chain].reshape(-1, *part.coefficients.shape[3:])
-            mine = (start <= picks) & (picks < start + len(own))
-            taken = own[picks[mine] - start]
+            draws = part.coefficients[chain].reshape(-1, *part.coefficients.shape[3:])
+            mine = (start <= picks) & (picks < start + len(draws))
+            taken = draws[picks[mine] - start]
             chosen[mine] = (
                 taken if features is part.features else features.include(taken, part.features)
             )
-            start += len(own)
+            start += len(draws)
         coefficients.append(chosen)
     return np.array(coefficients), np.array(risks)

@@ -20,8 +20,8 @@ def of_prior(posterior: "xr.Dataset", prior: LatentPrior, rng: np.random.Generat
     """Return a chain of exact draws from the prior, and the prior's density at the posterior's."""
     import xarray as xr
 
-    own, one = posterior["coefficients"], posterior["coefficients"][:1]
-    logs = prior.log_density(own.values.reshape(-1, *own.shape[2:])).reshape(own.shape[:2])
+    draws, one = posterior["coefficients"], posterior["coefficients"][:1]
+    logs = prior.log_density(draws.values.reshape(-1, *draws.shape[2:])).reshape(draws.shape[:2])
     return {
         "prior": one.copy(data=prior.coefficients(rng.standard_normal(one.shape))).to_dataset(),
         "log_prior": xr.Dataset({"coefficients": posterior["empirical_risk"].copy(data=logs)}),
@@ -42,7 +42,7 @@ def of_rows(groups: Groups, draws: Predictive, rows: Rows, rng: np.random.Genera
     logs = np.empty((len(rows), len(draws.betas)))
     for block, scores in ensemble.scores(rows.table, rows.indices):
         logs[block] = draws.log_densities(draws.loss.values(scores, rows.targets[block]))
-    found, sources = {"log_likelihood": dataset(logs, "posterior")}, {"posterior": ensemble}
+    datasets, sources = {"log_likelihood": dataset(logs, "posterior")}, {"posterior": ensemble}
     if "prior" in groups and not np.ptp(draws.row_betas):
         sources["prior"] = replace(ensemble, coefficients=groups["prior"]["coefficients"].values[0])
     for name, source in sources.items():
@@ -50,5 +50,5 @@ def of_rows(groups: Groups, draws: Predictive, rows: Rows, rng: np.random.Genera
         blocks = source.scores(rows.table, rows.indices)
         drawn = [likelihood.draw(scores, row_betas, rng) for _, scores in blocks]
         if known := [block for block in drawn if block is not None]:
-            found[f"{name}_predictive"] = dataset(np.concatenate(known), name)
-    return found
+            datasets[f"{name}_predictive"] = dataset(np.concatenate(known), name)
+    return datasets

@@ -159,7 +159,7 @@ class Posterior(Result):
         elif self.prior_rows:
             new, rows = draws.tested(whole.part(self.prior_indices)), whole
             scores[:, self.prior_indices] = -new.log_losses, -new.log_losses, new.tail_indices
-        logs, fitted_logs, tails = (rows.unit_means(own[rows.indices]) for own in scores)
+        logs, fitted_logs, tails = (rows.unit_means(values[rows.indices]) for values in scores)
         if bad := int(np.sum(tails > GOOD_INDEX)):
             warn_of_tails(
                 f"for {bad:,} of the {len(tails):,} {'groups' if self.grouped else 'rows'}"
@@ -178,26 +178,26 @@ class Posterior(Result):
         """
         import xarray as xr
 
-        found, rows = {"posterior": self._dataset().copy(deep=True)}, None
+        datasets, rows = {"posterior": self._dataset().copy(deep=True)}, None
         rng, draws = stream(self.seed, Purpose.PREDICTIVE), self._predictive(None, distinct=False)
         if self.prior is not None:
-            found |= groups.of_prior(found["posterior"], self.prior, rng)
+            datasets |= groups.of_prior(datasets["posterior"], self.prior, rng)
         whole = self.whole if data is None else self._in_order(*data[:2], None)
         if whole is not None:
             rows = whole.part(split.others(len(whole), self.prior_indices))
         if rows is not None:
             observed = rows.places if self.classes else rows.targets
             variables = {"y": ("row", observed.copy())}
-            found["observed_data"] = xr.Dataset(variables, {"row": rows.indices})
+            datasets["observed_data"] = xr.Dataset(variables, {"row": rows.indices})
         if rows is None or draws.likelihood is None or self.grouped:
-            return diagnostics.inference_data(found)
+            return diagnostics.inference_data(datasets)
         if len(rows) * self.risk_draws.size > MOST_LIKELIHOODS:
             notices.warn(
                 "The log likelihood and the predictive draws are left out, as too large. Use fewer "
                 "draws, or for leave-one-out this result's own loo.",
                 UserWarning,
             )
-            return diagnostics.inference_data(found)
+            return diagnostics.inference_data(datasets)
         if not math.isclose(draws.betas[0], draws.row_betas[0] * self.m):
             notices.warn(
                 f"These draws are at beta = {self.beta:.4g}, but {self.loss!r} is Bayes's only at "
@@ -205,7 +205,7 @@ class Posterior(Result):
                 "use this result's own loo.",
                 UserWarning,
             )
-        return diagnostics.inference_data(found | groups.of_rows(found, draws, rows, rng))
+        return diagnostics.inference_data(datasets | groups.of_rows(datasets, draws, rows, rng))
 
     def plot(
         self, *, ax: "Axes | None" = None, most: int = 20, label: str | None = None, **style: Any

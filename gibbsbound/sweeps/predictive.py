@@ -36,7 +36,7 @@ class Pointwise:
 
     def means(self, prefix: str, costs: tuple[float, ...] | None) -> dict[str, float]:
         """Return the mean of each score, with its standard error over the independent units."""
-        found: dict[str, float] = {}
+        columns: dict[str, float] = {}
         for name, values, own_costs in (
             ("log_loss", self.log_losses, None),
             ("error", self.errors, costs),
@@ -48,8 +48,8 @@ class Pointwise:
                 mean = float(np.sum(shares * values))
                 spread = np.sum(np.bincount(self.units, shares * (values - mean)) ** 2)
             error = math.sqrt(spread * units / (units - 1)) if units > 1 else math.inf
-            found |= {f"{prefix}_{name}": mean, f"{prefix}_{name}_se": error}
-        return found | {f"{prefix}_log_loss_mcse": self.monte_carlo_error}
+            columns |= {f"{prefix}_{name}": mean, f"{prefix}_{name}_se": error}
+        return columns | {f"{prefix}_log_loss_mcse": self.monte_carlo_error}
 
     @cached_property
     def units(self) -> Array:
@@ -89,7 +89,7 @@ class Predictive:
         return self._score(rows, None)
 
     def _score(self, rows: Rows, row_weights: Array | None) -> Pointwise:
-        ensemble, found, shares = self.ensemble, np.empty((4, len(rows))), rows.weights()
+        ensemble, figures, shares = self.ensemble, np.empty((4, len(rows))), rows.weights()
         influence, risks = np.zeros((2, len(self.betas)))
         total = 1.0 if row_weights is None else row_weights.sum()
         two_weights = self.loss.is_error and len(rows.classes) == 2 and rows.groups is None
@@ -99,26 +99,26 @@ class Predictive:
             targets, weights = rows.targets[places], ensemble.weights
             losses = np.asarray(self.loss.values(scores, targets), float)
             if row_weights is not None:
-                own = row_weights[places] / total
-                risks += own @ losses
+                row_shares = row_weights[places] / total
+                risks += row_shares @ losses
                 if two_weights:
-                    found[:, places], slopes = self._without_one_label(losses, own)
+                    figures[:, places], slopes = self._without_one_label(losses, row_shares)
                     pulls = slopes @ losses / rows.units
                     influence += weights * (pulls - pulls @ weights)
                     continue
-                weights, found[3, places] = self._without(losses, own, starts)
+                weights, figures[3, places] = self._without(losses, row_shares, starts)
             weights = np.broadcast_to(weights, losses.shape)
-            found[1:3, places] = self._errors(scores, losses, targets, weights)
-            found[0, places], pulls, tails = self._log_losses(
+            figures[1:3, places] = self._errors(scores, losses, targets, weights)
+            figures[0, places], pulls, tails = self._log_losses(
                 scores, losses, targets, weights, row_weights is None
             )
             influence += shares[places] @ pulls / rows.units
             if tails is not None:
-                found[3, places] = tails
+                figures[3, places] = tails
         if row_weights is not None:
             self._check_rows(risks, rows.targets)
         batches = np.array([part.sum() for part in np.array_split(influence, BATCHES)])
-        return Pointwise(rows, *found, math.sqrt(BATCHES * batches.var(ddof=1)))  # type: ignore[call-arg]
+        return Pointwise(rows, *figures, math.sqrt(BATCHES * batches.var(ddof=1)))  # type: ignore[call-arg]
 
     def _without(self, losses: Array, shares: Array, starts: Array) -> tuple[Array, Array]:
         """Return the draws' weights without each row's unit, and their tail index."""
@@ -151,8 +151,8 @@ class Predictive:
         errors, flip = known / total, math.expm1(-min(self.row_betas[0], 30))
         constant = np.nan if self.likelihood is None else self._constants[0]
         tails = pareto.bounded_index(reach, 1 / np.sum(weights**2))
-        found = np.array([-constant - np.log1p(flip * errors), errors, errors > 0.5, tails])
-        return found, flip / (1 + flip * errors) * right / total**2 + 0 * constant
+        figures = np.array([-constant - np.log1p(flip * errors), errors, errors > 0.5, tails])
+        return figures, flip / (1 + flip * errors) * right / total**2 + 0 * constant
 
     def _errors(self, scores: Array, losses: Array, targets: Array, weights: Array) -> Array:
         """Return the errors of one draw and of the vote, or of a regression's mean."""
@@ -200,11 +200,11 @@ class Predictive:
         return -(np.log(sums) + tops)[:, 0], parts, tails
 
     def _check_rows(self, risks: Array, targets: Array) -> None:
-        found, known = self.ensemble.weights @ risks, self.ensemble.weights @ self.risks
+        mean, known = self.ensemble.weights @ risks, self.ensemble.weights @ self.risks
         slack = 0.5 / len(targets) if self.loss.is_error else 1e-6 * self.loss.unit(targets)
-        if abs(found - known) > slack + 1e-3 * abs(known):
+        if abs(mean - known) > slack + 1e-3 * abs(known):
             raise ValueError(
-                f"These are not the training rows: the draws' mean loss on them is {found:.6g}, "
+                f"These are not the training rows: the draws' mean loss on them is {mean:.6g}, "
                 f"not {known:.6g}. Pass all the rows that were sampled on, in their order."
             )
 

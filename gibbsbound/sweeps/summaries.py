@@ -77,7 +77,9 @@ def best_table(path: "Curve") -> list[tuple[str, ...]]:
         "held-out error": best.test_error,
         "clipped held-out error": best.clipped_test_error,
     }
-    held_out = [(text, f"{own:{figure}}", "") for text, own in errors.items() if own is not None]
+    held_out = [
+        (text, f"{error:{figure}}", "") for text, error in errors.items() if error is not None
+    ]
     return [
         ("at the best beta", "value", "standard error"),
         ("beta", f"{best.beta:.4g}", ""),

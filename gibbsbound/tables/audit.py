@@ -49,7 +49,7 @@ def warn_if_scaled(table: Table, cure: str) -> None:
 
 
 def _findings(table: Table, targets: Array, encoding: Encoding) -> Iterator[str]:
-    found: dict[str, list[str]] = {}
+    faults: dict[str, list[str]] = {}
     for column, known in zip(table.columns, encoding.categories, strict=True):
         column = column.at(slice(None))  # a sparse one is read once
         if (encoding.is_raw and column.is_prose) or not (column.levels or column.values.any()):
@@ -62,8 +62,8 @@ def _findings(table: Table, targets: Array, encoding: Encoding) -> Iterator[str]
             or _unseen(column, None if encoding.raw_and_unscaled else known)
         )
         for each in filter(None, (fault, _missing_code(column))):
-            found.setdefault(each, []).append(column.name)
-    for fault, names in found.items():
+            faults.setdefault(each, []).append(column.name)
+    for fault, names in faults.items():
         yield f"{_subject(names)} {fault}"
     if targets.dtype.kind == "f" and (fault := _missing_code(Column("", targets))):
         yield f"The target {fault}"
@@ -100,7 +100,7 @@ def _identifier(column: Column) -> str | None:
 
 def _quantity(column: Column) -> str | None:
     levels = [level for level in column.levels or () if level]
-    numeric = len(levels) > 10 and all(numerals.is_number(UNIT.sub("", own)) for own in levels)
+    numeric = len(levels) > 10 and all(numerals.is_number(UNIT.sub("", level)) for level in levels)
     if numeric and not all(map(cells.NUMBER.fullmatch, levels)):
         return (
             "looks like numbers with a unit or with commas, and is taken as categories. Write "

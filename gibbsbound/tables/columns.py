@@ -121,8 +121,8 @@ def interpret(
     for name in free:
         numbers.pop(name, None)
         own_mark = mark if name in texts else None
-        if found := _parsed(name, spelt[name], own_mark, name in kinds, known, origin):
-            numbers[name] = found
+        if parsed := _parsed(name, spelt[name], own_mark, name in kinds, known, origin):
+            numbers[name] = parsed
 
     columns = tuple(
         _numeric(name, *numbers[name], known, origin)

@@ -38,9 +38,9 @@ class Conventions:
     def declaring(self, columns: Mapping[str, Any]) -> Self:
         """Note each category of the training columns that is spelt as a usual word for no value."""
         words = {
-            name: tuple(w for w in map(cells.text, own.dtype.categories) if cells.is_missing(w))
-            for name, own in columns.items()
-            if own.dtype.name == "category" and self.missing == cells.MISSING
+            name: tuple(w for w in map(cells.text, column.dtype.categories) if cells.is_missing(w))
+            for name, column in columns.items()
+            if column.dtype.name == "category" and self.missing == cells.MISSING
         }
         return replace(self, declared={n: tuple(map(str.upper, w)) for n, w in words.items() if w})
 

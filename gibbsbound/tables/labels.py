@@ -43,8 +43,8 @@ def fit(y: Any, rows: int) -> tuple[Classes, Array]:
             )
     classes = tuple(groups[name][0] for name in sorted(groups))
     if len(classes) < 2:
-        found = f"only one class, {classes[0]!r}" if classes else "no rows"
-        raise ValueError(f"The labels have {found}; rows of two classes or more are needed.")
+        seen = f"only one class, {classes[0]!r}" if classes else "no rows"
+        raise ValueError(f"The labels have {seen}; rows of two classes or more are needed.")
     if len(classes) > limits.CLASSES:
         raise ValueError(
             f"The labels have too many values: {len(classes):,}, such as "
@@ -130,24 +130,24 @@ def find(values: Sequence[Any], classes: Classes) -> list[int | None]:
         index.setdefault(key(known), []).append(place)
 
     def one(label: object) -> int | None:
-        found = index.get(key(label), [])
+        matches = index.get(key(label), [])
         for spell in (text, repr):
-            if len(found) > 1:
-                found = [place for place in found if spell(classes[place]) == spell(label)]
-        return found[0] if len(found) == 1 else None
+            if len(matches) > 1:
+                matches = [place for place in matches if spell(classes[place]) == spell(label)]
+        return matches[0] if len(matches) == 1 else None
 
     return list(map(one, values))
 
 
 def _targets(values: Sequence[Any], classes: Classes) -> Array:
-    found = find(values, classes)
-    if unknown := [value for value, place in zip(values, found, strict=True) if place is None]:
+    positions = find(values, classes)
+    if unknown := [value for value, place in zip(values, positions, strict=True) if place is None]:
         raise ValueError(
             f"The label {notices.listing(unknown)} is not one of the model's classes, "
             f"{notices.listing(classes)}. Spell the labels as they were in training."
         )
-    own = np.array(found, np.int8)
-    return 2 * own - 1 if len(classes) == 2 else own
+    lookup = np.array(positions, np.int8)
+    return 2 * lookup - 1 if len(classes) == 2 else lookup
 
 
 def _column(y: Any, rows: int, name: str = "y") -> Array:

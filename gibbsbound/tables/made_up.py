@@ -38,13 +38,13 @@ def row_count(columns: int) -> int:
 def table(rows: Rows, size: int, *, cautious: bool = False) -> Table:
     """Return made-up rows with the columns of these."""
     rng, real, columns = np.random.default_rng(0), source(rows), []
-    for own in rows.table.columns:
-        if own.levels is None:
-            columns.append(Column(own.name, values(own.values[real], size, rng, cautious)))
+    for column in rows.table.columns:
+        if column.levels is None:
+            columns.append(Column(column.name, values(column.values[real], size, rng, cautious)))
             continue
-        texts = values(np.array(own.levels, object)[own.values[real]], size, rng, cautious)
+        texts = values(np.array(column.levels, object)[column.values[real]], size, rng, cautious)
         levels, codes = np.unique_inverse(texts)
-        columns.append(Column(own.name, codes, tuple(levels)))
+        columns.append(Column(column.name, codes, tuple(levels)))
     return Table(tuple(columns), rows.table.named, rows.table.conventions)
 
 
@@ -54,26 +54,26 @@ def values(real: Array, size: int, rng: np.random.Generator, cautious: bool = Fa
     codes = np.unique(real, return_inverse=True)[1] if numeric else cells.factorize(real)[0] + 1
     shared = np.bincount(codes)[codes] >= SHARED_BY
     picks = rng.choice(np.flatnonzero(shared) if cautious and shared.any() else len(real), size)
-    made, rare = real[picks], ~shared[picks]
+    drawn, rare = real[picks], ~shared[picks]
     if numeric:
-        made[rare] = _between(made[rare], real, rng)
+        drawn[rare] = _between(drawn[rare], real, rng)
     elif rare.any():
-        made[rare] = _disguised(made[rare], real, real[shared], rng)
-    return made
+        drawn[rare] = _disguised(drawn[rare], real, real[shared], rng)
+    return drawn
 
 
-def _between(own: Array, real: Array, rng: np.random.Generator) -> Array:
+def _between(value: Array, real: Array, rng: np.random.Generator) -> Array:
     """Move each value part of the way to a neighbour among the real ones."""
     known = np.unique(real[real == real])
     if real.dtype.kind == "b" or len(known) < 2:
-        return own
+        return value
     places = np.clip(
-        np.searchsorted(known, own) - rng.integers(2, size=len(own)), 0, len(known) - 2
+        np.searchsorted(known, value) - rng.integers(2, size=len(value)), 0, len(known) - 2
     )
-    moved = known[places] + (known[places + 1] - known[places]) * rng.uniform(0.2, 0.8, len(own))
+    moved = known[places] + (known[places + 1] - known[places]) * rng.uniform(0.2, 0.8, len(value))
     if real.dtype.kind in "iuf" and not np.any(known % 1):
         moved = np.rint(moved)
-    return np.where(own == own, moved.astype(real.dtype), own)
+    return np.where(value == value, moved.astype(real.dtype), value)
 
 
 def _disguised(own: Array, real: Array, shared: Array, rng: np.random.Generator) -> list[Any]:

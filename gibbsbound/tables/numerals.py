@@ -22,11 +22,11 @@ MOST_ANSWERS = 40  # distinct values in a column that may hold lists such as "1,
 
 def without_sign(cell: str) -> tuple[str, str]:
     """Split a cell such as "($5,130)" or "24.8 %" into its number and its sign, if it has one."""
-    found = SIGN.search(cell)
-    if found is None or re.search(r"\d.*" + re.escape(found[0]) + r".*\d", cell):
+    sign = SIGN.search(cell)
+    if sign is None or re.search(r"\d.*" + re.escape(sign[0]) + r".*\d", cell):
         return cell, ""
-    number = (cell[: found.start()].strip() + cell[found.end() :].strip()).replace("−", "-")
-    return (number, found[0]) if MARKED.fullmatch(_tidy(number)) else (cell, "")
+    number = (cell[: sign.start()].strip() + cell[sign.end() :].strip()).replace("−", "-")
+    return (number, sign[0]) if MARKED.fullmatch(_tidy(number)) else (cell, "")
 
 
 def is_number(cell: str) -> bool:
@@ -110,15 +110,15 @@ def _evidence(
             if len(fitting) == 2 and sign in ("$", "£") and "," in cell:
                 fitting = ["."]  # dollars and pounds are not written with a decimal comma
             if len(fitting) == 1:
-                found, mark = proof, fitting[0]
+                evidence, mark = proof, fitting[0]
                 grouping |= bool(GROUPED[mark].fullmatch(cell))
             elif fitting and ("," in cell or "." in cell):
-                found, mark = doubt, "," if "," in cell else "."
+                evidence, mark = doubt, "," if "," in cell else "."
             else:
                 continue
-            if mark not in found:
+            if mark not in evidence:
                 row = int((codes == code).argmax())
-                found[mark] = f"{spellings[code]!r} in {place(row)}, column {name!r}"
+                evidence[mark] = f"{spellings[code]!r} in {place(row)}, column {name!r}"
     return proof, doubt, grouping
 
 
@@ -136,5 +136,7 @@ def _warn_of_lists(columns: Mapping[str, cells.Spelt], origin: Origin) -> None:
 
 
 def _tidy(cell: str) -> str:
-    cell = f"-{found[1]}" if (found := BRACKETED.fullmatch(cell)) else cell.replace("−", "-")
+    cell = (
+        f"-{bracketed[1]}" if (bracketed := BRACKETED.fullmatch(cell)) else cell.replace("−", "-")
+    )
     return re.sub(f"[{GAPS}]", "", cell) if SPACED.fullmatch(cell) else cell

@@ -66,11 +66,11 @@ class Rows:
         """Return a few numbers that change if any rows change places, but not by rounding."""
         columns = self.table.columns[:: -(-len(self.table.columns) // ORDER_COLUMNS)]
         weights, sums = np.random.default_rng(0).standard_normal(len(self)), []
-        for own in (self.targets, *(column.values[self.indices] for column in columns)):
-            own = np.nan_to_num(own.astype(float))
-            own /= np.abs(own).max() or 1.0
-            own -= own.mean()
-            sums.append(weights @ own / (np.linalg.norm(own) + 1e-2))
+        for values in (self.targets, *(column.values[self.indices] for column in columns)):
+            values = np.nan_to_num(values.astype(float))
+            values /= np.abs(values).max() or 1.0
+            values -= values.mean()
+            sums.append(weights @ values / (np.linalg.norm(values) + 1e-2))
         return np.array(sums)
 
     def weights(self, by_class: bool = False) -> Array:

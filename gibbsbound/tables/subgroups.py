@@ -20,7 +20,7 @@ def find(
 
     A value that stands for a `known` one takes its name.
     """
-    names, title = [own.name for own in table.columns], str(column)
+    names, title = [each.name for each in table.columns], str(column)
     if title not in (*names, *table.typed) and not isinstance(column, str):
         title = names[column] if 0 <= column < len(names) else ""
     read = table.columns[names.index(title)] if title in names else None
@@ -31,9 +31,11 @@ def find(
         firsts = np.unique(codes, return_index=True)[1]
         numbers = None if read is None or read.levels is not None else read.values[firsts]
         values = _renamed(values, known, numbers)
-    ordered = sorted(set(values), key=lambda own: (own != MISSING, cells.key(own), spell(own)))
-    places = {own: place for place, own in enumerate(ordered)}
-    return ordered, np.array([places[own] for own in values])[codes]
+    ordered = sorted(
+        set(values), key=lambda value: (value != MISSING, cells.key(value), spell(value))
+    )
+    places = {value: place for place, value in enumerate(ordered)}
+    return ordered, np.array([places[value] for value in values])[codes]
 
 
 def spell(value: Any) -> str:
@@ -73,9 +75,9 @@ def _plain(value: Any) -> Any:
 
 def _renamed(values: list[Any], known: Sequence[Any], numbers: Array | None) -> list[Any]:
     """Match values to known ones, which a file or a change of dtype may spell otherwise."""
-    present, exact = set(map(spell, values)), {spell(own): own for own in known}
+    present, exact = set(map(spell, values)), {spell(name): name for name in known}
     # Text that these rows still spell exactly is a subgroup of its own, and takes in no other.
-    others = [own for own in known if not (isinstance(own, str) and own in present)]
+    others = [name for name in known if not (isinstance(name, str) and name in present)]
 
     def renamed(place: int, value: Any) -> Any:
         if (text := spell(value)) in exact:
@@ -83,11 +85,11 @@ def _renamed(values: list[Any], known: Sequence[Any], numbers: Array | None) -> 
         if MISSING in exact and cells.is_missing(text):
             return MISSING
         for same in (cells.fold, _number, _float32):
-            fits = [own for own in others if same(spell(own)) == same(text) is not None]
+            fits = [other for other in others if same(spell(other)) == same(text) is not None]
             if len(fits) == 1:
                 return fits[0]
         # A file of format 3 knows a date or an amount by the number that it was read as.
-        read = [] if numbers is None else [own for own in others if own == numbers[place]]
+        read = [] if numbers is None else [other for other in others if other == numbers[place]]
         return read[0] if read else value
 
     return [renamed(place, value) for place, value in enumerate(values)]

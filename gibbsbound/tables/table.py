@@ -50,7 +50,7 @@ class Table:
         if len(places) == len(self.columns):
             return self
         kept = tuple(self.columns[place] for place in places)
-        unused = tuple(own for own in self.columns if own not in kept)
+        unused = tuple(column for column in self.columns if column not in kept)
         source = _columns_of(self.source, places)
         return replace(self, columns=kept, source=source, unused=self.unused + unused)
 
@@ -227,8 +227,8 @@ def _sparse(X: Any, names: list[str] | None = None) -> Table | None:
         return None  # the dense route names the fault
     columns = rows.tocsc(copy=True)
     columns.sum_duplicates()
-    own = tuple(SparseColumn(name, columns, place) for place, name in enumerate(names))
-    return Table(own, False, matrix=rows, source=rows)
+    sparse_columns = tuple(SparseColumn(name, columns, place) for place, name in enumerate(names))
+    return Table(sparse_columns, False, matrix=rows, source=rows)
 
 
 def _matrix(X: Any) -> Array:

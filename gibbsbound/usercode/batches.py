@@ -34,9 +34,9 @@ def confirm(function: Callable[[Array], Array], outputs: Array, name: str) -> No
             notices.caveat(f"{fault}, in under 1% of the rows. The bound does not cover that.")
 
 
-def agreement(found: Array, wanted: Array, sizes: Array) -> float:
+def agreement(outputs: Array, wanted: Array, sizes: Array) -> float:
     """Return the share of the rows whose outputs agree, for columns of these `sizes`."""
-    if found.shape != wanted.shape:
+    if outputs.shape != wanted.shape:
         return 0.0
     slack = TOLERANCE * sizes + 1e-7 * sizes.max()
-    return float(np.mean((np.abs(found - wanted) <= slack).all(axis=1)))
+    return float(np.mean((np.abs(outputs - wanted) <= slack).all(axis=1)))

@@ -33,8 +33,8 @@ class Probe:
 
     def agrees(self, scoring: Scoring, most: int | None = None) -> bool:
         """Whether a model gives these scores again, on at `most` so many rows."""
-        found = self.scored(scoring, most)
-        return found is not None and agree(found, self.scores[:most])
+        scores = self.scored(scoring, most)
+        return scores is not None and agree(scores, self.scores[:most])
 
     def scored(self, scoring: Scoring, most: int | None = None) -> Array | None:
         """Return a model's scores, or None if it fails on these rows."""
@@ -51,12 +51,14 @@ class Probe:
         import pandas as pd
 
         numbers = iter(self.numbers)
-        columns = [next(numbers) if own is None else _objects(own) for own in self.others]
+        columns = [next(numbers) if others is None else _objects(others) for others in self.others]
         if self.form in ("pandas", "polars"):
             dtypes = [
                 d if isinstance(d, str) else pd.CategoricalDtype(d, True) for d in self.dtypes
             ]
-            series = [pd.Series(own).astype(d) for own, d in zip(columns, dtypes, strict=True)]
+            series = [
+                pd.Series(column).astype(d) for column, d in zip(columns, dtypes, strict=True)
+            ]
             frame = pd.concat(series, axis=1).set_axis(self.titles, axis=1)
             return frame if self.form == "pandas" else _polars(frame)
         array = np.column_stack(columns).astype(self.dtypes[0])
@@ -71,19 +73,21 @@ def make(rows: Rows, scoring: Scoring) -> Probe | None:
     return None
 
 
-def agree(found: Array, wanted: Array) -> bool:
+def agree(scores: Array, wanted: Array) -> bool:
     """Whether scores are the same but for rounding."""
     slack = TOLERANCE * np.median(np.abs(wanted)) + 1e-9 * np.abs(wanted).max()
-    return found.shape == wanted.shape and np.allclose(found, wanted, TOLERANCE, slack)
+    return scores.shape == wanted.shape and np.allclose(scores, wanted, TOLERANCE, slack)
 
 
 def _candidates(X: Any) -> Iterator[Probe]:
     if (frame := as_frame(X)) is not None:
-        columns = [own for _, own in frame.items()]
+        columns = [column for _, column in frame.items()]
         real, titles = list(map(_cells, columns)), tuple(frame.columns)
         dtypes = tuple(
-            tuple(own.cat.categories) if getattr(own.dtype, "ordered", False) else str(own.dtype)
-            for own in columns
+            tuple(column.cat.categories)
+            if getattr(column.dtype, "ordered", False)
+            else str(column.dtype)
+            for column in columns
         )
         form = "polars" if hasattr(X, "get_columns") else "pandas"
     else:
@@ -95,9 +99,11 @@ def _candidates(X: Any) -> Iterator[Probe]:
         form = next(form for form, sign in SIGNS.items() if hasattr(X, sign))
     for cautious in (False, True):
         rng, size = np.random.default_rng(0), made_up.row_count(len(real))
-        made = [made_up.values(own, size, rng, cautious) for own in real]
-        numbers = np.array([own for own in made if own.dtype.kind in "biuf"], float)
-        others = tuple(None if own.dtype.kind in "biuf" else _plain(own) for own in made)
+        invented = [made_up.values(column, size, rng, cautious) for column in real]
+        numbers = np.array([column for column in invented if column.dtype.kind in "biuf"], float)
+        others = tuple(
+            None if column.dtype.kind in "biuf" else _plain(column) for column in invented
+        )
         yield Probe(form, titles, dtypes, numbers.reshape(-1, size), others, np.zeros(0))
 
 
@@ -121,7 +127,7 @@ def _polars(frame: Any) -> Any:
     import polars
 
     # polars' own conversion would need pyarrow.
-    return polars.DataFrame({name: _cells(own).tolist() for name, own in frame.items()})
+    return polars.DataFrame({name: _cells(column).tolist() for name, column in frame.items()})
 
 
 def _sparse(array: Array) -> Any:

@@ -53,14 +53,16 @@ def take(function: Callable[..., Any]) -> Snapshot:
     if not isinstance(plain, types.FunctionType):
         raise ValueError(f"Numba can compile only a plain function, not {function!r}.")
     copier, further = _Copier(), list(inspect.signature(plain).parameters.values())[2:]
-    given = [keywords.get(own.name, own.default) for own in further]
-    defaults = tuple(copier.copy(own) for own in given if own is not inspect.Parameter.empty)
+    given = [keywords.get(parameter.name, parameter.default) for parameter in further]
+    defaults = tuple(
+        copier.copy(default) for default in given if default is not inspect.Parameter.empty
+    )
     # Numba takes neither keyword-only arguments nor an array for a default, so all are passed.
     code = plain.__code__
     code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
     copy = copier.filled(_hollow(plain, code), plain)
-    own = njit(error_model="numpy", boundscheck=True, forceinline=True)(copy)
-    return Snapshot(digest(*copier.seen), own, defaults)
+    jitted = njit(error_model="numpy", boundscheck=True, forceinline=True)(copy)
+    return Snapshot(digest(*copier.seen), jitted, defaults)
 
 
 def by_value(function: Any) -> Any:
@@ -93,7 +95,7 @@ class _Copier:
             self.seen.append(value := value.copy(order="K"))
         elif isinstance(value, tuple):
             self.seen.append((type(value).__name__, getattr(value, "_fields", len(value))))
-            return getattr(value, "_make", tuple)([self.copy(own) for own in value])
+            return getattr(value, "_make", tuple)([self.copy(item) for item in value])
         elif isinstance(value, types.ModuleType) and _is_users(value.__name__):
             module = types.ModuleType(f"copy of {value.__name__}")
             for name in sorted(names & vars(value).keys()):
@@ -119,8 +121,8 @@ class _Copier:
             if name in function.__globals__:
                 self.seen.append(name)
                 copy.__globals__[name] = self.copy(function.__globals__[name], names)
-        for cell, own in zip(copy.__closure__ or (), function.__closure__ or (), strict=True):
-            cell.cell_contents = self.copy(own.cell_contents, names)
+        for cell, original in zip(copy.__closure__ or (), function.__closure__ or (), strict=True):
+            cell.cell_contents = self.copy(original.cell_contents, names)
         return copy
 
     def _helper(self, helper: Any) -> Any:
@@ -133,15 +135,17 @@ class _Copier:
         options = getattr(helper, "targetoptions", {"nopython": True}) | {"boundscheck": True}
         copy = _hollow(plain, plain.__code__)
         copy.__defaults__ = plain.__defaults__ and self.copy(plain.__defaults__)
-        own = self._helpers[id(helper)] = jit(locals=getattr(helper, "locals", {}), **options)(copy)
+        jitted = self._helpers[id(helper)] = jit(locals=getattr(helper, "locals", {}), **options)(
+            copy
+        )
         self.filled(copy, plain)
         # Signatures that were declared cast the arguments, and so are part of what it does.
         declared = [] if getattr(helper, "_can_compile", True) else helper.nopython_signatures
         self.seen.append((options, getattr(helper, "locals", {}), list(map(str, declared))))
         for signature in declared:
-            own.compile(signature)
-        own.disable_compile(bool(declared))
-        return own
+            jitted.compile(signature)
+        jitted.disable_compile(bool(declared))
+        return jitted
 
 
 def _is_users(module: str | None) -> bool:
@@ -158,5 +162,5 @@ def _hollow(function: Any, code: types.CodeType) -> Any:
 
 
 def _names(code: types.CodeType) -> list[str]:
-    inner = [own for own in code.co_consts if isinstance(own, types.CodeType)]
-    return [*code.co_names, *(name for own in inner for name in _names(own))]
+    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return [*code.co_names, *(name for nested in inner for name in _names(nested))]

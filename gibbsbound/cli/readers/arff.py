@@ -34,10 +34,10 @@ def read(text: str, path: str) -> Columns:
         line = (UNCOMMENTED.findall(line)[0] if "%" in line else line).strip()
         if in_data and line:
             rows[number] = line
-        elif found := ATTRIBUTE.match(line):
-            if (name := _unquoted(found[1])) in kinds:
+        elif declared := ATTRIBUTE.match(line):
+            if (name := _unquoted(declared[1])) in kinds:
                 raise ValueError(f"Row {number} declares {name!r} a second time. Rename it.")
-            kinds[name] = found[2]
+            kinds[name] = declared[2]
         in_data |= line.lower().startswith("@data")
     check_cells(len(rows), len(kinds), path)
     absent = [next(iter(_declared(kind) or ["0"])) for kind in kinds.values()]
@@ -113,11 +113,11 @@ def _nominal(name: str, kind: str, values: list[Any], lines: Any) -> Iterator[st
 
 
 def _dates(name: str, layout: str, values: list[Any], lines: Any) -> Iterator[datetime | None]:
-    def field(found: re.Match[str]) -> str:
-        if found[0].startswith("'"):
-            return found[0].strip("'") or "'"
-        known = (code for letters, code in JAVA_FIELDS.items() if re.fullmatch(letters, found[0]))
-        return next(known, found[0])
+    def field(run: re.Match[str]) -> str:
+        if run[0].startswith("'"):
+            return run[0].strip("'") or "'"
+        known = (code for letters, code in JAVA_FIELDS.items() if re.fullmatch(letters, run[0]))
+        return next(known, run[0])
 
     form = re.sub(r"'[^']*'|([a-zA-Z])\1*", field, layout.replace("%", "%%"))
     for cell, line in zip(values, lines, strict=True):

@@ -115,6 +115,6 @@ def _only_member(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> str:
     # Archivers add folders and hidden files of their own.
     names = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.", n)]
     if len(names) != 1:
-        found = f"{len(names)} files, {notices.listing(names)}" if names else "no file"
-        raise ValueError(f"The zip archive {path} holds {found}. Unpack it, and name one table.")
+        held = f"{len(names)} files, {notices.listing(names)}" if names else "no file"
+        raise ValueError(f"The zip archive {path} holds {held}. Unpack it, and name one table.")
     return names[0]

@@ -55,14 +55,14 @@ def read_grid(
     titles, names = 0, None
     for row in rows[:MOST_TITLE_ROWS]:
         below = grid[rows[titles + 1 :][: header.SAMPLE_ROWS], :width].astype(object)
-        own = [cell.strip() for cell in grid[row, : lasts[row]]]
-        if names := _header_of(own, below, expected):
+        words = [cell.strip() for cell in grid[row, : lasts[row]]]
+        if names := _header_of(words, below, expected):
             grid[row, :width], widths[row], lasts[row] = names, width, width
             break
         misfit = widths[row] < width or lasts[row] > width
-        padded = filled[row] <= width / 2 and lasts[row] < width and own[0] not in below[:, 0]
-        comment = own[0].startswith("#") and len(below) > 1 and _starts_above_data(below)
-        if not len(below) or cells.NUMBER.fullmatch(own[0]) or not (misfit or padded or comment):
+        padded = filled[row] <= width / 2 and lasts[row] < width and words[0] not in below[:, 0]
+        comment = words[0].startswith("#") and len(below) > 1 and _starts_above_data(below)
+        if not len(below) or cells.NUMBER.fullmatch(words[0]) or not (misfit or padded or comment):
             break
         titles += 1
     rows = rows[titles:]

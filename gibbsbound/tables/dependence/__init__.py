@@ -26,7 +26,7 @@ def examine(rows: Rows, strict: bool) -> None:
     if rows.groups is not None:
         # If the groups are independent, so are their first rows.
         firsts = np.sort(np.unique(rows.groups, return_index=True)[1])
-        label, *rest = (own.at(firsts) for own in (label, *columns, *unused))
+        label, *rest = (column.at(firsts) for column in (label, *columns, *unused))
         columns, unused = tuple(rest[: len(columns)]), tuple(rest[len(columns) :])
     if len(label.values) < FEWEST_ROWS:
         return
@@ -35,7 +35,7 @@ def examine(rows: Rows, strict: bool) -> None:
         for search in (identifiers.repeating, copies.excess, neighbours.alike)
         if (doubt := search(columns, unused, label))
     ]
-    for doubt in sorted(doubts, key=lambda own: not own.voids):
+    for doubt in sorted(doubts, key=lambda doubt: not doubt.voids):
         message = "Even with one row from each group: " * (rows.groups is not None) + doubt.message
         if doubt.voids:
             notices.void(message, strict)

@@ -19,23 +19,23 @@ MOST_CHANCE_NATS = 14.0  # about one table in a million
 def excess(columns: Sequence[Column], unused: Sequence[Column], label: Column) -> Doubt | None:
     """Look for rows that are equal in their label, and in every column but a row number."""
     rows = len(label.values)
-    columns = [own for own in columns if not own.is_row_number] or columns
+    columns = [column for column in columns if not column.is_row_number] or columns
     cells = hashes(columns)
     keys = hashes([label], cells)
     if (repeats := int(np.sum(np.diff(np.sort(keys)) == 0))) < VOIDING_SHARE * rows:
         return None
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
-    found = f"{repeats:,} of the {rows:,} rows repeat an earlier row"
+    subject = f"{repeats:,} of the {rows:,} rows repeat an earlier row"
     cure = (
         "Keep one of each, or name each row's original with groups= (--group). For a rare class, "
         "use Balanced() in the place of oversampling."
     )
     if _too_regular(counts) or _too_fine(columns, label, cells[firsts], firsts, counts):
-        return Doubt(f"{found}, which chance cannot explain. Copies void the bound. {cure}", True)
+        return Doubt(f"{subject}, which chance cannot explain. Copies void the bound. {cure}", True)
     if repeats <= SUSPICIOUS_SHARE * rows:
         return None
     return Doubt(
-        f"{found}. Copies or oversampling void the bound, which needs independent rows; chance "
+        f"{subject}. Copies or oversampling void the bound, which needs independent rows; chance "
         "repeats of coarse values do not.",
         False,
     )
@@ -72,10 +72,10 @@ def _too_fine(
         return False
     if np.sum(~repeated) < UNREPEATED_SHARE * counts.sum():
         return False  # a source with so many kinds of row and no more would give this
-    distinct = [own.at(firsts) for own in (*columns, *[label] * (label.levels is None))]
+    distinct = [column.at(firsts) for column in (*columns, *[label] * (label.levels is None))]
     # A column that only recodes another, as a logarithm does, is no second coincidence.
     by_order = {_order(column.values): column for column in distinct}
-    finest = sorted(by_order.values(), key=lambda own: -len(np.unique(own.values)))
+    finest = sorted(by_order.values(), key=lambda column: -len(np.unique(column.values)))
     if len(finest) < 2:
         return False
     copied = repeated & ~_is_shared(hashes(finest[::2])) & ~_is_shared(hashes(finest[1::2]))
@@ -91,4 +91,4 @@ def _is_shared(values: Array) -> Array:
 def _order(values: Array) -> int:
     """Return what two columns share if one rises or falls with the other."""
     places = np.unique(values, return_inverse=True)[1]
-    return min(hash(own.tobytes()) for own in (places, places.max() - places))
+    return min(hash(ranking.tobytes()) for ranking in (places, places.max() - places))

@@ -30,11 +30,11 @@ def repeating(columns: Sequence[Column], unused: Sequence[Column], label: Column
     compared = [label, *spaced(columns, COMPARED_COLUMNS)]
     head = _ranks(compared, np.arange(min(COMPARED_ROWS, len(label.values))))
     # Columns of categories may all be one column's, in other words.
-    suspects, measured = [], np.array([own.levels is None for own in compared])
+    suspects, measured = [], np.array([other.levels is None for other in compared])
     for column in (*columns, *unused):
-        others = [own is not column for own in compared]
+        others = [other is not column for other in compared]
         if UNIT_NAME.fullmatch(column.name) or ID_NAME.search(column.name):
-            voids = _named(column, [own for own in compared if own is not column])
+            voids = _named(column, [other for other in compared if other is not column])
         else:
             voids = _unnamed(column, head, others, measured)
         if voids:
@@ -58,8 +58,8 @@ def _named(column: Column, compared: list[Column]) -> bool | None:
     fewest = 3 if UNIT_NAME.fullmatch(column.name) else 10
     if (pairs := _pairs(column, fewest, 0.95)) is None:
         return None
-    own = _ranks(compared, pairs.ravel()).reshape(3, pairs.shape[1], -1)
-    near, far = np.abs(own[1:] - own[0])
+    ranked = _ranks(compared, pairs.ravel()).reshape(3, pairs.shape[1], -1)
+    near, far = np.abs(ranked[1:] - ranked[0])
     alike = likeness(near, far)
     if alike[0] > VERY_ALIKE and z_score(near[:, :1], far[:, :1]) > NAMED_Z:
         return True
@@ -71,10 +71,10 @@ def _unnamed(column: Column, head: Array, others: list[bool], measured: Array) -
     """Return whether labels are alike too, or None unless rows of one value are near copies."""
     if (pairs := _pairs(column.at(slice(len(head))), 10, 0.6)) is None:
         return None
-    own = head[:, others][pairs]
-    near, far = np.abs(own[1:] - own[0])
+    ranked = head[:, others][pairs]
+    near, far = np.abs(ranked[1:] - ranked[0])
     # An ID's order means nothing. A measurement's next value has rows much like its own.
-    unrelated = far.mean(axis=0) > own[0].std(axis=0) / 2
+    unrelated = far.mean(axis=0) > ranked[0].std(axis=0) / 2
     alike = likeness(near, far) * unrelated
     copied = np.sum(alike[1:] > NEAR_COPIES) > max(1, (len(alike) - 1) / 2)
     if not (copied and z_score(near, far) > UNNAMED_Z):

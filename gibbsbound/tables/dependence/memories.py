@@ -20,7 +20,7 @@ def examine(model: Any, X: Any, subject: str, strict: bool) -> None:
     """Refuse a model that holds some rows of X, or has counted them; or warn unless `strict`."""
     parts = list(inspection.parts(model))
     # A function may name a table for many reasons, but an estimator keeps what it was fitted to.
-    estimators = [own for own in parts if hasattr(type(own), "fit") or hasattr(own, "predict")]
+    estimators = [part for part in parts if hasattr(type(part), "fit") or hasattr(part, "predict")]
     for rows in _views(X, estimators) if estimators else ():
         if _holds(estimators, rows) or _has_averaged(estimators, rows) or _has_split(parts, rows):
             notices.void(
@@ -39,7 +39,9 @@ def _views(X: Any, estimators: list[Any]) -> Iterator[Any]:
     shape = np.shape(X)
     X = _safe_indexing(X, np.arange(min(shape[0], READ_CELLS // int(np.prod(shape[1:])))))
     views = [X]
-    for pipeline in [own for own in estimators if hasattr(own, "steps")][:MOST_PIPELINES]:
+    for pipeline in [estimator for estimator in estimators if hasattr(estimator, "steps")][
+        :MOST_PIPELINES
+    ]:
         # An inner pipeline may be meant for other columns.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             rows = X
@@ -64,8 +66,8 @@ def _attributes(estimators: list[Any], shape: tuple[int, ...]) -> Iterator[Any]:
     """Yield the arrays that the estimators hold, of a shape whose first axis may be −1 for any."""
     for estimator in estimators:
         for value in getattr(estimator, "__dict__", {}).values():
-            own = value.shape if isinstance(getattr(value, "shape", None), tuple) else ()
-            if own == shape or (shape[0] < 0 and own and own[1:] == shape[1:]):
+            its_shape = value.shape if isinstance(getattr(value, "shape", None), tuple) else ()
+            if its_shape == shape or (shape[0] < 0 and its_shape and its_shape[1:] == shape[1:]):
                 yield value
 
 
@@ -74,16 +76,18 @@ def _holds(estimators: list[Any], rows: Any) -> bool:
     from scipy.special import bdtrc
 
     stored = [
-        own for own in map(_matrix, _attributes(estimators, (-1, rows.shape[1]))) if own is not None
+        matrix
+        for matrix in map(_matrix, _attributes(estimators, (-1, rows.shape[1])))
+        if matrix is not None
     ]
     if not stored:
         return False
     values, counts = np.unique(_keys(rows), return_counts=True)
     for held in stored:
-        found = np.isin(values, _keys(held))
-        if not (matches := int(np.sum(found & (counts == 1)))):
+        is_held = np.isin(values, _keys(held))
+        if not (matches := int(np.sum(is_held & (counts == 1)))):
             continue
-        twice, new, old = int(np.sum(~found & (counts == 2))), rows.shape[0], held.shape[0]
+        twice, new, old = int(np.sum(~is_held & (counts == 2))), rows.shape[0], held.shape[0]
         # The model may have dropped its own repeats, so they are counted on half of the columns.
         ties = min(_tied_pairs(_keys(held, slice(first, None, 2))) for first in (0, 1))
         tests = (twice, 2 * old / (2 * old + new)), (twice + ties, 2 * old * new / (old + new) ** 2)
@@ -121,30 +125,32 @@ def _has_averaged(estimators: list[Any], rows: Any) -> bool:
     if np.sum(telling) < 6 and not np.any(rows[:100, telling] * 1000 % 1 > 1e-6):
         return False
     return any(
-        own.dtype.kind == "f" and np.all(np.abs(own - means)[telling] <= 1e-10 * spreads[telling])
-        for own in _attributes(estimators, means.shape)
-        if isinstance(own, np.ndarray)
+        kept.dtype.kind == "f" and np.all(np.abs(kept - means)[telling] <= 1e-10 * spreads[telling])
+        for kept in _attributes(estimators, means.shape)
+        if isinstance(kept, np.ndarray)
     )
 
 
 def _has_split(parts: list[Any], rows: Any) -> bool:
     """Whether these rows fill the leaves of a model's trees as only their own rows would."""
-    trees = [own for own in parts if hasattr(own, "weighted_n_node_samples")][:MOST_TREES]
-    trees = [own for own in trees if (own.weighted_n_node_samples[0], own.n_features) == rows.shape]
+    trees = [part for part in parts if hasattr(part, "weighted_n_node_samples")][:MOST_TREES]
+    trees = [
+        tree for tree in trees if (tree.weighted_n_node_samples[0], tree.n_features) == rows.shape
+    ]
     if not trees or hasattr(rows, "tocsr"):
         return False
     small = 0
     for tree in trees:
         leaves = tree.children_left < 0
         reached = tree.apply(np.ascontiguousarray(rows, np.float32))
-        counts, own = (
+        counts, leaf_sizes = (
             np.bincount(reached, minlength=len(leaves))[leaves],
             tree.n_node_samples[leaves],
         )
-        if np.array_equal(counts, own) and len(own) >= FEWEST_LEAVES:
+        if np.array_equal(counts, leaf_sizes) and len(leaf_sizes) >= FEWEST_LEAVES:
             return True
         # A forest's trees each drew some of the rows. New rows would leave small leaves short.
-        if np.any(counts < own):
+        if np.any(counts < leaf_sizes):
             return False
-        small += int(np.sum(own <= 3))
+        small += int(np.sum(leaf_sizes <= 3))
     return len(trees) > 1 and small >= FEWEST_SMALL_LEAVES * max(4, len(trees) / 4)

@@ -35,14 +35,18 @@ WALK_TURNS = 0.42, 0.58  # a random walk turns at 1/2 of its steps, noise at 2/3
 def alike(columns: Sequence[Column], unused: Sequence[Column], label: Column) -> Doubt | None:
     """Compare neighbours with other rows nearby, within the blocks that sorting leaves."""
     head = slice(int(np.clip(READ_CELLS // len(columns), 1000, READ_ROWS)))
-    varied = [own for column in columns if len(np.unique((own := column.at(head)).values)) > 1]
+    varied = [
+        first_rows
+        for column in columns
+        if len(np.unique((first_rows := column.at(head)).values)) > 1
+    ]
     if not (sticky := list(filter(_is_sticky, spaced(varied, 4 * COMPARED_COLUMNS)))):
         return None
     new = _without_ties(sticky)
-    label, varied = label.at(new), [own.at(new) for own in varied]
-    keys = _sort_keys([label, *varied, *(own.at(new) for own in unused)])
+    label, varied = label.at(new), [column.at(new) for column in varied]
+    keys = _sort_keys([label, *varied, *(column.at(new) for column in unused)])
     explaining = [key for key in keys if not _is_clock(key)]
-    free = [own for own in varied if not (own in keys or _is_clock(own))]
+    free = [column for column in varied if not (column in keys or _is_clock(column))]
     features = list(spaced(free, COMPARED_COLUMNS))
     cuts = sum(
         (np.diff(ranks(key.values)) != 0 for key in explaining), np.zeros(len(label.values) - 1)
@@ -63,7 +67,9 @@ def alike(columns: Sequence[Column], unused: Sequence[Column], label: Column) ->
         return None
     strong = levels > FAR_MORE_ALIKE
     voids = not excused and bool(strong[1:].sum() >= fewest or (strong[0] and strong[1:].any()))
-    names = [own.name for own, level in zip(features, levels[1:], strict=True) if level > ALIKE]
+    names = [
+        column.name for column, level in zip(features, levels[1:], strict=True) if level > ALIKE
+    ]
     subject = " and ".join(
         ["the label"] * int(levels[0] > ALIKE) + [notices.listing(names, 4)] * bool(names)
     )
@@ -83,7 +89,7 @@ def _without_ties(sticky: list[Column]) -> Array:
     Each run is then like the next. People's unchanging traits make runs that are not.
     """
     firsts = np.flatnonzero(np.append(True, np.diff(hashes(sticky)) != 0))
-    trending = np.mean([_is_sticky(own.at(firsts)) for own in sticky]) >= 0.5
+    trending = np.mean([_is_sticky(column.at(firsts)) for column in sticky]) >= 0.5
     return firsts if trending or len(firsts) < FEWEST_TIES else np.arange(len(sticky[0].values))
 
 
@@ -112,10 +118,10 @@ def _is_walk(column: Column) -> bool:
 
 def _sort_keys(columns: list[Column]) -> list[Column]:
     """Return the columns that the rows are sorted by, each within the ties of those before it."""
-    steps = {own: np.sign(np.diff(ranks(own.values))).astype(np.int8) for own in columns}
+    steps = {column: np.sign(np.diff(ranks(column.values))).astype(np.int8) for column in columns}
     tied, keys = np.ones(len(columns[0].values) - 1, bool), list[Column]()
     while tied.sum() >= FEWEST_TIES:
-        found = [own for own in steps if _is_sorted(own, steps[own], tied)]
+        found = [column for column in steps if _is_sorted(column, steps[column], tied)]
         if not found:
             break
         keys += found
@@ -129,9 +135,9 @@ def _is_sorted(column: Column, steps: Array, tied: Array) -> bool:
         return False
     if column.levels is None:
         missing = column.missing  # which may be put at either end
-        own = steps[tied & ~missing[1:] & ~missing[:-1]]
-        gaps = changes - np.count_nonzero(own)
-        return abs(own.sum()) == np.count_nonzero(own) and gaps <= np.sum(~tied) + 1
+        tied_steps = steps[tied & ~missing[1:] & ~missing[:-1]]
+        gaps = changes - np.count_nonzero(tied_steps)
+        return abs(tied_steps.sum()) == np.count_nonzero(tied_steps) and gaps <= np.sum(~tied) + 1
     # Categories may be in any order, so long as each stays together.
     blocks = np.append(0, np.cumsum(~tied))
     return len(np.unique(blocks * len(column.levels) + column.values)) == blocks[-1] + 1 + changes
