@@ -1,4 +1,4 @@
-"""From a pilot's survey to the ladder of a tempering chain."""
+"""From a pilot's survey to the ladder of a tempering chain. Work is as in `Target.cost`."""
 
 import math
 from dataclasses import replace
@@ -13,30 +13,20 @@ from gibbsbound.engine.target import Target
 from gibbsbound.engine.tempering import Ladder
 from gibbsbound.engine.walkers import Proposals
 
-RUNG_SPACING = 1.0  # in thermodynamic length, which accepts about half of the swaps
 ROUNDS_PER_RUNG = 100  # a walker then crosses the ladder some tens of times
 FEWEST_ROUNDS, USUAL_ROUNDS, MOST_ROUNDS = 400, 1000, 5000
 CHEAP_CHAINS = 2e9  # chains with less work than this get more rounds than usual
 HEAVY_CHAINS = 2.5e11  # and chains with more get fewer
-EVIDENCE_CHAINS = 2e10  # the most work that `Pace.most_rounds` may lead to
-VISIT_SHARES = 0.6, 1.5  # of a usual visit, at the hot end and the cold, without a sketch
-HOT_SHARE = 0.65  # with one: on a rung that mixes quickly
-DESCENT_SHARE, BURN_IN_SHARE = 0.05, 1 / 16  # of a chain: annealing down, and then settling
-KEPT_TOTALS = 10**6  # in a chain's history; reweighting more takes longer than it is worth
+EVIDENCE_CHAINS = 2e10  # up to this, a posterior with one mode gets twice the rounds
+FOCUSED_CHAINS = 3.5e10  # the most at first, if only the least bound is wanted
 THINNED_WORK = 8e8  # what `sample` may spend on thinning a cheap chain
+HOT_SHARE = 0.65  # of a usual visit, on a rung that mixes quickly
+WARM_UP = 1 / 16  # of a chain for annealing down, and as much again for settling
+KEPT_TOTALS = 10**6  # in a chain's history; reweighting more takes longer than it is worth
+TRUSTED = 1.05  # times the best β, up to which the default sweep must mix, and one rung more
 EXTENSION = 3  # how many times longer chains go on when they have not mixed
 LONGEST_EXTENSION = 27  # times the first run
 EXTENSION_WORK = 2e12  # the most in one extension
-CROSSING_RUNGS = 2  # hotter than an unmixed one, on which a rare mode is entered and left
-MIXED_SWEEPS = 2  # what an extension leaves to the other rungs, to keep walkers travelling
-
-# The default sweep, which need be reliable only up to a little past the best β
-TRUSTED = 1.05  # times the best β; the next rung after that must mix too
-FOCUSED_CHAINS = 3.5e10  # the most work in its first run, which is extended only if need be
-FOCUSED_ROUNDS = 64  # the fewest
-PRIOR_SHARE = 0.4  # of its rungs, which are so near the prior that one sweep will do
-SPARE_SHARE = 0.5  # of the last needed rung's sweeps, for each colder one
-LAST_VISITS = 2  # times the usual, on the last two needed rungs, which get no help from those
 
 
 def for_sweep(
@@ -46,28 +36,24 @@ def for_sweep(
     effort: float,
     chains: int,
     room: float,
-    focus: float | None = None,
+    focused: bool = False,
 ) -> Ladder:
-    """Fix chains that give estimates at every β. Long ones are cut if only a `focus` matters.
+    """Fix chains that give estimates at every β, with `room` for so many draws in all.
 
-    There is `room` to keep so many draws in all.
+    If they are `focused` on the least bound, long ones are cut, and go on only if need be.
     """
     betas, pace = _rungs(survey, beta), target.pace
     work = target.cost() * len(betas) * pace.visit * plans.RUNS  # in a round
-    cheap = min(CHEAP_CHAINS / work, MOST_ROUNDS)
-    wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), cheap)
-    wanted = max(wanted, min(EVIDENCE_CHAINS / work, pace.most_rounds * wanted))
-    affordable = max(HEAVY_CHAINS / work, FEWEST_ROUNDS)
-    rounds = max(BATCHES, round(effort * min(affordable, wanted)))
-    sweeps = np.rint(pace.visit * _visit_shares(survey, target, betas)).astype(np.int64)
-    enough = max(FOCUSED_ROUNDS, effort * FOCUSED_CHAINS / work)
-    if focus is not None and enough < rounds:
-        rounds = round(enough)
-        if target.has_histogram:
-            last = min(int(np.searchsorted(betas, TRUSTED * focus)), len(betas) - 1)
-            sweeps[last + 1 :] = math.ceil(SPARE_SHARE * sweeps[last])
-            sweeps[max(0, last - 1) : last + 1] *= LAST_VISITS
-            sweeps[: int(PRIOR_SHARE * last)] = 1
+    wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), min(CHEAP_CHAINS / work, MOST_ROUNDS))
+    if target.has_one_mode:  # its evidence is wanted to a small fraction of a nat
+        wanted = np.clip(EVIDENCE_CHAINS / work, wanted, 2 * wanted)
+    rounds = max(BATCHES, round(effort * min(max(HEAVY_CHAINS / work, FEWEST_ROUNDS), wanted)))
+    if focused:
+        rounds = min(rounds, round(max(4 * BATCHES, effort * FOCUSED_CHAINS / work)))
+    # A history needs equal sweeps on all the rungs, but histograms do not.
+    uneven = target.has_histogram and survey.sketch is not None
+    shares = HOT_SHARE * survey.worth(target, betas) if uneven else np.ones(len(betas))
+    sweeps = np.rint(pace.visit * shares).astype(np.int64)
     # With control variates the estimates rest on the kept draws, so effort must add to those.
     most = pace.kept_draws * (max(1, effort) if target.has_gradient else 1)
     thinning = math.ceil(rounds / int(np.clip(room / (chains * len(betas)), FEWEST_DRAWS, most)))
@@ -96,14 +82,7 @@ def for_sample(
     if thinning < 1:
         sweeps = np.ceil(sweeps * thinning).astype(np.int64)
     ladder = _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains)
-    ladder = replace(ladder, hot_period=min(pace.hot_period, max(1, draws // FEWEST_DRAWS * 2)))
-    if not pace.straight_steps:
-        return ladder
-    # Steps along quantiles suit the loss. The coefficients mix sooner with long straight ones.
-    longer = np.minimum(pace.straight_steps * survey.steps_at(betas[-1:])[0], 2.0)
-    proposals = ladder.proposals.at(slice(None))
-    proposals.steps[-1], proposals.widths[-1] = longer, 0.0
-    return replace(ladder, proposals=proposals)
+    return replace(ladder, hot_period=min(pace.hot_period, max(1, draws // FEWEST_DRAWS * 2)))
 
 
 def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array) -> Ladder:
@@ -118,15 +97,7 @@ def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array)
     )
     rungs = steps[-len(unmixed) :]
     rungs[unmixed] = tuners.corrected(rungs, acceptance)[unmixed]
-    longer = replace(longer, proposals=Proposals.straight(steps))
-    if ladder.history:
-        return longer
-    # Walkers pass between modes on the unmixed rungs and the next hotter ones, which get the work.
-    reach = CROSSING_RUNGS
-    crossing = np.convolve(unmixed, np.ones(reach + 1))[reach:] > 0
-    sweeps = np.where(crossing, 0, np.minimum(ladder.sweeps, MIXED_SWEEPS))
-    sweeps[crossing] = math.ceil((ladder.sweeps.sum() - sweeps.sum()) / crossing.sum())
-    return replace(longer, sweeps=sweeps)
+    return replace(longer, proposals=Proposals.straight(steps))
 
 
 def affordable(target: Target, ladder: Ladder, first: Ladder, chains: int, effort: float) -> bool:
@@ -137,15 +108,8 @@ def affordable(target: Target, ladder: Ladder, first: Ladder, chains: int, effor
 
 
 def _rungs(survey: Survey, beta: float) -> Array:
-    return survey.ladder(beta, math.ceil(survey.length(beta) / RUNG_SPACING))
-
-
-def _visit_shares(survey: Survey, target: Target, betas: Array) -> Array:
-    if not target.has_histogram:
-        return np.ones(len(betas))  # a history needs equal sweeps
-    if survey.sketch is None:
-        return np.linspace(*VISIT_SHARES, len(betas))
-    return HOT_SHARE * survey.worth(target, betas)
+    """Return temperatures about one unit of thermodynamic length apart: half of all swaps pass."""
+    return survey.ladder(beta, math.ceil(survey.length(beta)))
 
 
 def _ladder(
@@ -156,8 +120,8 @@ def _ladder(
         betas=betas,
         proposals=survey.proposals(betas),
         sweeps=sweeps,
-        descent=int(np.clip(DESCENT_SHARE * rounds * sweeps.sum() / len(betas), 1, 100)),
-        burn_in=max(2, int(BURN_IN_SHARE * rounds)),
+        descent=int(np.clip(WARM_UP * rounds * sweeps.sum() / len(betas), 1, 100)),
+        burn_in=max(2, int(WARM_UP * rounds)),
         draws=draws,
         thinning=thinning,
         batches=min(rounds, math.ceil(BATCHES / chains)),

@@ -14,7 +14,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.engine.annealing import Keeping, Plan
 from gibbsbound.engine.subsets import subset_size
 from gibbsbound.engine.survey import Survey
-from gibbsbound.engine.target import AXIS_STEPS, Target
+from gibbsbound.engine.target import Pace, Target
 
 RUNS, MOST_RUNS = 4, 64  # independent ones, for threads and executors to share
 EFFORT_PER_RUNS = 8  # each such multiple of effort adds `RUNS` more
@@ -97,9 +97,9 @@ def _lives(
 ) -> tuple[int, float]:
     """Return the number of particles, and each one's sweeps: more than `needed` if it is cheap."""
     length, work = max(survey.length(beta), 2.0), target.cost()
-    run_share, sweep_share = (1.0, 1.0) if survey.sketch is None else (0.45, 0.6)
-    generous = run_share * CHEAP_RUN / work * min(1.0, CHEAP_SWEEP / work)
-    total = effort * min(max(generous, needed), sweep_share * AMPLE_SWEEPS * length**2)
+    share = 1.0 if survey.sketch is None else 0.5  # aimed sweeps achieve about twice as much
+    generous = share * CHEAP_RUN / work * min(1.0, CHEAP_SWEEP / work)
+    total = effort * min(max(generous, needed), share * AMPLE_SWEEPS * length**2)
     most = PARTICLES * max(1.0, math.sqrt(effort))
     particles = int(np.clip(total / (LIFETIME * length), FEWEST_PARTICLES, most))
     return particles, total / particles
@@ -109,7 +109,7 @@ def _long_lives(
     survey: Survey, target: Target, beta: float, needed: float, effort: float
 ) -> tuple[int, float]:
     """Do the same on subsets, where one long life is worth more than many short ones."""
-    length, memory = max(survey.length(beta), 2.0), AXIS_STEPS.memory
+    length, memory = max(survey.length(beta), 2.0), Pace().memory
     total = effort * max(needed, memory * length)
     pairs = int(np.clip(total / (2 * memory * length**2), 1, FEWEST_PARTICLES))
     stages = survey.ladder(beta, 20, COLD_CROWDING)

@@ -17,19 +17,14 @@ LARGEST_HISTOGRAM = 10**7
 
 
 class Pace(NamedTuple):
-    """How work is shared out for a kind of move."""
+    """How work is shared out for a kind of move. The defaults suit steps along the axes."""
 
-    memory: int  # the sweeps in which a walker forgets its loss
-    visit: int  # sweeps on a rung, enough to pay for computing a total afresh
-    kept_share: float  # in `sample`, the kept rung's sweeps for each rung of the ladder
-    most_thinning: int
-    most_rounds: int  # times the usual, where an evidence is wanted to a fraction of a nat
-    kept_draws: int  # for each rung and chain
-    straight_steps: float  # times the pilot's, on the kept rung; or 0 to leave them alone
-    hot_period: int = 1  # in `sample`, until its chains disagree: see `Ladder`
-
-
-AXIS_STEPS = Pace(10, 4, 0.45, 8, 1, 500, 1.6, 5)
+    memory: int = 10  # the sweeps in which a walker forgets its loss
+    visit: int = 4  # sweeps on a rung, enough to pay for computing a total afresh
+    kept_share: float = 0.45  # in `sample`, the kept rung's sweeps for each rung of the ladder
+    most_thinning: int = 8
+    kept_draws: int = 500  # for each rung and chain
+    hot_period: int = 5  # in `sample`, until its chains disagree: see `Ladder`
 
 
 class Target(ABC):
@@ -39,7 +34,7 @@ class Target(ABC):
     rows = 1  # the terms in a total. A run on subsets reads only the first few
     moves = 1  # in a sweep
     dtype: type = np.float64  # of a total
-    pace = AXIS_STEPS
+    pace = Pace()
     has_gradient = has_one_mode = False
 
     @abstractmethod

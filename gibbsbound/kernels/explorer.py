@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gibbsbound.arrays import Array, blocks
-from gibbsbound.engine.target import AXIS_STEPS, Pace
+from gibbsbound.engine.target import Pace
 from gibbsbound.engine.tuners import CoarseTuner, Tuner
 from gibbsbound.features import InnerProduct, Scorer
 from gibbsbound.kernels.energy import Energy
@@ -18,7 +18,7 @@ from gibbsbound.tables.outcomes import Outcome
 
 LARGEST_SCORE = 1e15  # its square must fit in float32
 
-MANY_MODES = Pace(10, 2, 0.2, 8, 1, 500, 1.0)  # of steps whose hot rungs may never rest
+MANY_MODES = Pace(visit=2, kept_share=0.2, hot_period=1)  # the hot rungs may never rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,7 @@ class Sample:
     outcome: Outcome
     units: int  # the independent rows or groups that they stand for
     scorer: Scorer = field(default_factory=InnerProduct)
+    plain_steps: bool = False  # whether each step must be that of one coefficient, as it stands
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ class Explorer(ABC):
     blind = 0.0  # an axis is dropped if it moves no score by more than this; 0 keeps all
     sketches = True  # whether its proposals can be aimed by a `Sketch`
     even_rows = False  # whether all the rows have one length
-    pace = AXIS_STEPS
+    pace = Pace()
 
     def __init__(self, sample: Sample, prior: LatentPrior) -> None:
         self.sample, self.prior = sample, prior

@@ -126,7 +126,8 @@ class Hamiltonian(Explorer):
     """The explorer of `Smooth`."""
 
     sketches = False
-    pace = Pace(2, 2, 0.0, 1, 2, 800, 0.0, 25)  # a convex loss has only one mode
+    # A convex loss has only one mode, so the hot rungs matter little.
+    pace = Pace(memory=2, visit=2, kept_share=0.0, most_thinning=1, kept_draws=800, hot_period=25)
 
     def energy(self, columns: Array, offsets: Array, rows: int) -> Energy:
         size = len(columns) * len(offsets)

@@ -158,7 +158,8 @@ class NetworkExplorer(Explorer):
         (means, scales), (self.outer_means, self.outer_scales) = hidden, outer
         self.axes: Array | None = None
         self.means, self.scales, self.widths = means, scales, np.ones(means.shape[1])
-        if prior.transport.is_linear and not means.any() and np.all(scales == scales[0]):
+        isotropic = prior.transport.is_linear and not means.any() and np.all(scales == scales[0])
+        if isotropic and not sample.plain_steps:
             # The prior is isotropic in each unit's whitened weights, so any axes will do.
             self.widths = scales[0]
             self.axes = self._principal_axes()

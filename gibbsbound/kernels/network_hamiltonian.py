@@ -62,7 +62,7 @@ def walk_smooth_network(
 class HamiltonianNetwork(NetworkExplorer):
     """The explorer of a `SmoothNetwork`."""
 
-    pace = Pace(2, 2, 0.1, 4, 1, 800, 0.0)
+    pace = Pace(memory=2, visit=2, kept_share=0.1, most_thinning=4, kept_draws=800, hot_period=1)
 
     def energy(self, columns: Array, offsets: Array, rows: int) -> Energy:
         leapfrogs = round(LEAPFROGS * self.size**0.25)

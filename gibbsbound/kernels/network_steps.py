@@ -244,7 +244,7 @@ class CountingNetwork(NetworkExplorer, Counting):
             typical = np.sqrt((np.mean(self.scales**2) or 1.0) * self.usual_squares.mean())
             tie = TIE * typical * self._row_length()
         # The hidden layer is never conic: tanh and the biases both feel its length.
-        conic = not (may_tie or self.outer_means.any())
+        conic = not (may_tie or self.outer_means.any() or self.sample.plain_steps)
         fields = *self._output_fields(offsets), whole_weights(self.sample, rows, width), conic
         passes = round(1.5 * self.size) + UNIT_PASSES * self.network.units * self.outputs
         if self.outputs == 1:

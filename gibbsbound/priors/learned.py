@@ -102,12 +102,11 @@ def _around_a_draw(rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentP
 
     zeros, rng = np.zeros(features.size), stream(rows.seed, Purpose.LEARNING)
     widths = zeros + features.scorer.usual_widths(loss.regression)
-    # A mean that is not 0 keeps the axes unturned, so that each step is that of one coefficient.
-    start = LatentPrior(1e-9 * widths, widths, zeros)
+    start = LatentPrior(zeros, widths, zeros)
     outcome = loss.outcome(rows, rows.encoding.standardizes)
     sample = explorer.Sample(
         features.left_out(rows).__getitem__, rows.targets, rows.loss_weights(outcome.costs), loss,
-        outcome, rows.units, features.scorer,
+        outcome, rows.units, features.scorer, plain_steps=True,
     )  # fmt: skip
     beta = LEARNT_ROW_BETA * rows.units
     pilot = space.cooled(choosing.choose(sample, start), 16, beta, rng, rows.threads)[0]

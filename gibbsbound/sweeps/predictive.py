@@ -152,7 +152,8 @@ class Predictive:
         constant = np.nan if self.likelihood is None else self._constants[0]
         tails = pareto.bounded_index(reach, 1 / np.sum(weights**2))
         figures = np.array([-constant - np.log1p(flip * errors), errors, errors > 0.5, tails])
-        return figures, flip / (1 + flip * errors) * right / total**2 + 0 * constant
+        slopes = flip / (1 + flip * errors) * right / total**2
+        return figures, slopes if self.likelihood else np.full_like(slopes, np.nan)
 
     def _errors(self, scores: Array, losses: Array, targets: Array, weights: Array) -> Array:
         """Return the errors of one draw and of the vote, or of a regression's mean."""

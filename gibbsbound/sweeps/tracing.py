@@ -51,20 +51,18 @@ class Tracer:
             own_bound=self.bound if callable(self.bound) else None,
         )  # fmt: skip
 
-    def to(
-        self, beta_max: float, scouted: Scouted | None = None, focus: float | None = None
-    ) -> Path:
+    def to(self, beta_max: float, scouted: Scouted | None = None, focused: bool = False) -> Path:
         """Temper every class down to `beta_max`. A lone class may already be `scouted`.
 
-        With a `focus`, which is a guess at the best β, the chains need mix only to just past that.
+        If `focused`, the chains need mix only to just past the best β.
         """
         study, parts = self.study, []
         for index in range(len(study.candidates)):
             if scouted is None or len(study.candidates) > 1 or scouted.survey.betas[-1] < beta_max:
                 scouted = study.explore(index, beta_max)
-            parts.append(self._part(scouted, beta_max, focus))
+            parts.append(self._part(scouted, beta_max, focused))
         path = self.path(parts)
-        return path if focus is None else replace(path, needed_beta=self._needed(path))
+        return path if not focused else replace(path, needed_beta=self._needed(path))
 
     def well_past(self, scouted: Scouted) -> float:
         """Return a β that is well past a pilot's best."""
@@ -81,26 +79,24 @@ class Tracer:
         scouted = study.scout(score, statement=statement)
         survey, focused = scouted.survey, least_beta_max is None
         beta_max = max(self.well_past(scouted), least_beta_max or 0.0)
-        path = self.to(beta_max, scouted, scouted.beta if focused else None)
+        path = self.to(beta_max, scouted, focused)
         # The pilot is too noisy to see a flat bound turn. Unmixed chains cannot see it either.
         while path.reliable(path.beta_max) and not path.turned and path.beta_max < survey.frozen:
             if path.best.bound_estimate >= path.outcome.scale:
                 break  # it is vacuous everywhere
             beta_max = min(FURTHER * path.beta_max, survey.frozen)
-            path = self.to(beta_max, None, beta_max if focused else None)
+            path = self.to(beta_max, None, focused)
         return path
 
-    def _part(self, scouted: Scouted, beta_max: float, focus: float | None) -> Draws:
+    def _part(self, scouted: Scouted, beta_max: float, focused: bool) -> Draws:
         def needed(chains: Chains) -> float:
             return (
-                math.inf
-                if focus is None
-                else self._needed(self.path([self._draws(scouted, chains)]))
+                math.inf if not focused else self._needed(self.path([self._draws(scouted, chains)]))
             )
 
         study, room = self.study, KEPT_NUMBERS / scouted.frame.prior.mean.size
         ladder = ladders.for_sweep(
-            scouted.survey, scouted.target, beta_max, study.effort, self.chains, room, focus
+            scouted.survey, scouted.target, beta_max, study.effort, self.chains, room, focused
         )
         return self._draws(scouted, temper(study, scouted, ladder, self.chains, needed))
 

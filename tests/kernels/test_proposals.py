@@ -77,7 +77,7 @@ def test_a_screened_sweep_finds_the_exact_path():
         assert abs(point.empirical_risk - states.risk(beta)) < 4 * point.empirical_risk_se
 
 
-def test_an_extension_mends_and_favours_the_rungs_that_have_not_mixed():
+def test_an_extension_mends_the_steps_of_the_rungs_that_have_not_mixed():
     scouted = prepared(PLAIN, LONG, beta=3000.0)[1]
     survey = scouted.survey
     ladder = ladders.for_sweep(survey, scouted.target, 3000.0, 1.0, 4, 1e6)
@@ -85,7 +85,5 @@ def test_an_extension_mends_and_favours_the_rungs_that_have_not_mixed():
     unmixed = np.arange(len(straight)) == 4
     longer = ladders.extension(survey, ladder, unmixed, np.full(straight.shape, 0.02))
     assert longer.rounds == 3 * ladder.rounds
-    assert 0 <= longer.sweeps.sum() - ladder.sweeps.sum() < 3
-    assert np.flatnonzero(longer.sweeps > ladder.sweeps).tolist() == [2, 3, 4]
     assert not longer.proposals.widths.any() and not longer.proposals.near_rows.any()
     assert np.array_equal((longer.proposals.steps < straight).all(axis=1), unmixed)

@@ -121,11 +121,11 @@ def _sort_keys(columns: list[Column]) -> list[Column]:
     steps = {column: np.sign(np.diff(ranks(column.values))).astype(np.int8) for column in columns}
     tied, keys = np.ones(len(columns[0].values) - 1, bool), list[Column]()
     while tied.sum() >= FEWEST_TIES:
-        found = [column for column in steps if _is_sorted(column, steps[column], tied)]
-        if not found:
+        sorted_by = [column for column in steps if _is_sorted(column, steps[column], tied)]
+        if not sorted_by:
             break
-        keys += found
-        for key in found:
+        keys += sorted_by
+        for key in sorted_by:
             tied &= steps.pop(key) == 0
     return keys
 
