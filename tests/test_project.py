@@ -3,6 +3,7 @@
 import ast
 import doctest
 import graphlib
+import inspect
 import re
 import shlex
 import subprocess
@@ -113,7 +114,12 @@ def public_objects():
 @pytest.mark.parametrize("public", public_objects())
 def test_each_docstring_stands_alone_and_its_examples_run(public, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "Examples" in public.__doc__ and "As for" not in public.__doc__
+    if "Parameters" in public.__doc__:
+        lines = re.findall(r"^ *(\w+(?:, \w+)*)(?: : .*)?$", public.__doc__, re.MULTILINE)
+        described = {name for line in lines for name in line.split(", ")}
+        assert {
+            name for name in inspect.signature(public).parameters if name[0] != "_"
+        } <= described
     page = (ROOT / "docs/reference.md").read_text("utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], rows := {})
     examples = doctest.DocTestParser().get_doctest(public.__doc__, rows, public.__name__, None, 0)

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -42,20 +43,24 @@ def test_a_saved_mixture_predicts_as_it_did():
     assert initials(path.posterior(5.0).vote.predict(ROWS)) == expected["vote"]
 
 
-def has(result, attributes="", calls=""):
-    """Require a value of each attribute, and something drawn or listed from each method."""
-    for name in attributes.split():
-        value = getattr(result, name)
-        assert not callable(value) and (value is not None or name == "c"), name
-        assert not isinstance(value, float) or np.isfinite(value), name
-    for name in calls.split():
-        value = getattr(result, name)()
-        assert value.has_data() if name.startswith("plot") else len(value), name
+def draws(result, names):
+    """Require each plot to draw some line or bar."""
+    for name in names.split():
+        assert getattr(result, name)().has_data(), name
         plt.close("all")
 
 
+def is_point(point, m, bound):
+    """Require a point's figures to obey the identities that tie them together."""
+    assert point.kl == pytest.approx(-point.log_z - point.beta * point.empirical_risk, abs=1e-6)
+    assert point.bound_estimate == pytest.approx(bound(point.empirical_risk, point.kl, m))
+    for name in ("log_z", "empirical_risk", "kl", "bound_estimate"):
+        assert 0 <= getattr(point, f"{name}_se") < abs(getattr(point, name))
+
+
 def is_result(result, tmp_path):
-    has(result, "m prior_rows prior_indices classes seed settings")
+    assert result.prior_rows == len(set(result.prior_indices)) == 150 - result.m
+    assert result.classes == ("ill", "well") and result.seed == 0
     result.save(tmp_path / "result.nc")
     assert str(gb.load(tmp_path / "result.nc")) == str(result)
 
@@ -68,7 +73,13 @@ def test_certify_as_released(tmp_path):
             checkpoint=tmp_path / "run", **SHARED,
         )  # fmt: skip
     is_result(made, tmp_path)
-    has(made, "bound empirical_risk kl log_z beta delta bound_name c chosen degree baseline")
+    assert (made.beta, made.delta, made.c, made.degree, made.m) == (50, 0.1, None, 1, 130)
+    assert (made.bound_name, made.chosen, made.settings["effort"]) == ("maurer", "Linear()", 0.05)
+    counted = X.drop(index=made.prior_indices), y.drop(index=made.prior_indices)
+    assert made.baseline == pytest.approx(counted[1].value_counts(normalize=True).min())
+    assert made.empirical_risk == pytest.approx(made.gibbs.error(*counted))
+    assert made.kl == pytest.approx(-made.log_z - 50 * made.empirical_risk)
+    assert made.bound == pytest.approx(bounds.maurer(made.empirical_risk, made.kl, 130, 0.1))
     assert made.particles.shape == (8, 3) and made.weights.shape == (8,)
     assert made.verify(X, y) and made.plot_boundaries(X, y, ax=None).has_data()
     for predictor in (made.gibbs, made.single, made.vote):
@@ -84,21 +95,28 @@ def test_sweep_and_sample_as_released(tmp_path):
     classes = [gb.Linear(prior=gb.Sparse(active=1)), gb.Polynomial(2, intercept=True)]
     model = gb.Mixture(classes, [0.5, 0.25])
     path = gb.sweep(X, y, model, delta=0.1, beta_max=40, bound="catoni", c=1, **SHARED)
-    has(path, "beta_max converged problems swap_rates round_trips", "diagnostics plot_swaps")
+    assert path.beta_max == 40 and path.converged == (not path.problems) and path.round_trips > 0
+    assert np.all(path.swap_rates > 0.05) and len(path.diagnostics()) > 2
+    draws(path, "plot_swaps")
     assert path.class_masses([5]).shape == (1, 2) and path.reliable(5) and not path.reliable(41)
     assert path.posterior(5).beta == 5 and path.to_arviz(5) and path.plot_class_masses()
     exact = gb.sweep(X, y, gb.Rules(terms=1, depth=2), seed=0)
-    has(exact, "beta_max names risks log_priors")
-    assert exact.posterior(5).sum() == pytest.approx(1)
-    for curve in (path, exact):
+    masses = np.exp(exact.log_priors - 5 * exact.risks)
+    assert exact.posterior(5)[list(exact.names)].tolist() == pytest.approx(masses / masses.sum())
+    assert exact.at(5).log_z == pytest.approx(np.log(masses.sum()))
+    for curve, bound in ((path, partial(bounds.catoni, delta=0.1, c=1)), (exact, bounds.maurer)):
         is_result(curve, tmp_path)
-        has(curve, "", "plot plot_risk_against_kl plot_density")
-        has(curve.best, POINT), has(curve.at(5), f"{POINT} bound_estimate_se")
+        draws(curve, "plot plot_risk_against_kl plot_density")
+        is_point(curve.best, curve.m, bound), is_point(curve.at(5), curve.m, bound)
+        assert curve.best.beta <= curve.beta_max
         assert set(POINT.split()) < set(curve.table([1, 2]))
     for method in ("tempering", "metropolis"):
         drawn = gb.sample(X, y, beta=20, method=method, chains=2, draws=60, **SHARED)
         is_result(drawn, tmp_path)
-        has(drawn, "beta converged problems swap_rates round_trips", "diagnostics to_arviz plot")
+        assert drawn.beta == 20 and drawn.converged == (not drawn.problems)
+        assert (drawn.round_trips > 0) == (len(drawn.swap_rates) > 0) == (method == "tempering")
+        assert len(drawn.diagnostics()) == 4 and drawn.to_arviz().posterior.sizes["draw"] == 60
+        draws(drawn, "plot")
         assert drawn.coefficients.shape == (2, 60, 3) and drawn.empirical_risks.shape == (2, 60)
         assert drawn.gibbs.bound is drawn.vote.bound is None and drawn.plot_boundaries(X, y)
     plt.close("all")
@@ -107,9 +125,13 @@ def test_sweep_and_sample_as_released(tmp_path):
 def test_compare_and_selection_as_released(tmp_path):
     model = gb.Linear(prior=gb.Learned())
     compared = gb.compare(X, y, model, delta=0.1, noise=0.2, test=(X, y), **SHARED)
-    has(compared, "noise best_noise forecast converged problems path", "table plot plot_evidence")
+    assert compared.noise == 0.2 and compared.bayes.beta == pytest.approx(130 * np.log(4))
+    assert compared.converged == (not compared.problems) and len(compared.table()) == 2
+    assert 0 < compared.best_noise < 0.5 and 0 < compared.forecast < 0.5
+    draws(compared, "plot plot_evidence")
     for side in (compared.bayes, compared.pac_bayes):
-        has(side, f"{POINT} test_error reliable")
+        assert side.reliable and side.log_z == pytest.approx(compared.path.at(side.beta).log_z)
+        assert abs(side.test_error - side.empirical_risk) <= 20 / 150  # the other rows' share
     assert list(compared.evidence([0.3])["noise"]) == [0.3]
     is_result(compared, tmp_path)
     truth = [lambda X: X["height"] > 150, lambda X: X["weight"] > 70]
@@ -117,26 +139,31 @@ def test_compare_and_selection_as_released(tmp_path):
     heavy = X["weight"] > 70
     assert gb.mdl(X, heavy, own, delta=0.1, budget=9, seed=0, prior_rows="auto").chosen == "heavy"
     for classes in ([gb.Linear()], gb.Countable(truth, code_lengths=[1, 1])):
-        options = SHARED if isinstance(classes, list) else {"budget": 9}
+        options = SHARED if isinstance(classes, list) else {"budget": 9, "seed": 0}
         chosen = gb.srm(X, y, classes, delta=0.1, validation=(X, y), **options)
-        has(chosen, "rule chosen bound empirical_risk validated candidates searched complete")
-        has(chosen, "", "table path plot")
+        assert chosen.rule in chosen.candidates and chosen.validated in chosen.candidates
+        assert chosen.complete and chosen.searched >= len(chosen.table()) >= len(chosen.path()) > 0
+        assert chosen.bound == chosen.table()["bound"].min() and chosen.chosen in str(chosen)
+        counted = X.drop(index=chosen.prior_indices), y.drop(index=chosen.prior_indices)
+        assert chosen.empirical_risk == pytest.approx(chosen.rule.error(*counted))
+        draws(chosen, "plot")
         is_result(chosen, tmp_path)
 
 
 def test_bounds_and_baselines_as_released():
+    """The figures are those that the first release gave."""
     values = [
         *(getattr(bounds, n)(0.1, 2, 900, 0.1) for n in ("maurer", "seeger", "mcallester")),
-        bounds.relaxed(0.1, 2, 900, 0.1), bounds.catoni(0.1, 2, 900, 0.1, c=1), 1 / bounds.xi(9),
+        bounds.relaxed(0.1, 2, 900, 0.1), bounds.catoni(0.1, 2, 900, 0.1, c=1), bounds.xi(9),
         bounds.kl_upper(0.1, 0.1), bounds.kl_lower(0.1, 0.1), bounds.test_set(1, 90, 0.1),
         bounds.occam(0.1, 900, 0.1, prior=0.1, form="kl"), bounds.occam(0.1, 900, bits=3),
         bounds.cardinality(0.1, 900, 0.1, size=9), bounds.vc(0.1, 900, 0.1, dimension=2),
         bounds.mdl_guarantee(900, 0.1, prior=0.1), bounds.srm_guarantee(0.1, 900, 0.1, prior=0.1),
-        *(1 / bounds.sample_complexity(0.1, 0.1, **{n: 9}) for n in ("size", "bits", "dimension")),
+        *(bounds.sample_complexity(0.1, 0.1, **{n: 9}) for n in ("size", "bits", "dimension")),
         bounds.kl_discrete([1, 0], [0.5, 0.5]), bounds.kl_gaussian([1], 1, [0], 1),
         bounds.estimate([[0.5, 0.4] * 9, [0.4, 0.5] * 9], [0, 1], 10).at(1).kl,
     ]  # fmt: skip
-    assert all(type(value) is float and 0 < value < 1 for value in values)
+    assert values == pytest.approx(json.loads((record.HERE / "bounds.json").read_text()))
     assert bounds.majority_label([1, 1, 2], "aab")([2]) == ["b"]
     tree = DecisionTreeClassifier(max_depth=2, random_state=0)
     for baseline in (
@@ -144,7 +171,8 @@ def test_bounds_and_baselines_as_released():
         baselines.gaussian_posterior(X, y, gb.Linear(), seed=0),
     ):
         assert baseline.empirical_risk < baseline.bound and baseline.m < 150
-        assert np.isfinite(baseline.error(X, y))
+        wrong = 150 * baseline.error(X, y) - baseline.m * baseline.empirical_risk
+        assert -1e-9 < wrong < (150 - baseline.m) / 2  # among the rows that the bound leaves out
 
 
 def test_the_command_as_released(command, tmp_path):

@@ -26,8 +26,11 @@ def test_the_printed_rule_is_the_certified_one(offset, spread, degree):
         terms = single.coefficients.rename({"intercept": "1"})
     full = X.dropna()
     scores = sum(value * full.eval(name.replace("^", "**")) for name, value in terms.items())
-    assert caught or np.mean(np.sign(scores) != single.predict(full)) <= 0.002
-    assert not (caught and offset == 0)
+    # Multiplied out, the terms are (offset / spread)^degree times the size of their sum.
+    lost_digits = degree * np.log10(max(offset / spread, 1))
+    assert bool(caught) == (lost_digits > 13) or 9 < lost_digits < 16
+    if not caught:
+        assert np.mean(np.sign(scores) != single.predict(full)) <= 0.002
 
 
 def test_printed_rules_say_what_gaps_and_categories_stand_for(mixed):

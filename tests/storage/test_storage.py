@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from exact import line
-from fixtures import kinds
+from fixtures import kinds, own_steps
 from fixtures.format_2 import record as format_2
 from fixtures.format_3 import record_models as models
 from hypothesis import given, strategies as st
@@ -259,3 +259,10 @@ def test_files_with_a_users_model_still_open(name, folder, tmp_path):
         elif name == "tested_comparison":
             assert loaded.bayes.clipped_test_error > 0 and loaded.plot().has_data()
             assert (loaded.bayes.test_error is None) == (folder == "format_3")
+
+
+@pytest.mark.parametrize("folder", ["format_3", "format_4", "format_5"])
+def test_files_that_hold_prior_rows_in_the_place_of_code_still_open(folder):
+    loaded = gb.load(FIXTURES / folder / "own_steps.nc", transformer=own_steps.STEPS)
+    expected = json.loads((FIXTURES / folder / "own_steps.json").read_text())
+    assert kinds.figures(loaded) == pytest.approx(expected) and loaded.verify(kinds.X, kinds.y)
