@@ -1,8 +1,10 @@
 """Limits on the size of a problem, checked before anything large is allocated."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -63,17 +65,23 @@ def cores() -> int:
 
 
 def _control_files(*names: str) -> Iterator[list[int]]:
-    """Yield the numbers in these files of this process's control groups and of their ancestors.
+    """Yield the numbers in these files of this process's control groups."""
+    for file in _existing(GROUPS, OWN_GROUPS, names):
+        with suppress(OSError, ValueError):  # a limit of "max" is none
+            yield list(map(int, file.read_text().split()))
+
+
+@cache
+def _existing(root: Path, memberships: Path, names: tuple[str, ...]) -> list[Path]:
+    """Find files in a process's control groups and in their ancestors.
 
     joblib and psutil see only the root group, which is not a job's own under Slurm or systemd.
     """
-    try:
-        memberships = OWN_GROUPS.read_text().splitlines()
-    except OSError:
-        return
-    for _, controllers, group in (line.split(":", 2) for line in memberships):
-        nested = Path(group.lstrip("/"))
-        for folder, name in product((nested, *nested.parents), names):
-            # A limit of "max" is none.
-            with suppress(OSError, ValueError):
-                yield list(map(int, (GROUPS / controllers / folder / name).read_text().split()))
+    files = []
+    with suppress(OSError):
+        for line in memberships.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            nested = Path(group.lstrip("/"))
+            places = product((nested, *nested.parents), names)
+            files += [root / controllers / folder / name for folder, name in places]
+    return list(filter(os.path.exists, files))

@@ -1,7 +1,10 @@
 import os
 
-# The matrices here are small, so idle BLAS threads would only take cores from the samplers.
+# The tests already fill every core, so threads would only get in each other's way. Those that are
+# about threads ask for them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 os.environ["MPLBACKEND"] = "Agg"
 
 import gc

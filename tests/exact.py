@@ -1,6 +1,7 @@
 """Problems with exact answers, computed without any of the package's code."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -43,9 +44,12 @@ def arcs(X, y):
     return States(directions, np.diff(edges) / (2 * np.pi), risks)
 
 
+@cache
 def sobol(dimension):
     """Evenly spread points that stand for N(0, I)."""
-    return norm.ppf(qmc.Sobol(dimension, seed=0).random_base2(18))
+    points = norm.ppf(qmc.Sobol(dimension, seed=0).random_base2(18))
+    points.setflags(write=False)
+    return points
 
 
 def horseshoe(dimension, scale):

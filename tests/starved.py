@@ -1,7 +1,7 @@
 """Runs with next to no mixing, whose Ẑ·W[g] must still be unbiased."""
 
 import numpy as np
-from exact import arcs, line, quadrature
+from exact import arcs, line, quadrature, z_score
 
 from gibbsbound.arrays import normalized
 from gibbsbound.engine import annealing
@@ -67,3 +67,10 @@ def starved_runs(
     g = functions(scouted.frame.coefficients(positions, rng), risks).reshape(repeats, -1, 5)
     weights = normalized(np.array([pool.log_weights for pool in pools]))
     return np.exp(list(map(log_z, pools)))[:, None] * np.einsum("rp,rpg->rg", weights, g)
+
+
+def is_biased(exact, scouted, particles, repeats=None, **options):
+    """Whether starved runs miss the truth. Most faults show in an eighth of them."""
+    repeats = repeats or 12_000 // particles[0]
+    tries = (starved_runs(scouted, particles, n, **options) for n in (repeats // 8, repeats))
+    return any(z_score(values, exact).max() > 4 for values in tries)

@@ -72,7 +72,7 @@ def cardinality(
 
 @elementwise
 def test_set(errors: int, m: int, delta: float = 0.05) -> float:
-    """Bound the risk of one classifier that made `errors` on m rows that it had never seen.
+    """Bound by the binomial tail the risk of a classifier that made `errors` on m unseen rows.
 
     Examples
     --------

@@ -25,6 +25,7 @@ def write(ensemble: Ensemble, scope: Scope, path: str | os.PathLike[str]) -> Non
     """Write an ensemble's one member, with every number in full."""
     encoding, outcome, error = ensemble.design.encoding, ensemble.outcome, scope.error
     assert error is not None
+    body = _body(ensemble.design.features, ensemble.coefficients[0])
     rule: dict[str, Any] = {
         "format": "gibbsbound rule",
         "format_version": FORMAT_VERSION,
@@ -42,7 +43,7 @@ def write(ensemble: Ensemble, scope: Scope, path: str | os.PathLike[str]) -> Non
         ],
         "missing": list(encoding.conventions.missing),
         "inputs": _inputs(encoding),
-        **_body(ensemble.design.features, ensemble.coefficients[0]),
+        **body,
     }
     if isinstance(outcome, Thresholded):
         rule["threshold"] = outcome.threshold

@@ -63,7 +63,7 @@ class Squared(_Residual):
 
 
 class Absolute(_Residual):
-    """|y − prediction|, in y's own units. At β = m/b, Q is Bayes's posterior for Laplace noise b.
+    """The absolute error, in y's units. At β = m/b, Q is Bayes's posterior for Laplace noise b.
 
     Parameters
     ----------

@@ -24,7 +24,7 @@ class Mixture:
         prior is `Learned`. If it is, the prior rows choose among them, at no cost.
     weights : iterable of float, optional
         Positive, with a sum of at most 1, and chosen without looking at the rows. They are not
-        rescaled. The default is 1/2, 1/4, 1/8, ...
+        rescaled, so log Z(0) is the log of their sum. The default is 1/2, 1/4, 1/8, ...
 
     Examples
     --------

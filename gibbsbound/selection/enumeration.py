@@ -1,30 +1,24 @@
 """Going through a countable class, shortest description first."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from gibbsbound import arguments, limits, notices
+from gibbsbound import limits, notices
 from gibbsbound.bounds import classical
-from gibbsbound.bounds.statements import Rate
 from gibbsbound.losses.classification import ZeroOne
-from gibbsbound.models.countable import Countable, CountableClass, Entry, Hypothesis
+from gibbsbound.models.countable import Countable, CountableClass, Entry
 from gibbsbound.models.mixtures import as_mixture
 from gibbsbound.models.rules import Rules
 from gibbsbound.selection.selection import Rule
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.problem import prepare, settle_seed
-from gibbsbound.sweeps.curve import bound_name
-from gibbsbound.sweeps.exact import ExactPath
 from gibbsbound.tables import dependence, labels, split
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Categorical
 from gibbsbound.tables.table import check_paired
-
-MOST_ENUMERATED = 20_000_000
-MOST_NAMED = 20_000
 
 
 def one_from_each_group(X: Any, y: Any, groups: Any, seed: int | None) -> tuple[Any, Any, int]:
@@ -75,53 +69,6 @@ def entries(
         "loss": ZeroOne(), "seed": seed, "settings": settings, "caveats": tuple(caveats), **grouped,
         "encoding": Encoding((), False, (), np.zeros(0), np.zeros(0), False),
     }  # fmt: skip
-
-
-def exact_sweep(
-    X: Any,
-    y: Any,
-    model: CountableClass,
-    options: Options,
-    given_bound: Any,
-    test: Any,
-    **settings: Any,
-) -> ExactPath:
-    """Count every hypothesis of a finite class."""
-    if not model.finite:
-        raise ValueError("sweep needs a finite class: give a list, or search with mdl or srm.")
-    arguments.rows("test", test, 2)
-    listed, shared = entries(X, y, model, options, **settings)
-    lengths, errors = [], []
-    makers: list[Callable[[], Hypothesis]] = []
-    for bits, mistakes, make in listed:
-        lengths.append(bits)
-        errors.append(mistakes)
-        if len(makers) <= MOST_NAMED:
-            makers.append(make)
-        if len(errors) > MOST_ENUMERATED:
-            raise ValueError(
-                f"The class has more than {MOST_ENUMERATED:,} hypotheses, too many to count. "
-                "Allow fewer terms or less depth, or search it with srm."
-            )
-    classes, beta_max = shared["outcome"].classes, settings["beta_max"]
-    named = [Rule(make(), classes, 1.0) for make in makers] if len(makers) <= MOST_NAMED else []
-    if test is not None and not named:
-        raise ValueError(
-            f"test= takes at most {MOST_NAMED:,} hypotheses. Allow fewer terms or less depth."
-        )
-    return ExactPath(
-        **shared,
-        delta=settings["delta"],
-        log_priors=-math.log(2) * np.array(lengths, float),
-        risks=np.array(errors) / shared["m"],
-        names=tuple(rule.hypothesis.describe(classes) for rule in named),
-        test_errors=None if test is None else np.array([rule.error(*test) for rule in named]),
-        statement=Rate(shared["m"], settings["delta"]),
-        own_bound=given_bound if callable(given_bound) else None,
-        estimated=bound_name(given_bound),
-        c=settings["c"],
-        coldest=ZeroOne().beta_range(shared["m"])[1] if beta_max is None else beta_max,
-    )
 
 
 def search(

@@ -63,6 +63,8 @@ def _from_format_2(tag: str, fields: Fields) -> str:
     """Format 2 had no caveats, one claim besides the main bound, and a path's bound in settings."""
     if tag == "guarantees":
         del fields["vote"]
+    elif tag == "transformer":
+        fields["own_labels"] = False
     elif tag in ("path", "exact-path"):
         settings = dict(fields["settings"]["pairs"])
         fields |= {"estimated": settings.get("bound", "maurer"), "c": settings.get("c")}

@@ -43,9 +43,12 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
             checksum=_checksum(arrays),
         )  # fmt: skip
         for name, array in arrays.items():
-            axes = tuple(f"{name}_axis_{axis}" for axis in range(array.ndim))
-            file.dimensions.update(dict(zip(axes, array.shape, strict=True)))
-            file.create_variable(name, axes, array.dtype, data=array if array.size else None)
+            # Dimensions are slow to make, so arrays share those of the same length.
+            axes = {f"long_{size}_axis_{axis}": size for axis, size in enumerate(array.shape)}
+            file.dimensions.update(
+                {a: size for a, size in axes.items() if a not in file.dimensions}
+            )
+            file.create_variable(name, tuple(axes), array.dtype, data=array if array.size else None)
     content = buffer.getvalue()
     output.write(path, content + SEAL + hashlib.sha256(content).digest(), output.RESULT)
 

@@ -39,6 +39,7 @@ def sample(
 
     L_S is over all the rows, unless `prior_rows` is given or the model is fitted to the labels of
     some, as under `Learned`.
+
     Parameters
     ----------
     {data}

@@ -8,12 +8,11 @@ from gibbsbound.bounds.statements import Rate
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.countable import CountableClass
 from gibbsbound.models.mixtures import Model
-from gibbsbound.selection import enumeration
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import start
 from gibbsbound.sweeps import proving
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
-from gibbsbound.sweeps.exact import ExactPath
+from gibbsbound.sweeps.exact import ExactPath, exact_sweep
 from gibbsbound.sweeps.mixing import verdict
 from gibbsbound.sweeps.path import Path
 from gibbsbound.sweeps.tracing import Tracer
@@ -107,7 +106,7 @@ def sweep(
         if proves:
             raise ValueError(f"{model!r} is enumerated, not sampled, so leave out method=.")
         options.refuse_unless_sampled(model)
-        return enumeration.exact_sweep(X, y, model, options, bound, test, **settings)
+        return exact_sweep(X, y, model, options, bound, test, **settings)
 
     with start(X, y, model, options, KEPT * proves, proves=proves, **settings) as study:
         tracer = Tracer(study, delta, bound, study.problem.other_rows(test, "test"), c=c)

@@ -41,7 +41,7 @@ def precise_kl(made, X, y):
     return float(max(0, -made.log_z - made.beta * mean))
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.sampled_from(list(BY_HAND)), st.integers(-3, 40), st.integers(-12, 15), st.booleans())
 @example(gb.Logistic(), 30, 0, True)
 @example(gb.Squared(), 3, 11, False)

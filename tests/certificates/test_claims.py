@@ -140,7 +140,7 @@ def test_the_floor_covers_tied_rows_in_every_form_of_the_rule(prior, label, tmp_
 
 def test_a_draw_pays_for_its_choice_of_threshold():
     made = gb.certify(X, y, loss=gb.Balanced(miss_at_most={"sick": 0.2}), **SINGLE)
-    sick, well = made.class_counts
+    sick, well = made.assessment.class_counts
     most = sum(gb.bounds.maurer(k / sick, 0, sick, 0.0375) < 0.2 for k in range(sick)) - 1
     exact = gb.bounds.maurer(made.class_errors["well"], made.kl + math.log(most + 2), well, 0.01)
     assert made.class_bounds == pytest.approx({"sick": 0.2, "well": exact})

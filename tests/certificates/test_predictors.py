@@ -91,10 +91,8 @@ def test_every_study_counts_a_group_once():
     ):  # fmt: skip
         assert result.m == 60 and "60 groups" in words(result)
     balanced = gb.certify(*copies, PLAIN, loss=gb.Balanced(), **options)
-    assert balanced.statement.joint_delta == 0 and balanced.class_counts == (
-        np.sum(y < 0),
-        np.sum(y > 0),
-    )
+    assert balanced.statement.joint_delta == 0
+    assert balanced.assessment.class_counts == (np.sum(y < 0), np.sum(y > 0))
 
 
 @pytest.mark.parametrize("loss", [None, gb.Logistic()], ids=repr)

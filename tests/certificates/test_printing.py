@@ -27,8 +27,7 @@ def test_the_printed_rule_is_the_certified_one(offset, spread, degree):
     full = X.dropna()
     scores = sum(value * full.eval(name.replace("^", "**")) for name, value in terms.items())
     # Multiplied out, the terms are (offset / spread)^degree times the size of their sum.
-    lost_digits = degree * np.log10(max(offset / spread, 1))
-    assert bool(caught) == (lost_digits > 13) or 9 < lost_digits < 16
+    assert bool(caught) == ((offset / spread) ** degree > 1e10)
     if not caught:
         assert np.mean(np.sign(scores) != single.predict(full)) <= 0.002
 

@@ -234,8 +234,8 @@ def test_predictions_that_do_not_fit_on_the_disk_are_an_error(run, tmp_path):
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
     code = """
 from gibbsbound.losses import compiled
-from gibbsbound.kernels import kernels
-assert compiled.built_in("absolute").address and kernels.compiled(kernels.is_wrong)(-1.0) == 1
+from gibbsbound.kernels import compiling, counting
+assert compiled.built_in("absolute").address and compiling.compiled(counting.is_wrong)(-1.0) == 1
 """
     done = limited(50, code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
     assert done.returncode == 0, done.stderr

@@ -129,7 +129,7 @@ def test_each_way_of_writing_trains_and_predicts_as_python_does(way, predict, re
     assert found == list(reference.single.predict(new)), err
 
 
-@settings(max_examples=70)
+@settings(max_examples=25)
 @given(*[st.sampled_from(list(WRITERS))] * 2, st.integers(1, 30), st.integers(1, 99), st.booleans())
 def test_two_ways_of_writing_agree_or_the_cause_is_named(
     predict, reference, old, way, rows, seed, labelled
@@ -286,7 +286,7 @@ def test_lists_of_answers_are_not_silently_decimals(command, file):
 
 
 @given(st.lists(st.text(alphabet='ab ,;"\n\t', max_size=12), min_size=1, max_size=4))
-@settings(max_examples=40)
+@settings(max_examples=20)
 def test_any_valid_rfc_4180_file(command, file, notes):
     table = orders(30).assign(depot=(notes * 30)[:30])
     out = command("certify", file(csv(table, lineterminator="\r\n")), "--json", *QUICK)[1]

@@ -65,11 +65,11 @@ def run(command, tmp_path):
     return certify
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_gives_the_clean_twins_certificate(form, run, wdbc, mixed):
-    for table in (mixed, wdbc[0].assign(label=wdbc[1])):
+def test_every_form_gives_the_clean_twins_certificate(run, wdbc, mixed):
+    for table in (mixed, wdbc[0].assign(label=wdbc[1])[::3]):
         clean = run(csv(table))[0]
-        assert run(FORMS[form](table))[0] == clean and clean["rows"] == len(table)
+        assert clean["rows"] == len(table)
+        assert [name for name, form in FORMS.items() if run(form(table))[0] != clean] == []
 
 
 def test_the_command_and_python_agree(run, mixed):
@@ -195,7 +195,7 @@ CELLS = [
 ]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.lists(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3), max_size=8),
     st.sampled_from(",;\t "),

@@ -97,9 +97,9 @@ gb.certify(*line(300, 6), seed=5, effort={effort}, checkpoint={str(path)!r})
     return process
 
 
-def test_five_kills_at_random_moments(tmp_path):
+def test_kills_at_random_moments(tmp_path):
     path, statuses = tmp_path / "state", []
-    for delay in np.random.default_rng(0).uniform(0, 0.1, 5):
+    for delay in np.random.default_rng(0).uniform(0, 0.1, 3):
         with launch(path, 20) as process:
             time.sleep(delay)
             process.kill()

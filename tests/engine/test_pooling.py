@@ -54,7 +54,7 @@ def test_shares_from_the_runs_own_z_are_biased():
 def test_shares_that_sum_to_more_than_one_are_biased(monkeypatch):
     shares = annealing.Keeping.log_shares
     monkeypatch.setattr(annealing.Keeping, "log_shares", lambda *own: shares(*own) + np.log(1.18))
-    assert pooled((X, y), 4) > 4
+    assert pooled((X, y), 4, 1500) > 4
 
 
 @pytest.mark.parametrize("even_share", [0.0, 0.5])

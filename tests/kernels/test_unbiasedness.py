@@ -6,7 +6,7 @@ from broken import break_kernels
 from exact import PLAIN, States, arcs, horseshoe, line, quadrature, sobol, z_score
 from scipy.special import log_ndtr, logsumexp
 from scipy.stats import norm, poisson, t
-from starved import BETA, X, circle, functions, prepared, starved_runs, truth, y
+from starved import BETA, X, circle, functions, is_biased, prepared, starved_runs, truth, y
 
 import gibbsbound as gb
 from gibbsbound.engine.walkers import Proposals
@@ -26,7 +26,7 @@ def test_starved_runs_are_unbiased(scouted, particles):
 @pytest.mark.parametrize("fault", ["no accept step", "weighting after the move", "no Jacobian"])
 def test_broken_kernels_are_biased(scouted, fault, monkeypatch):
     break_kernels(monkeypatch, fault)
-    assert z_score(starved_runs(scouted, (4,)), circle(X, y)).max() > 4
+    assert is_biased(circle(X, y), scouted, (4,))
 
 
 @pytest.mark.parametrize(
@@ -54,18 +54,17 @@ def test_sweeps_on_badly_chosen_near_rows(monkeypatch):
 
     assert z_score(starved_runs(scouted, (4,), retune=badly), exact).max() < 4
     break_kernels(monkeypatch, "far rows unchecked")
-    assert z_score(starved_runs(scouted, (4,), retune=badly), exact).max() > 4
+    assert is_biased(exact, scouted, (4,), retune=badly)
 
 
 def test_averaging_log_z_is_biased(scouted):
-    values = starved_runs(scouted, (4, 4, 5), log_z=lambda pool: pool.run_log_z.mean())
-    assert z_score(values, circle(X, y)).max() > 4
+    assert is_biased(circle(X, y), scouted, (4, 4, 5), log_z=lambda pool: pool.run_log_z.mean())
 
 
 def test_the_drawn_particle_is_unbiased_and_the_best_is_not(scouted, monkeypatch):
     assert z_score(starved_runs(scouted, (4, 4), single=True), circle(X, y)).max() < 4
     break_kernels(monkeypatch, "best particle taken")
-    assert z_score(starved_runs(scouted, (4, 4), 1000, single=True), circle(X, y)).max() > 4
+    assert is_biased(circle(X, y), scouted, (4, 4), 1000, single=True)
 
 
 def test_a_growing_subset(monkeypatch):
@@ -76,7 +75,7 @@ def test_a_growing_subset(monkeypatch):
     exact = circle(rows[0][:192], rows[1][:192])
     assert z_score(starved_runs(scouted, (4,), rows=sizes), exact).max() < 4
     break_kernels(monkeypatch, "change of subset unweighted")
-    assert z_score(starved_runs(scouted, (4,), rows=sizes), exact).max() > 4
+    assert is_biased(exact, scouted, (4,), rows=sizes)
 
 
 def other_prior(name):
@@ -106,7 +105,7 @@ def test_other_priors(name, monkeypatch):
     scouted, states = other_prior(name)
     assert z_score(starved_runs(scouted, (16, 16)), truth(states)).max() < 4
     break_kernels(monkeypatch, "no accept step")
-    assert z_score(starved_runs(scouted, (16, 16), 250), truth(states)).max() > 4
+    assert is_biased(truth(states), scouted, (16, 16), 250)
 
 
 AMOUNTS = 0.9 * X[:, 0] + 0.4 * np.random.default_rng(1).normal(size=30)
@@ -163,7 +162,7 @@ def test_each_loss_and_kind_of_move(name, monkeypatch):
     assert weights is None or z_score(values, exact(None)).max() > 4
     for fault in faults:
         break_kernels(monkeypatch, fault)
-        assert z_score(starved_runs(scouted, (16,), retune=longer), exact(weights)).max() > 4, fault
+        assert is_biased(exact(weights), scouted, (16,), retune=longer), fault
 
 
 def bias_under(prior, w, points, loss):
@@ -211,7 +210,7 @@ def test_three_classes(loss, monkeypatch):
     assert z_score(starved_runs(scouted, (16,), 1500), exact).max() < 4
     if loss == gb.ZeroOne():
         break_kernels(monkeypatch, "stale offsets")
-        assert z_score(starved_runs(scouted, (16,), 1500), exact).max() > 4
+        assert is_biased(exact, scouted, (16,), 1500)
 
 
 def test_certify_itself_with_its_pilot_and_a_choice_of_class():

@@ -8,7 +8,7 @@ from broken import break_kernels
 from exact import States, line, sobol, z_score
 from scipy import stats
 from scipy.special import logsumexp
-from starved import prepared, starved_runs, truth
+from starved import is_biased, prepared, starved_runs, truth
 
 import gibbsbound as gb
 
@@ -81,7 +81,7 @@ def test_starved_runs_are_unbiased(name, monkeypatch):
     assert z_score(starved_runs(survey, (96,), 750), exact).max() < 4
     if fault:
         break_kernels(monkeypatch, fault)
-        assert z_score(starved_runs(survey, (96,), 750), exact).max() > 4
+        assert is_biased(exact, survey, (96,), 750)
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")

@@ -7,7 +7,7 @@ from broken import break_kernels
 from exact import States, sobol, z_score
 from scipy import stats
 from scipy.special import logsumexp
-from starved import prepared, starved_runs, truth
+from starved import is_biased, prepared, starved_runs, truth
 
 import gibbsbound as gb
 
@@ -38,7 +38,7 @@ def test_log_z_and_the_learning_coefficient_of_a_singular_model():
 
 def test_separated_modes_are_weighed():
     targets, w = np.sin(3 * X[:, 0]) + 0.3 * np.random.default_rng(1).normal(size=30), sobol(2)
-    w[:, 1] += 0.5
+    w = w + np.array([0, 0.5])
     model = gb.Parametric(wave, 2, prior=gb.Gaussian([0, 0.5]))
     path = gb.sweep(X, targets, model, loss=gb.Squared(), beta_max=150, seed=0)
     risks = ((np.sin(3 * w[:, :1] * X.T) + w[:, 1:] ** 2 - 1 - targets) ** 2).mean(axis=1)
@@ -62,7 +62,7 @@ def test_starved_runs_are_unbiased(loss, monkeypatch):
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks))
     assert z_score(starved_runs(survey, (16,)), exact).max() < 4
     break_kernels(monkeypatch, "no accept step for a formula")
-    assert z_score(starved_runs(survey, (16,)), exact).max() > 4
+    assert is_biased(exact, survey, (16,))
 
 
 def test_it_is_saved_by_name(tmp_path):

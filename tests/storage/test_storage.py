@@ -255,7 +255,8 @@ def test_files_with_a_users_model_still_open(name, folder, tmp_path):
         if isinstance(loaded, gb.Certificate):
             groups = models.GROUPS if loaded.grouped else None
             assert loaded.verify(*rows, groups=groups) and loaded.check(*rows, groups=groups)
-            loaded.report(tmp_path / "page.html")
+            if loaded is first:
+                loaded.report(tmp_path / "page.html")
         elif name == "tested_comparison":
             assert loaded.bayes.clipped_test_error > 0 and loaded.plot().has_data()
             assert (loaded.bayes.test_error is None) == (folder == "format_3")

@@ -25,7 +25,7 @@ def joint(noise):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_evidence_is_of_every_row_whatever_the_seed(seed):
-    found = gb.compare(X, y, loss=gb.Squared(), noise=1, seed=seed)
+    found = gb.compare(X, y, loss=gb.Squared(), noise=1, effort=0.2, seed=seed)
     exact = stats.multivariate_normal(*joint(1)).logpdf(y)
     assert found.m == 50 and abs(found.log_evidence - exact) < 4 * found.log_evidence_se < 0.1
     assert found.evidence([1.0])["log_evidence"][0] == found.log_evidence

@@ -46,13 +46,15 @@ def test_exact_problems(planes, rows_each):
 def test_a_broken_kernel_disagrees(monkeypatch):
     break_kernels(monkeypatch, "no accept step")
     X, y = line(100)
-    assert not agrees(gb.sweep(X, y, PLAIN, beta_max=100, seed=0).at(100), arcs(X, y))
+    assert not agrees(gb.sweep(X, y, PLAIN, beta_max=100, effort=0.5, seed=0).at(100), arcs(X, y))
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
 def test_standard_errors_cover():
     problem = Planes(3, 60)
-    paths = (gb.sweep(problem.X, problem.y, PLAIN, beta_max=400, seed=s) for s in range(50))
+    paths = (
+        gb.sweep(problem.X, problem.y, PLAIN, beta_max=400, effort=0.3, seed=s) for s in range(50)
+    )
     points = [path.at(400) for path in paths]
     misses = np.array([abs(p.log_z - problem.log_z(400)) / p.log_z_se for p in points])
     assert np.mean(misses < 2) >= 0.85 > np.mean(2 * misses < 2)

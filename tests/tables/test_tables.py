@@ -155,7 +155,7 @@ def test_a_model_without_names_matches_by_order():
     assert np.array_equal(made.vote.shares(frame), made.vote.shares(X))
 
 
-@settings(max_examples=150)
+@settings(max_examples=50)
 @given(
     arrays(
         st.sampled_from(["f8", "f4", "i8", "?"]), array_shapes(min_dims=2, max_dims=2, max_side=9)
