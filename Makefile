@@ -6,7 +6,13 @@ PYTEST := pytest -n auto --maxprocesses 4 --dist worksteal
 # The tests start many processes, which would each compile every module that they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest test-upgrade lint notebooks bench
+# What a release of a library can break. The kernels' statistics are left to `make test`.
+LIBRARY_TESTS := tests/cli tests/storage tests/tables tests/test_estimator.py tests/test_plots.py \
+	tests/test_release.py tests/test_baselines.py tests/models/test_stacks.py \
+	tests/models/test_features.py tests/sweeps/test_sample.py tests/bounds tests/usercode \
+	tests/engine/test_runner.py
+
+.PHONY: demo test test-libraries test-lowest test-upgrade lint docs notebooks bench
 
 demo: $(VENV)/.has-core
 	$(BIN)/gibbsbound sweep data/wdbc.csv --method annealing --seed 0 --out out
@@ -16,9 +22,12 @@ demo: $(VENV)/.has-core
 test: $(VENV)/.has-test
 	$(BIN)/python -m $(PYTEST)
 
+test-libraries: $(VENV)/.has-test
+	$(BIN)/python -m $(PYTEST) $(LIBRARY_TESTS)
+
 # The oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/.ready
-	$(LOWEST)/bin/python -m $(PYTEST)
+	$(LOWEST)/bin/python -m $(PYTEST) $(LIBRARY_TESTS)
 
 # Models that were saved under the oldest scikit-learn must predict the same under VENV's.
 test-upgrade: $(LOWEST)/.ready $(VENV)/.has-test
@@ -35,6 +44,9 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.has-docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/site
 
 # The notebooks are rewritten with fresh outputs.
 notebooks: $(VENV)/.has-notebooks
