@@ -6,11 +6,10 @@ PYTEST := pytest -n auto --maxprocesses 4 --dist worksteal
 # The tests start many processes, which would each compile every module that they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-# What a release of a library can break. The kernels' statistics are left to `make test`.
-LIBRARY_TESTS := tests/cli tests/storage tests/tables tests/test_estimator.py tests/test_plots.py \
-	tests/test_release.py tests/test_baselines.py tests/models/test_stacks.py \
-	tests/models/test_features.py tests/sweeps/test_sample.py tests/bounds tests/usercode \
-	tests/engine/test_runner.py
+# What another release of a library is likeliest to break. LIBRARY_TESTS=tests runs them all.
+LIBRARY_TESTS := tests/cli/test_reading.py tests/storage/test_storage.py tests/tables/test_tables.py \
+	tests/test_estimator.py tests/test_plots.py tests/test_release.py tests/models/test_stacks.py \
+	tests/sweeps/test_sample.py
 
 .PHONY: demo test test-libraries test-lowest test-upgrade lint docs notebooks bench
 

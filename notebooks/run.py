@@ -10,12 +10,14 @@ import time
 from pathlib import Path
 
 import nbformat
+from joblib import Parallel, delayed
 from nbclient import NotebookClient
 
 HERE = Path(__file__).parent
 
 
 def run(path, seed):
+    start = time.monotonic()
     notebook = nbformat.read(path, as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     cells[0].source = cells[0].source.replace("SEED = 0", f"SEED = {seed}")
@@ -29,6 +31,7 @@ def run(path, seed):
         cell.outputs = [out for out in cell.outputs if out.get("name") != "stderr"]
     if seed == 0:
         nbformat.write(notebook, path)
+    print(f"{path.name}: {time.monotonic() - start:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
@@ -37,7 +40,5 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     os.environ.pop("MPLBACKEND", None)  # only the kernel's own backend stores the pictures
-    for path in options.notebooks:
-        start = time.monotonic()
-        run(path, options.seed)
-        print(f"{path.name}: {time.monotonic() - start:.0f} s", flush=True)
+    # A notebook often uses only one core. The last ones are the longest, so they start first.
+    Parallel(2)(delayed(run)(path, options.seed) for path in reversed(options.notebooks))

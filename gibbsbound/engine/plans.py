@@ -97,7 +97,7 @@ def _lives(
 ) -> tuple[int, float]:
     """Return the number of particles, and each one's sweeps: more than `needed` if it is cheap."""
     length, work = max(survey.length(beta), 2.0), target.cost()
-    share = 1.0 if survey.sketch is None else 0.5  # aimed sweeps achieve about twice as much
+    share = 1.0 if survey.sketch is None else 0.45  # aimed sweeps achieve about twice as much
     generous = share * CHEAP_RUN / work * min(1.0, CHEAP_SWEEP / work)
     total = effort * min(max(generous, needed), share * AMPLE_SWEEPS * length**2)
     most = PARTICLES * max(1.0, math.sqrt(effort))

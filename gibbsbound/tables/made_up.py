@@ -76,7 +76,7 @@ def _between(value: Array, real: Array, rng: np.random.Generator) -> Array:
     return np.where(value == value, moved.astype(real.dtype), value)
 
 
-def _disguised(own: Array, real: Array, shared: Array, rng: np.random.Generator) -> list[Any]:
+def _disguised(chosen: Array, real: Array, shared: Array, rng: np.random.Generator) -> list[Any]:
     """Keep only a text's punctuation, with common words of other rows in the places of its own."""
     numbers = np.array([cell for cell in real if isinstance(cell, int | float)], float)
     texts = [WORD.findall(cell) for cell in real if isinstance(cell, str)]
@@ -95,4 +95,4 @@ def _disguised(own: Array, real: Array, shared: Array, rng: np.random.Generator)
         word = words[place % len(words)]
         return word if counts[word] >= SHARED_BY else str(rng.integers(10))
 
-    return list(map(disguise, own))
+    return list(map(disguise, chosen))
