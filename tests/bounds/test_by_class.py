@@ -55,12 +55,16 @@ def test_the_joint_bound_is_the_maximum_over_a_grid(risks, counts, cost, budget,
     assert largest <= bound < largest + 0.01
 
 
+def test_a_class_that_is_mostly_missed_is_pointed_out():
+    # The best rule misses 83% of the sick when they are one in 100, and 13% when they are half.
+    rare, even = (gb.certify(*screening(3000, share), **QUICK) for share in (0.01, 0.5))
+    assert rare.class_errors["sick"] > 0.5 and "use loss=Balanced()" in words(rare)
+    assert "Balanced" not in words(even)
+
+
 def test_balanced_bounds_recomputed_by_hand():
     X, y = screening(3000)
-    plain, made = (
-        gb.certify(X, y, loss=loss, **QUICK) for loss in (None, gb.Balanced({"sick": 3}))
-    )
-    assert plain.class_errors["sick"] > 0.5 and "use loss=Balanced()" in words(plain)
+    made = gb.certify(X, y, loss=gb.Balanced({"sick": 3}), **QUICK)
     rest = np.delete(np.arange(3000), made.prior_indices)
     errors = made.gibbs.class_errors(X.iloc[rest], y[rest])
     assert errors == pytest.approx(made.class_errors)

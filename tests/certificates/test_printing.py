@@ -25,10 +25,12 @@ def test_the_printed_rule_is_the_certified_one(offset, spread, degree):
         warnings.simplefilter("always")
         terms = single.coefficients.rename({"intercept": "1"})
     full = X.dropna()
-    scores = sum(value * full.eval(name.replace("^", "**")) for name, value in terms.items())
-    # Multiplied out, the terms are (offset / spread)^degree times the size of their sum.
-    assert bool(caught) == ((offset / spread) ** degree > 1e10)
-    if not caught:
+    parts = [value * full.eval(name.replace("^", "**")) for name, value in terms.items()]
+    scores = sum(parts)
+    if caught:
+        # A warning is due only where adding the terms loses over half of a float's digits.
+        assert np.median(abs(scores) / sum(map(abs, parts))) < np.sqrt(np.finfo(float).eps)
+    else:
         assert np.mean(np.sign(scores) != single.predict(full)) <= 0.002
 
 
