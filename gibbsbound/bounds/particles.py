@@ -54,10 +54,8 @@ class Run(NamedTuple):
         """Say why the KL cannot be trusted, if it cannot."""
         with np.errstate(all="ignore"):
             energies = self.beta * self.sampler_risks
-            size, kl = (
-                abs(self.log_z) + self.weights @ np.abs(energies),
-                -self.log_z - self.weights @ energies,
-            )
+            size = abs(self.log_z) + self.weights @ np.abs(energies)
+            kl = -self.log_z - self.weights @ energies
         if not np.isfinite(size):
             return "The run's log Z or its energies are not finite numbers, so it has no KL."
         if size > 2 * LARGEST_ENERGY:

@@ -94,10 +94,8 @@ class Certificate(Result):
     @classmethod
     def of(cls, run: Run, assessment: Assessment, statement: Statement, **fields: Any) -> Self:
         """Return the certificate of a run, given what its particles do on the bound's rows."""
-        bounds, left = (
-            run.guarantees(statement, assessment.statistics),
-            fields["delta"] - statement.delta,
-        )
+        bounds = run.guarantees(statement, assessment.statistics)
+        left = fields["delta"] - statement.delta
         return cls(
             **fields, **run._asdict(), statement=statement, assessment=assessment,
             guarantees=bounds,

@@ -249,10 +249,8 @@ class Coverage(Claim):
     def prove(self, evidence: Evidence, delta: float) -> tuple[float, int]:
         """Return how far the sets reach, and the fewest units for which that is finite."""
         rows, price, rate = evidence.rows, evidence.price(delta), _complement(self.share)
-        values, rounding = (
-            self._values(evidence.ensemble, rows),
-            evidence.ensemble.design.features.rounding,
-        )
+        values = self._values(evidence.ensemble, rows)
+        rounding = evidence.ensemble.design.features.rounding
         reach = price.threshold(values, rows.weights(), rate, rounding)
         # A set always holds the predicted class, and an interval's ends must survive rounding.
         outcome = evidence.ensemble.outcome
@@ -265,9 +263,8 @@ class Coverage(Claim):
             ends = ensemble.outcome.decide(scores) + np.array([-figure[0], figure[0]])
             return np.maximum(ends, ensemble.outcome.least)  # type: ignore[union-attr]
         targets = [np.full(len(scores), k) for k in (range(classes) if classes > 2 else (-1, 1))]
-        unmoved = (
-            scores - ensemble.outcome.center
-        )  # a threshold that was chosen on the rows is left out
+        # A threshold that was chosen on the rows is left out.
+        unmoved = scores - ensemble.outcome.center
         return np.hstack([-margins(unmoved, each) <= figure[0] for each in targets])
 
     def findings(self, figure: tuple[float, int], ensemble: Ensemble, rows: Rows) -> list[Finding]:

@@ -46,10 +46,8 @@ def _picture(proven: list[Finding], measure: str, grouped: bool) -> str:
     from matplotlib.figure import Figure
 
     shown = [finding for finding in proven if not (measure and finding.at_least)]
-    figure, buffer = (
-        Figure(figsize=(7.5, 1.1 + 0.34 * len(shown)), layout="constrained"),
-        io.BytesIO(),
-    )
+    figure = Figure(figsize=(7.5, 1.1 + 0.34 * len(shown)), layout="constrained")
+    buffer = io.BytesIO()
     rows = [
         (printable(finding.name), finding.claimed or 0.0, finding.observed, finding.at_least)
         for finding in shown

@@ -129,10 +129,8 @@ def recompute(
     run, statement, ensemble = certificate._run, certificate.statement, certificate._ensemble
     if run.fault():
         return Verification({PRECISE: False}, certificate.outcome.scale)
-    again, unmoved = (
-        run.guarantees(statement, measured.statistics),
-        replace(ensemble, outcome=certificate.outcome),
-    )
+    again = run.guarantees(statement, measured.statistics)
+    unmoved = replace(ensemble, outcome=certificate.outcome)
     evidence = Evidence(ensemble, rows, run.kl, certificate.held_out)
     brier = brier_bound(
         measured, run.weights, run.kl, certificate.m, certificate.delta - statement.delta

@@ -111,10 +111,8 @@ def certify(options: Namespace) -> None:
         errors = ", ".join(
             f"{name} {figures['test_error']:.4f}" for name, figures in tested.items()
         )
-        kind, counting = (
-            "Errors" if certificate.classes else "Unclipped errors",
-            " (each group counts once)",
-        )
+        kind = "Errors" if certificate.classes else "Unclipped errors"
+        counting = " (each group counts once)"
         print(
             f"{kind} on the {len(test[1]):,} test rows{counting * certificate.grouped}: {errors}."
         )

@@ -36,10 +36,8 @@ class Pilot:
         self.terrain, self.rng, self.runner = terrain, rng, runner
         self.rows = self._rows_at(0.0)
         self._call(terrain.hold, self.rows)
-        self.walkers, self.log_weights = (
-            Walkers.from_prior(number, self.target, rng),
-            np.zeros(number),
-        )
+        self.walkers = Walkers.from_prior(number, self.target, rng)
+        self.log_weights = np.zeros(number)
         self.streams, self.tuner = rng.spawn(GROUPS), terrain.tuner(self.coarse)
         self.betas, self.lengths, self.log_z = [0.0], [0.0], [0.0]
         self.means, self.variances = [np.zeros(self.target.size)], [np.ones(self.target.size)]
@@ -153,11 +151,8 @@ class Pilot:
 
         def move(group: int) -> Array:
             part = slice(group * number // GROUPS, (group + 1) * number // GROUPS)
-            walkers, weights, rng = (
-                self.walkers.part(part),
-                self.log_weights[part],
-                self.streams[group],
-            )
+            walkers, weights = self.walkers.part(part), self.log_weights[part]
+            rng = self.streams[group]
             return cool(self.target, walkers, weights, proposals, (old, new), rows, sweeps, rng)
 
         accepted = self.runner.each(

@@ -124,11 +124,9 @@ def walk_network(
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """In each sweep move the hidden units, and then the output layer as a linear class."""
-    output, start, (steps, centres, widths, near_rows) = (
-        network.output,
-        output_start(network),
-        proposals,
-    )
+    output = network.output
+    start = output_start(network)
+    steps, centres, widths, near_rows = proposals
     later = Proposals(steps[start:], centres[start:], widths[start:], near_rows)
     for first in range(0, trace.size - 1, network.moves):
         beta, totals = first_beta + rise * first, trace[first : first + network.moves + 1]

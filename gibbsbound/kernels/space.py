@@ -182,10 +182,8 @@ class Space(Terrain):
             if not seen.all():
                 basis, columns = basis[:, seen], realigned(columns[seen])
         self._columns: Array = columns
-        self.frame, self.target = (
-            self.explorer.frame(basis),
-            self.explorer.energy(columns, offsets, rows),
-        )
+        self.frame = self.explorer.frame(basis)
+        self.target = self.explorer.energy(columns, offsets, rows)
 
     def _narrow(self) -> None:
         """Keep only what the rows can see: the features that they use, or the span of the rows."""

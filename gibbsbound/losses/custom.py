@@ -31,9 +31,8 @@ class LossFunction(UserFunction):
 
     def losses(self, scores: Array, targets: Array) -> Array:
         """Return the loss of each pair, with NaN wherever it is not defined."""
-        return self.attempts(list(zip(scores[:, None, None], targets[:, None], strict=True)), 1)[
-            :, 0
-        ]
+        calls = list(zip(scores[:, None, None], targets[:, None], strict=True))
+        return self.attempts(calls, 1)[:, 0]
 
 
 @dataclass(frozen=True, repr=False)
@@ -138,10 +137,8 @@ class CustomLoss(Loss):
         """Return this loss from a file, with whichever supplied function is its own."""
 
         def rebuild(function: Any) -> Any:
-            loss, probe = (
-                self._with(function),
-                np.zeros((3, 0)) if self._probe is None else self._probe,
-            )
+            loss = self._with(function)
+            probe = np.zeros((3, 0)) if self._probe is None else self._probe
             return (
                 loss
                 if np.allclose(loss._code.losses(*probe[:2]), probe[2], 1e-9, 1e-12, True)

@@ -100,10 +100,8 @@ class FittedMap(FeatureMap):
     def around(cls, model: Any, name: str, encoding: Encoding, whole: Rows) -> "FittedMap":
         """Return the map of a model, with what is needed to know it again."""
         table, model = whole.table, _own_copy(model)
-        X, size = (
-            rows_of(table.source, whole.indices[: probes.BATCH]),
-            min(len(whole), probes.BATCH),
-        )
+        X = rows_of(table.source, whole.indices[: probes.BATCH])
+        size = min(len(whole), probes.BATCH)
         method = "predict"
         if whole.classes:
             method = outputs.score_method(model, outputs.its_columns(model, X), size, whole.classes)

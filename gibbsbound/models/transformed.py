@@ -229,9 +229,8 @@ class Transformed(FeatureMap, Frozen):
                 option for stack in stacks for option in stack.as_certified(rows, self.own_labels)
             ]
         for option in given:
-            with suppress(
-                AttributeError, ValueError
-            ):  # it may be meant for another class of a mixture
+            # It may be meant for another class of a mixture.
+            with suppress(AttributeError, ValueError):
                 yield fitted(option, rows)[0]
 
     def _confirm(self, encoding: Encoding, table: Table, rows: Array, outputs: Array) -> None:

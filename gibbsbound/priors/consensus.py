@@ -35,10 +35,8 @@ def fit(
     """
     assert start.details is not None
     signed, weights = matrix * rows.targets[:, None], ridge.row_weights(rows, costs)
-    relevant, rng = (
-        logistic.by_relevance(signed, start.details, 5),
-        stream(rows.seed, Purpose.LEARNING),
-    )
+    relevant = logistic.by_relevance(signed, start.details, 5)
+    rng = stream(rows.seed, Purpose.LEARNING)
     risk = min(risk, 0.5)
     beta = rows.units * min(6.0, math.log((1 - risk) / risk))
     moments = [

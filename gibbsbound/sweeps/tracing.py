@@ -102,11 +102,8 @@ class Tracer:
 
     def _draws(self, scouted: Scouted, chains: Chains) -> Draws:
         """Reweight finished chains, and measure some of their draws unless the risks say all."""
-        problem, candidate, mixing = (
-            self.study.problem,
-            self.study.candidates[scouted.index],
-            chains.mixing,
-        )
+        problem, mixing = self.study.problem, chains.mixing
+        candidate = self.study.candidates[scouted.index]
         # The evidence is likeliest to be wanted at Bayes's β if that is m, and else at the coldest.
         likelihood, rng = problem.loss.likelihood(2), stream(problem.seed, Purpose.ANCHOR)
         wanted = math.inf if likelihood is None or likelihood.noise_name else problem.m
@@ -115,17 +112,14 @@ class Tracer:
         )
 
         is_risk = problem.loss.is_error and not self.statement.by_class
-        scores = (len(problem.rows) * (not is_risk) + len(self.test or ())) * chains.coefficients[
-            ..., 0
-        ].size
+        rows = len(problem.rows) * (not is_risk) + len(self.test or ())
+        scores = rows * chains.coefficients[..., 0].size
         stride = max(
             1, min(round(scores / MEASURED_SCORES), mixing.risks.shape[1] // (2 * BATCHES))
         )
         some = chains.coefficients[:, ::stride]
-        ensemble, shape = (
-            problem.ensemble(candidate.features, some.reshape(-1, *some.shape[3:])),
-            (*some.shape[:3], -1),
-        )
+        ensemble = problem.ensemble(candidate.features, some.reshape(-1, *some.shape[3:]))
+        shape = (*some.shape[:3], -1)
         statistics = None if is_risk else ensemble.statistics(problem.rows, self.statement)
         return Draws(
             name=candidate.name, log_weight=candidate.log_weight, prior=candidate.law,

@@ -23,13 +23,13 @@ class Table:
     conventions: Conventions = field(default_factory=Conventions)
     # The user's own array or CSR matrix, if these are just its columns: it gives rows faster.
     matrix: Any = None
-    caveats: tuple[str, ...] = field(default=())  # from its reading
+    caveats: tuple[str, ...] = ()  # from its reading
     source: Any = None  # these columns, as they came
 
     # Every column as the user typed it, by name.
     typed: Mapping[str, Any] = field(default_factory=dict)
     # Columns that no model reads, but which may show that the rows are not independent.
-    unused: tuple[Column, ...] = field(default=())
+    unused: tuple[Column, ...] = ()
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.matrix is None else self.matrix.shape[0]

@@ -39,9 +39,8 @@ def _views(X: Any, estimators: list[Any]) -> Iterator[Any]:
     shape = np.shape(X)
     X = _safe_indexing(X, np.arange(min(shape[0], READ_CELLS // int(np.prod(shape[1:])))))
     views = [X]
-    for pipeline in [estimator for estimator in estimators if hasattr(estimator, "steps")][
-        :MOST_PIPELINES
-    ]:
+    pipelines = [estimator for estimator in estimators if hasattr(estimator, "steps")]
+    for pipeline in pipelines[:MOST_PIPELINES]:
         # An inner pipeline may be meant for other columns.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             rows = X
