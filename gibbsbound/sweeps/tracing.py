@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -89,16 +89,17 @@ class Tracer:
         return path
 
     def _part(self, scouted: Scouted, beta_max: float, focused: bool) -> Draws:
+        # Chains that are judged to have mixed far enough are not reweighted a second time.
+        draws_of = lru_cache(1)(partial(self._draws, scouted))
+
         def needed(chains: Chains) -> float:
-            return (
-                math.inf if not focused else self._needed(self.path([self._draws(scouted, chains)]))
-            )
+            return self._needed(self.path([draws_of(chains)])) if focused else math.inf
 
         study, room = self.study, KEPT_NUMBERS / scouted.frame.prior.mean.size
         ladder = ladders.for_sweep(
             scouted.survey, scouted.target, beta_max, study.effort, self.chains, room, focused
         )
-        return self._draws(scouted, temper(study, scouted, ladder, self.chains, needed))
+        return draws_of(temper(study, scouted, ladder, self.chains, needed))
 
     def _draws(self, scouted: Scouted, chains: Chains) -> Draws:
         """Reweight finished chains, and measure some of their draws unless the risks say all."""
