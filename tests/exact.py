@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm, qmc
 
@@ -107,3 +108,10 @@ def z_score(values, truth):
     values = np.asarray(values, float)
     error = values.std(axis=0, ddof=1) / len(values) ** 0.5
     return np.abs(values.mean(axis=0) - truth) / (error + 1e-100)
+
+
+def screening(rows, share=0.05, seed=0):
+    rng = np.random.default_rng(seed)
+    sick = rng.random(rows) < share
+    X = rng.normal(size=(rows, 3)) + sick[:, None] * [2.0, 1, 0]
+    return pd.DataFrame(X, columns=["a", "b", "c"]), np.where(sick, "sick", "healthy")

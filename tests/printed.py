@@ -1,4 +1,4 @@
-"""Applying a printed rule with none of the package's code."""
+"""Reading what is printed, and applying a printed rule, with none of the package's code."""
 
 import math
 import re
@@ -28,3 +28,7 @@ def printed_scores(text, X):
         product = math.prod(values[symbol] ** int(power or 1) for symbol, _, power in factors)
         total = total + np.outer(product, list(map(float, coefficients)))
     return total
+
+
+def words(result):
+    return " ".join(str(result).split())

@@ -3,26 +3,16 @@
 import math
 
 import numpy as np
-import pandas as pd
 import pytest
+from exact import screening
 from hypothesis import given, strategies as st
+from printed import words
 from scipy.special import rel_entr
 
 import gibbsbound as gb
 from gibbsbound.bounds.by_class import joint_bound
 
 QUICK = {"effort": 0.1, "seed": 0}
-
-
-def screening(rows, share=0.05, seed=0):
-    rng = np.random.default_rng(seed)
-    sick = rng.random(rows) < share
-    X = rng.normal(size=(rows, 3)) + sick[:, None] * [2.0, 1, 0]
-    return pd.DataFrame(X, columns=["a", "b", "c"]), np.where(sick, "sick", "healthy")
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 def test_the_joint_bounds_of_two_classes():

@@ -7,15 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact import line
+from printed import words
 
 import gibbsbound as gb
 
 QUICK = {"seed": 0, "effort": 0.05}
 pytestmark = pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
-
-
-def words(printed):
-    return " ".join(str(printed).split())
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact import PLAIN, line, line_risk
+from printed import words
 from scipy import stats
 from starved import prepared
 
@@ -19,10 +20,6 @@ PRIORS = [gb.Gaussian(), gb.Sparse(), gb.Learned()]
 @pytest.fixture(scope="module")
 def certificate(wdbc):
     return gb.certify(*wdbc, seed=0)
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 def test_wdbc(certificate, wdbc):

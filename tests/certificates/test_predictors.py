@@ -11,24 +11,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from exact import PLAIN, line
+from exact import PLAIN, line, screening
+from printed import words
 from sklearn.metrics import roc_auc_score
 
 import gibbsbound as gb
 
 QUICK = {"effort": 0.1, "seed": 0}
 FLAGS = ["--effort=0.05", "--seed=0"]
-
-
-def screening(rows, share=0.05, seed=0):
-    rng = np.random.default_rng(seed)
-    sick = rng.random(rows) < share
-    X = rng.normal(size=(rows, 3)) + sick[:, None] * [2.0, 1, 0]
-    return pd.DataFrame(X, columns=["a", "b", "c"]), np.where(sick, "sick", "healthy")
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 def test_a_single_draw_pays_no_log_n():

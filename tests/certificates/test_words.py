@@ -8,6 +8,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from printed import words
 from scipy import stats
 
 import gibbsbound as gb
@@ -15,10 +16,6 @@ from gibbsbound.claims import AUC, Coverage, ErrorBy, Precision
 
 pytestmark = pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
 SINGLE = {"predictor": "single", "effort": 0.05, "seed": 0}
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 def outputs(made, checked, folder):

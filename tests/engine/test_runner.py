@@ -12,22 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from exact import line
+from seeded import STUDIES, X, outcomes, y
 
 import gibbsbound as gb
 from gibbsbound.arrays import digest
 from gibbsbound.engine import jobs, progress
 
-X, y = line(300, 6)
 SPAWN = multiprocessing.get_context("spawn")
-STUDIES = {
-    "certify": lambda **options: gb.certify(X, y, **options).particles,
-    "sweep": lambda **options: gb.sweep(X, y, **options).density.log_masses,
-    "sample": lambda **options: gb.sample(X, y, beta=100, **options).coefficient_draws,
-}
-
-
-def outcomes(**options):
-    return [digest(study(seed=5, **options)) for study in STUDIES.values()]
 
 
 @pytest.fixture(scope="module")

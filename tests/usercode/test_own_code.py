@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numba.extending import register_jitable
+from printed import words
 from scipy import sparse
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -51,10 +52,6 @@ def people(rows, seed):
 
 X, y = people(300, 0)
 OLD = people(200, 1)
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 def older_than(age):
