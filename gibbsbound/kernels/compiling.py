@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import __version__, njit, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, overload, register_jitable
 
 from gibbsbound.arrays import digest
@@ -17,6 +18,7 @@ from gibbsbound.engine import loops, walkers
 from gibbsbound.losses.compiled import DAMAGED_CACHE
 
 OPTIONS: Any = {"fastmath": {"contract"}, "error_model": "numpy"}
+LOOP_OPTIONS: Any = {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
 # Numba's cache misses an edit to a callee in another file, so a loop's name carries all of them.
 SOURCES = (
     *sorted(Path(__file__).parent.glob("*.py")),
@@ -45,30 +47,37 @@ def by_type(function: Any, **options: Any) -> Any:
 @cache
 def compiled(loop: Any) -> Callable[..., None]:
     """Compile a loop for Python to call, cached on disk wherever that is possible."""
-    stamped = FunctionType(loop.__code__, loop.__globals__)
-    stamped.__qualname__ = f"{loop.__name__}_{STAMP}"
-    options = {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
-    uncached = njit(**options)(stamped)
+    dispatcher: Any = njit(**LOOP_OPTIONS)(loop)
+
+    @global_compiler_lock
+    def compile_for(signature: tuple[Any, ...]) -> Any:
+        if signature not in dispatcher.overloads:
+            dispatcher.add_overload(_cached(loop, signature).overloads[signature])
+        return dispatcher.overloads[signature].entry_point
+
+    dispatcher.compile = compile_for  # which Numba calls for types that it has not yet met
+    return dispatcher
+
+
+def _cached(loop: Any, signature: tuple[Any, ...]) -> Any:
+    """Compile a loop for one signature, under a name of its own.
+
+    Numba numbers one name's files without a lock. If two signatures shared a name, processes that
+    saved at once could leave each with the other's code.
+    """
+    named = FunctionType(loop.__code__, loop.__globals__)
+    named.__qualname__ = f"{loop.__name__}_{STAMP}_{digest(str(signature), __version__)[:12]}"
     try:
-        chosen = njit(cache=True, **options)(stamped)
-    except RuntimeError:  # Numba found no folder for it
-        return uncached
-    for file in Path(chosen.stats.cache_path).glob(f"*.{loop.__name__}_*.nb[ic]"):
+        cached: Any = njit([signature], cache=True, **LOOP_OPTIONS)(named)
+    except (RuntimeError, OSError, *DAMAGED_CACHE):  # the first if Numba found no folder
+        with suppress(OSError, RuntimeError):
+            njit(cache=True)(named).recompile()  # which starts its index afresh
+        return njit([signature], **LOOP_OPTIONS)(named)
+    for file in Path(cached.stats.cache_path).glob(f"*.{loop.__name__}_*.nb[ic]"):
         if STAMP not in file.name:
             with suppress(OSError):
                 file.unlink()
-
-    def call(*arguments: Any) -> Any:
-        nonlocal chosen
-        try:
-            return chosen(*arguments)
-        except (OSError, *DAMAGED_CACHE):  # before any work: a kernel opens no file
-            with suppress(OSError, RuntimeError):
-                njit(cache=True)(stamped).recompile()  # which starts its index afresh
-            chosen = uncached
-            return uncached(*arguments)
-
-    return call
+    return cached
 
 
 def _widen(context: Any) -> Any:

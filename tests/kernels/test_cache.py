@@ -44,3 +44,21 @@ def test_every_file_with_compiled_code_is_in_the_stamp():
         if "singledispatch" in (text := path.read_text("utf-8")) or "kernels.compiling" in text
     }
     assert len(compiled) > 10 and compiled <= set(compiling.SOURCES)
+
+
+def test_processes_that_save_at_once_cannot_mix_their_kernels(tmp_path, monkeypatch):
+    (tmp_path / "kernel.py").write_text("def double(x):\n    return 2 * x\n")
+
+    def double(value, cache):
+        monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / cache))
+        program = (
+            "import kernel; from gibbsbound.kernels.compiling import compiled\n"
+            f"print(compiled(kernel.double)({value}))"
+        )
+        return subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+
+    # Neither sees the other's files. One is the last to write code, and the other an index.
+    double(1.25, "first"), double(1, "second")
+    ignored = shutil.ignore_patterns("*.nbi")
+    shutil.copytree(tmp_path / "second", tmp_path / "first", ignore=ignored, dirs_exist_ok=True)
+    assert float(double(1.25, "first")) == 2.5
