@@ -149,11 +149,9 @@ def test_check_holds_its_level_over_a_year_of_weeks():
     for seed in range(1, years + 1):
         X, y = flips(52 * 20, made.bound, seed)  # the worst case: the true error is the bound
         sizes = np.arange(20, len(y) + 1, 20)
+        alarms += any(made.check(X[:size], y[:size], level=level).contradicted for size in sizes)
         errors = np.cumsum(positive(X) != y)[sizes - 1]
-        # No valid test rejects before the binomial one, so only its weeks need a look.
-        weeks = sizes[stats.binom.sf(errors - 1, sizes, made.bound) <= level]
-        alarms += any(made.check(X[:size], y[:size], level=level).contradicted for size in weeks)
-        repeated += len(weeks) > 0
+        repeated += np.any(stats.binom.sf(errors - 1, sizes, made.bound) <= level)
     # A test of one size, repeated, fails the same limit.
     assert alarms <= stats.binom.isf(1e-3, years, level) < repeated
 

@@ -94,19 +94,20 @@ def test_no_writable_cache_directory(tmp_path):
         ignore=shutil.ignore_patterns("__pycache__"),
     )
     # A file where each directory would go defeats even root.
-    for folder in ("kernels", "losses"):
+    for folder in ("engine", "kernels", "losses"):
         (blocker := package / folder / "__pycache__").touch()
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker / "none"))
     program = """
-from gibbsbound.kernels import compiling, counting
+import gibbsbound as gb
 from gibbsbound.losses import compiled
 assert compiled.built_in("absolute").address
-print(compiling.compiled(counting.is_wrong)(-1.0))
+print(gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound)
 """
     out = subprocess.check_output(
         [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | places
     )
-    assert int(out) == 1 and not list(tmp_path.rglob("*.nbi"))
+    bound = gb.certify([[1], [-1]] * 9, [1, 0] * 9, seed=0).bound
+    assert float(out) == bound and not list(tmp_path.rglob("*.nbi"))
 
 
 @pytest.mark.parametrize("content", [b"", b"\x80\x05\x95\xff"], ids=["empty", "cut short"])

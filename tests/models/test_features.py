@@ -146,7 +146,7 @@ def documents(rows=600):
     return [" ".join(rng.choice(words[15 * label :][:25], 12)) for label in y], y
 
 
-@pytest.mark.parametrize("name", ["splines", "PCA", "text column", "documents", "rbf"])
+@pytest.mark.parametrize("name", ["splines", "PCA", "text column", "documents", "stack", "rbf"])
 def test_transformers_are_saved_without_pickle(name, moons, tmp_path, monkeypatch):
     texts, topics = documents()
     X, y, model = {
@@ -155,6 +155,7 @@ def test_transformers_are_saved_without_pickle(name, moons, tmp_path, monkeypatc
         "text column": (pd.DataFrame({"text": texts, "n": 1}), topics,
                         gb.Features(make_column_transformer((TfidfVectorizer(), "text")))),
         "documents": (texts, topics, gb.Features(make_pipeline(TfidfVectorizer()))),
+        "stack": (moons[0][:300], moons[1][:300], gb.Stack()),
         "rbf": (*moons, gb.RBF()),
     }[name]  # fmt: skip
     made = gb.certify(X, y, model, **QUICK)

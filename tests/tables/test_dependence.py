@@ -161,11 +161,11 @@ def test_the_command_looks_at_a_dropped_column(command, tmp_path):
     assert lax["bound"] < 0.5 < grouped["bound"]  # the labels are coin flips
 
 
-def test_independent_tables_are_hardly_ever_refused():
+def test_at_most_two_in_a_thousand_independent_tables_are_refused():
     from benchmarks import refusals
 
-    verdicts = [refusals.verdict(*refusals.independent(seed)[:2])[0] for seed in range(250)]
-    assert verdicts.count("refused") <= 1
+    verdicts = [refusals.verdict(*refusals.independent(seed)[:2])[0] for seed in range(1000)]
+    assert verdicts.count("refused") <= 2
     # The same judge does refuse.
     assert {refusals.verdict(*refusals.dependent(f, 0))[0] for f in refusals.FAULTS[1:]} == {
         "refused"
