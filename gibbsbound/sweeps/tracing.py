@@ -136,7 +136,7 @@ class Tracer:
         best, loss = path.best, self.study.problem.loss
         bound = bound_function(self.bound, self.statement, self.delta, self.c)
         for part in path.parts if loss.is_error and not self.statement.by_class else ():
-            # One chain may have scouted a better mode on a colder rung. If that would give
+            # One chain may have found a better mode on a colder rung. If that would give
             # a lower bound, the least is not known until all the chains agree there.
             late = part.risks[:, part.risks.shape[1] // 2 :]
             hopes = np.minimum(np.min(late.mean(axis=1) + late.std(axis=1), axis=0), 1.0)

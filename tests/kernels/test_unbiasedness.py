@@ -79,7 +79,7 @@ def test_a_growing_subset(monkeypatch):
 
 
 def other_prior(name):
-    """Return a scouted under a prior, and that prior's states by independent quadrature."""
+    """Return a class scouted under a prior, and that prior's states by independent quadrature."""
     if name == "learned":
         rows = line(50)
         model = gb.Linear(intercept=False, standardize=False, prior=gb.Learned())

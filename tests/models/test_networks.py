@@ -73,15 +73,15 @@ CASES = {
 def test_starved_runs_are_unbiased(name, monkeypatch):
     shape, (prior, transform), loss, targets, losses, fault = CASES[name]
     model = gb.Network(*shape[:2], intercept=shape[2], standardize=False, prior=prior)
-    study, survey = prepared(model, (X, targets), beta=8.0, given_loss=loss)
+    study, scouted = prepared(model, (X, targets), beta=8.0, given_loss=loss)
     w = transform(sobol(study.candidates[0].features.size))
     risks = losses(by_hand(w, *shape)).mean(axis=1)
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks), 8.0)
     # Many particles make each run's noise small, so that a slight bias shows.
-    assert z_score(starved_runs(survey, (96,), 750), exact).max() < 4
+    assert z_score(starved_runs(scouted, (96,), 750), exact).max() < 4
     if fault:
         break_kernels(monkeypatch, fault)
-        assert is_biased(exact, survey, (96,), 750)
+        assert is_biased(exact, scouted, (96,), 750)
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")
@@ -93,10 +93,10 @@ def test_starved_runs_are_unbiased(name, monkeypatch):
 def test_runs_on_rows_that_are_mostly_zeros_are_unbiased(prior, transform):
     zeros = np.arange(24) % 3 > 0
     model = gb.Network(2, intercept=False, standardize=False, prior=prior)
-    survey, w = prepared(model, (X * ~zeros[:, None], SIGNS), beta=8.0)[1], transform(sobol(4))
+    scouted, w = prepared(model, (X * ~zeros[:, None], SIGNS), beta=8.0)[1], transform(sobol(4))
     risks = (wrong(by_hand(w, 2, "relu", False)) | zeros).mean(axis=1)
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks), 8.0)
-    assert z_score(starved_runs(survey, (96,), 750), exact).max() < 4
+    assert z_score(starved_runs(scouted, (96,), 750), exact).max() < 4
 
 
 @pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning")

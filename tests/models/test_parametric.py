@@ -56,13 +56,13 @@ FACTOR = np.array([[1, 0], [0.8, 0.6]])
 def test_starved_runs_are_unbiased(loss, monkeypatch):
     targets = AMOUNTS if loss.regression else np.sign(AMOUNTS)
     model = gb.Parametric(saturating, 2, prior=gb.Gaussian(0.3, FACTOR @ FACTOR.T))
-    survey, w = prepared(model, (X, targets), given_loss=loss)[1], 0.3 + sobol(2) @ FACTOR.T
+    scouted, w = prepared(model, (X, targets), given_loss=loss)[1], 0.3 + sobol(2) @ FACTOR.T
     scores = w[:, :1] * np.tanh(w[:, 1:] * X.T)
     risks = np.mean((scores - targets) ** 2 if loss.regression else scores * targets <= 0, axis=1)
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks))
-    assert z_score(starved_runs(survey, (16,)), exact).max() < 4
+    assert z_score(starved_runs(scouted, (16,)), exact).max() < 4
     break_kernels(monkeypatch, "no accept step for a formula")
-    assert is_biased(exact, survey, (16,))
+    assert is_biased(exact, scouted, (16,))
 
 
 def test_it_is_saved_by_name(tmp_path):
