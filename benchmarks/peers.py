@@ -150,11 +150,9 @@ def blackjax_evidence(
     return _tempered(stage, particles * (moves if waste_free else 1), size)
 
 
-def nutpie_draws(signed, chains=4, draws=1000):
+def nutpie_draws(signed):
     """Return a function from a seed to (chain, draw, feature), by nutpie on a compiled density."""
     import numba
-    import nutpie
-    from nutpie.compiled_pyfunc import from_pyfunc
 
     @numba.njit(fastmath=True)
     def density(w):
@@ -164,12 +162,51 @@ def nutpie_draws(signed, chains=4, draws=1000):
         value = np.sum(np.minimum(margins, 0) - np.log1p(small)) - w @ w / 2
         return value, wrong @ signed - w
 
-    size = signed.shape[1]
+    return _nutpie(density, signed.shape[1], 300)
+
+
+def nutpie_jax_draws(log_density, size):
+    """Do the same for any log density that JAX can differentiate."""
+    import jax
+
+    both = jax.jit(jax.value_and_grad(log_density))
+
+    def density(w):
+        value, gradient = both(w)
+        return float(value), np.asarray(gradient, float)
+
+    return _nutpie(density, size, 500)
+
+
+def _nutpie(density, size, tune):
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
     model = from_pyfunc(
         size, lambda: density, lambda *_: lambda w: {"w": w}, [np.dtype(float)], [(size,)], ["w"]
     )
-    options = {"chains": chains, "draws": draws, "tune": 300, "cores": 1, "progress_bar": False}
+    options = {"chains": 4, "draws": 1000, "tune": tune, "cores": 1, "progress_bar": False}
     return lambda seed: nutpie.sample(model, seed=seed + 1, **options).posterior["w"].values
+
+
+def blackjax_draws(log_density, size, chains=4, draws=1000):
+    """Do the same by BlackJAX's NUTS, after 500 draws that fit a metric: dense up to 40 numbers."""
+    import blackjax
+    import jax
+
+    # One compiled loop, so that no call pays for tracing it again.
+    @jax.jit
+    def chain(key):
+        first, second, third = jax.random.split(key, 3)
+        warm_up = blackjax.window_adaptation(blackjax.nuts, log_density, size > 40)
+        (state, tuned), _ = warm_up.run(second, 0.5 * jax.random.normal(first, (size,)), 500)
+        step = blackjax.nuts(log_density, **tuned).step
+        keys = jax.random.split(third, draws)
+        return jax.lax.scan(lambda old, key: (new := step(key, old)[0], new.position), state, keys)[
+            1
+        ]
+
+    return lambda seed: np.array([chain(jax.random.key(chains * seed + n)) for n in range(chains)])
 
 
 def importance_evidence(signed, sample, proposals):

@@ -15,7 +15,7 @@ UNITS, WEIGHTS = 1000, 200_000  # of a network
 CLASSES = 100
 DEGREE = 30
 BETAS, SCORED_BETAS = 10_000, 1000  # in one table, and in one of predictive scores
-CHAINS = 1000
+CHAINS = STARTS = 1000
 MEMORY_SHARE = 0.8
 GROUPS, OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 

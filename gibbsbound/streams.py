@@ -23,8 +23,10 @@ class Purpose(IntEnum):
     SINGLE = 12
     ONE_FROM_EACH = 13
     CERTIFIED_PATH = 14
-    ANCHOR = 15
     PREDICTIVE = 16
+    REFERENCES = 17
+    JUNCTION = 18
+    RENEWALS = 19
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:

@@ -42,6 +42,7 @@ def compare(
     delta: float = 0.05,
     loss: Loss | None = None,
     groups: Any = None,
+    starts: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -90,7 +91,16 @@ def compare(
     (400.0, True)
     """
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups
+        seed,
+        effort,
+        prior_rows,
+        n_jobs,
+        executor,
+        progress,
+        checkpoint,
+        loss,
+        groups,
+        starts=starts,
     )
     delta = arguments.fraction("delta", delta)
     if options.loss.likelihood(2) is None:
@@ -108,7 +118,7 @@ def compare(
         assert likelihood is not None
         given = None if noise is None and likelihood.noise_name else m * likelihood.row_beta(noise)
         hottest = 0.0 if prior is None else m * _least_row_beta(prior, likelihood)
-        tracer = Tracer(study, delta, "maurer", problem.other_rows(test, "test"))
+        tracer = Tracer(study, delta, "maurer", problem.other_rows(test, "test"), bayes_beta=given)
         needed, frozen = _likeliest_beta(study, likelihood) if likelihood.noise_name else (0.0, 0.0)
         if prior is None:
             path, unknown = tracer.past_the_least(max(needed, given or 0.0)), None
@@ -125,7 +135,11 @@ def compare(
             given = min(m * likelihood.row_beta(noise), path.beta_max)
         favourite = temperatures.bayes_beta(path, None) or 0.0
         beta = given or favourite
-        bounds = path if study is bounded else replace(tracer, study=bounded).past_the_least(beta)
+        bounds = (
+            path
+            if study is bounded
+            else replace(tracer, study=bounded, bayes_beta=None).past_the_least(beta)
+        )
 
     best_noise, name = likelihood.noise(favourite / m), likelihood.noise_name
     noise, draws = noise or best_noise, comparison.bayesian(path, beta, unknown)

@@ -11,7 +11,7 @@ from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.certificate import Certificate
 from gibbsbound.certificates.claiming import Claim, listed, main_share, require_proofs
 from gibbsbound.certificates.issuing import has_floor, issue
-from gibbsbound.engine import plans
+from gibbsbound.engine import plans, starts as starting
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
 from gibbsbound.streams import Purpose, stream
@@ -37,6 +37,7 @@ def certify(
     loss: Loss | None = None,
     groups: Any = None,
     strict: bool = True,
+    starts: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -91,7 +92,17 @@ def certify(
     True
     """
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict
+        seed,
+        effort,
+        prior_rows,
+        n_jobs,
+        executor,
+        progress,
+        checkpoint,
+        loss,
+        groups,
+        strict,
+        starts,
     )
     delta = arguments.fraction("delta", delta)
     single = arguments.choice("predictor", predictor, PREDICTORS) == "single"
@@ -147,6 +158,7 @@ def _anneal(
         scouted = aiming.scout(study, statement, beta, single)
     survey, target, candidate = scouted.survey, scouted.target, study.candidates[scouted.index]
     plan = plans.for_certificate(survey, target, scouted.beta, study.effort, particles)
+    plan = starting.for_certificate(plan, survey, target, study.references(scouted), study.runner)
 
     pool = study.anneal(scouted, plan, Purpose.CERTIFIED_RUN)
     pool = pool.drawn(stream(problem.seed, Purpose.SINGLE)) if single else pool

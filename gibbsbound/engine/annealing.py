@@ -1,11 +1,12 @@
 """The certified run: a population that is annealed along a plan, and cannot adapt.
 
-The proof in docs/guarantee.md rests on this file and on `loops.anneal`. A run is given an
-immutable `Plan` and a stream of its own. It has no way to reach the pilot, its length is fixed
+The proof in docs/guarantee.md rests on this file, on bridges.py and on their loops. A run is given
+an immutable `Plan` and a stream of its own. It has no way to reach the pilot, its length is fixed
 before it starts, and each move sees a single walker.
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array, Frozen, log_mean_exp, log_sum_exp, normalized, systematic
 from gibbsbound.engine import loops
+from gibbsbound.engine.bridges import Bridge, Reference, log_shares
 from gibbsbound.engine.jobs import Job
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.walkers import Proposals, Walkers
@@ -64,22 +66,36 @@ class Plan(Frozen):
     sweeps: int  # in each stage
     particles: tuple[int, ...]  # in each of the independent runs
     keeping: Keeping
+    bridges: tuple[Bridge, ...] = ()  # from each of which every run has a further part
+    from_prior: bool = True
 
 
 class Annealing(Job):
-    """One run. A unit of its work carries one particle through one stage."""
+    """One run from one start. A unit of its work carries one particle through one stage.
+
+    From a reference, its first stage is the `bridge`, which leads to one of the plan's β.
+    """
 
     def __init__(
-        self, plan: Plan, target: Target, particles: int, rng: np.random.Generator
-    ) -> None:
-        super().__init__(plan, (len(plan.betas) - 1) * particles, plan.sweeps + 0.5, rng)
-        self.plan = plan
+        self, plan: Plan, target: Target, particles: int, rng: np.random.Generator,
+        bridge: Bridge | None = None,
+    ) -> None:  # fmt: skip
+        self.plan, self.bridge, self.drawn = plan, bridge, plan.keeping.particles or particles
+        particles = particles if bridge is None else max(1, round(particles * bridge.share))
+        self.entry = 0 if bridge is None else plan.betas.tolist().index(bridge.beta)
+        self.first_stage = self.entry - (bridge is not None)
+        super().__init__(plan, (len(plan.betas) - 1 - self.first_stage) * particles, rng)
         self.walkers = Walkers.from_prior(particles, target, rng)
         self.log_weights = np.zeros(particles)  # their mean, exponentiated, is Ẑ
         shape = plan.keeping.particles or particles, len(plan.keeping.stages)
         self.kept_positions = np.zeros((*shape, target.size))
-        self.kept_risks, self.kept_log_weights = np.zeros((2, *shape))
-        self._keep(0, 1.0)
+        self.kept_risks, self.kept_log_weights = np.zeros(shape), np.full(shape, -np.inf)
+        self._view: Target | None = None
+        if bridge is None:
+            self.sweeps_per_unit = plan.sweeps + 0.5
+            self._keep(0, 1.0)
+        else:
+            self.sweeps_per_unit = max(plan.sweeps + 0.5, bridge.tries * bridge.length(target))
 
     def arrays(self) -> dict[str, Array]:
         names = "log_weights", "kept_positions", "kept_risks", "kept_log_weights"
@@ -88,18 +104,24 @@ class Annealing(Job):
     def work(self, target: Target, stop: int) -> int:
         """Carry particles through the present stage, resampling first if it has just begun."""
         plan, particles = self.plan, len(self.log_weights)
-        stage, first = divmod(self.done, particles)
-        part = slice(first, min(particles, stop - stage * particles))
-        if stage > 0 and first == 0:
+        stages, first = divmod(self.done, particles)
+        part = slice(first, min(particles, stop - stages * particles))
+        if stages > 0 and first == 0:
             self.walkers.resample(self.log_weights, self.rng)
-        ends = slice(stage, stage + 2)
-        cool(
-            target, self.walkers.part(part), self.log_weights[part], plan.proposals.at(stage),
-            plan.betas[ends], plan.rows[ends].tolist(), plan.sweeps, self.rng,
-        )  # fmt: skip
-        if part.stop == particles and stage + 1 in plan.keeping.stages:
+        stage, walkers = self.first_stage + stages, self.walkers.part(part)
+        if self.bridge is not None and stages == 0:
+            self._view = self._view or self.bridge.reference.view(target)
+            self.bridge.cross(self._view, walkers, self.log_weights[part], self.rng)
+        else:
+            ends, self.sweeps_per_unit = slice(stage, stage + 2), plan.sweeps + 0.5
+            cool(
+                target, walkers, self.log_weights[part], plan.proposals.at(stage),
+                plan.betas[ends], plan.rows[ends].tolist(), plan.sweeps, self.rng,
+            )  # fmt: skip
+        if part.stop == particles:
+            self._view = None
             self._keep(stage + 1, target.weight(int(plan.rows[stage + 1])))
-        return stage * particles + part.stop
+        return stages * particles + part.stop
 
     def _keep(self, stage: int, weight: float) -> None:
         """Store the particles, or a few that stand for them, if the plan keeps this stage."""
@@ -108,14 +130,45 @@ class Annealing(Job):
             return
         picks = np.arange(len(log_weights))
         if keeping.particles:
-            # In order of their loss, a systematic sample spreads evenly over it.
-            order = np.argsort(self.walkers.totals)
-            picks = order[systematic(normalized(log_weights[order]), keeping.particles, self.rng)]
+            picks = _spread(self.walkers.totals, log_weights, keeping.particles, self.rng)
             log_weights = log_mean_exp(log_weights)
         place = np.searchsorted(keeping.stages, stage)
         self.kept_positions[:, place] = self.walkers.positions[picks]
         self.kept_risks[:, place] = self.walkers.totals[picks] / weight
         self.kept_log_weights[:, place] = log_weights
+
+
+def _spread(losses: Array, log_weights: Array, number: int, rng: np.random.Generator) -> Array:
+    """Resample without bias. In order of their loss, a systematic sample spreads evenly over it."""
+    order = np.argsort(losses)
+    return order[systematic(normalized(log_weights[order]), number, rng)]
+
+
+def _joined(parts: Sequence[Annealing]) -> tuple[Array, Array, Array]:
+    """Return what one run kept, (particle, stage), from the parts that it has for each start.
+
+    At each stage, those that have got there add up by their shares, and are then resampled.
+    """
+    if len(parts) == 1 and len(parts[0].kept_risks) == parts[0].drawn:
+        return parts[0].kept_positions, parts[0].kept_risks, parts[0].kept_log_weights
+    rng, number, size = deepcopy(parts[0].rng), parts[0].drawn, parts[0].kept_positions.shape[-1]
+    stages = []
+    for place, stage in enumerate(parts[0].plan.keeping.stages):
+        there = [part for part in parts if part.entry <= stage]
+        references = [
+            part.bridge.reference if part.bridge else Reference.prior(size) for part in there
+        ]
+        logs = np.concatenate([
+            part.kept_log_weights[:, place] - np.log(len(part.kept_risks))
+            + log_shares(references, part.kept_positions[:, place])[:, start]
+            for start, part in enumerate(there)
+        ])  # fmt: skip
+        positions = np.concatenate([part.kept_positions[:, place] for part in there])
+        risks = np.concatenate([part.kept_risks[:, place] for part in there])
+        picks = _spread(risks, logs, number, rng)
+        stages.append((positions[picks], risks[picks], np.full(number, log_sum_exp(logs))))
+    positions, risks, logs = (np.stack(values, axis=1) for values in zip(*stages, strict=True))
+    return positions, risks, logs
 
 
 def cool(
@@ -136,10 +189,13 @@ def cool(
 
 
 def runs(plan: Plan, target: Target, seed: int, purpose: Purpose, *indices: int) -> list[Annealing]:
-    """Return the plan's independent runs, each with a fresh stream."""
+    """Return the plan's independent runs, each start after start, and all with fresh streams."""
+    starts: dict[tuple[int, ...], Bridge | None] = {(): None} if plan.from_prior else {}
+    starts |= {(place,): bridge for place, bridge in enumerate(plan.bridges)}
     return [
-        Annealing(plan, target, particles, stream(seed, purpose, *indices, number))
+        Annealing(plan, target, particles, stream(seed, purpose, *indices, number, *own), bridge)
         for number, particles in enumerate(plan.particles)
+        for own, bridge in starts.items()
     ]
 
 
@@ -160,13 +216,16 @@ class Pool:
         """Combine finished runs by averaging their measures: Ẑ is averaged, never log Ẑ."""
         if not all(run.finished for run in runs):
             raise RuntimeError("An unfinished run certifies nothing.")
-        shares = [run.kept_log_weights - np.log(len(run.kept_risks) * len(runs)) for run in runs]
-        positions = np.concatenate([run.kept_positions for run in runs])
+        starts = len(runs) // len(runs[0].plan.particles)
+        kept = [_joined(runs[first : first + starts]) for first in range(0, len(runs), starts)]
+        positions, risks, logs = zip(*kept, strict=True)
         return cls(
-            particles=positions.reshape(-1, positions.shape[-1]),
-            risks=np.concatenate([run.kept_risks for run in runs]).ravel(),
-            log_weights=np.concatenate(shares).ravel(),
-            run_log_z=np.array([log_mean_exp(run.log_weights) for run in runs]),
+            particles=np.concatenate(positions).reshape(-1, positions[0].shape[-1]),
+            risks=np.concatenate(risks).ravel(),
+            log_weights=np.concatenate(
+                [log - np.log(len(log) * len(kept)) for log in logs]
+            ).ravel(),
+            run_log_z=np.array([log_mean_exp(log[:, -1]) for log in logs]),
         )
 
     @property

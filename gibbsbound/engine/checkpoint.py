@@ -19,7 +19,7 @@ from gibbsbound.arrays import Array, digest
 from gibbsbound.engine.jobs import Job
 from gibbsbound.storage import trees
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 INTERVAL_SECONDS = 1.0
 
 Decision = TypeVar("Decision")

@@ -1,5 +1,6 @@
 """A job is one independent chain or run, which can stop, be copied and go on anywhere."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import deepcopy
@@ -15,11 +16,10 @@ CHUNK_CELLS = 6e8  # about 0.05 s of work, so that an interrupt is answered soon
 class Job(ABC):
     """Work in `units` pieces. The result depends on the stream alone, not on the stops."""
 
-    def __init__(
-        self, schedule: object, units: int, sweeps_per_unit: float, rng: np.random.Generator
-    ) -> None:
-        self.schedule, self.units, self.sweeps_per_unit = schedule, units, sweeps_per_unit
-        self.rng, self.done = rng, 0
+    sweeps_per_unit: float  # at present
+
+    def __init__(self, schedule: object, units: int, rng: np.random.Generator) -> None:
+        self.schedule, self.units, self.rng, self.done = schedule, units, rng, 0
 
     @property
     def finished(self) -> bool:
@@ -28,10 +28,11 @@ class Job(ABC):
 
     def advance(self, target: Target) -> None:
         """Do the next short chunk."""
-        units = max(1, int(CHUNK_CELLS / (self.sweeps_per_unit * target.cost())))
-        stop = min(self.units, self.done + units)
-        while self.done < stop:
-            self.done = self.work(target, stop)
+        sweeps = CHUNK_CELLS / target.cost()
+        while sweeps > 0 and not self.finished:
+            start, each = self.done, self.sweeps_per_unit
+            self.done = self.work(target, min(self.units, start + math.ceil(sweeps / each)))
+            sweeps -= (self.done - start) * each
 
     @abstractmethod
     def work(self, target: Target, stop: int) -> int:

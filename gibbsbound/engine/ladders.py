@@ -1,6 +1,7 @@
 """From a pilot's survey to the ladder of a tempering chain. Work is as in `Target.cost`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +27,10 @@ KEPT_TOTALS = 10**6  # in a chain's history; reweighting more takes longer than 
 TRUSTED = 1.05  # times the best β, up to which the default sweep must mix, and one rung more
 EXTENSION = 3  # how many times longer chains go on when they have not mixed
 LONGEST_EXTENSION = 27  # times the first run
-EXTENSION_WORK = 2e12  # the most in one extension
+EXTENSION_WORK = 3e11  # the most in one extension
+HOPE = (
+    5.0  # by which R-hat may overstate the length that chains lack, while they are still settling
+)
 
 
 def for_sweep(
@@ -37,12 +41,14 @@ def for_sweep(
     chains: int,
     room: float,
     focused: bool = False,
+    through: Sequence[float] = (),
 ) -> Ladder:
     """Fix chains that give estimates at every β, with `room` for so many draws in all.
 
-    If they are `focused` on the least bound, long ones are cut, and go on only if need be.
+    If they are `focused` on the least bound, long ones are cut, and go on only if need be. The
+    ladder has a rung at each β that it must go `through`.
     """
-    betas, pace = _rungs(survey, beta), target.pace
+    betas, pace = _rungs(survey, beta, through), target.pace
     work = target.cost() * len(betas) * pace.visit * plans.RUNS  # in a round
     wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), min(CHEAP_CHAINS / work, MOST_ROUNDS))
     if target.has_one_mode:  # its evidence is wanted to a small fraction of a nat
@@ -100,16 +106,31 @@ def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array)
     return replace(longer, proposals=Proposals.straight(steps))
 
 
-def affordable(target: Target, ladder: Ladder, first: Ladder, chains: int, effort: float) -> bool:
-    """Whether chains that began on the `first` ladder may go on with this longer one."""
-    work = ladder.rounds * int(ladder.sweeps.sum()) * target.cost() * chains
-    most_rounds = LONGEST_EXTENSION * first.rounds
-    return ladder.rounds <= most_rounds and work <= effort * EXTENSION_WORK
+def work(target: Target, ladder: Ladder, chains: int) -> float:
+    """Return that of some chains."""
+    return ladder.rounds * int(ladder.sweeps.sum()) * target.cost() * chains
 
 
-def _rungs(survey: Survey, beta: float) -> Array:
+def affordable(
+    target: Target, ladder: Ladder, first: Ladder, chains: int, effort: float, lack: float
+) -> bool:
+    """Whether chains that began on the `first` ladder should go on with this longer one.
+
+    They should not if they `lack` so many times their length that the budget would never do.
+    """
+    spare = min(
+        LONGEST_EXTENSION * first.rounds / ladder.rounds,
+        effort * EXTENSION_WORK / work(target, ladder, chains),
+    )
+    return spare >= 1 and lack <= HOPE * EXTENSION * spare
+
+
+def _rungs(survey: Survey, beta: float, through: Sequence[float] = ()) -> Array:
     """Return temperatures about one unit of thermodynamic length apart: half of all swaps pass."""
-    return survey.ladder(beta, math.ceil(survey.length(beta)))
+    even = survey.ladder(beta, math.ceil(survey.length(beta)))
+    gaps = [[abs(survey.length(rung) - survey.length(at)) for at in through] for rung in even[1:-1]]
+    kept = [rung for rung, own in zip(even[1:-1], gaps, strict=True) if min(own, default=1) > 0.4]
+    return np.unique([0.0, *kept, *through, beta])
 
 
 def _ladder(

@@ -29,6 +29,16 @@ class Record(NamedTuple):
     kept_totals: Array  # (draw, rung)
 
 
+class Renewals(NamedTuple):
+    """Annealed particles, which take the place of a chain's walkers on some rungs."""
+
+    positions: Array
+    totals: Array
+    # (ellipsoid, axis + 1, axis): where they have been. Each maps (z, 1) into the unit ball.
+    reaches: Array
+    firsts: Array  # (2, rung + 1): where each rung's particles begin, and its ellipsoids
+
+
 @singledispatch
 def measure(target: Any, position: Array, scratch: Any) -> Any:
     """Compute a position's total afresh. Each compiled target registers its own."""
@@ -49,8 +59,16 @@ def walk(
     trace[0] = measure(target, position, scratch)
     for move in range(1, trace.size):
         beta = first_beta + rise * move
-        trace[move], taken = target.move(position, trace[move - 1], beta, proposals.steps, rng)
+        trace[move], taken = target.move(position, trace[move - 1], beta, proposals, rng)
         accepted += taken
+
+
+def base_energy(tilts: Array, place: Any, value: float) -> float:
+    """Return the energy of one coordinate, apart from the loss."""
+    if not len(tilts):
+        return 0.5 * value * value
+    offset = value - tilts[place, 0]
+    return 0.5 * (tilts[place, 1] * offset * offset + (1 - tilts[place, 2]) * value * value)
 
 
 def anneal(
@@ -81,6 +99,65 @@ def anneal(
         walkers.totals[index] = trace[-1]
 
 
+def bridge(
+    target: Any, scratch: Any, walkers: Walkers, log_weights: Array, reference: Array,
+    shares: Array, beta: float, proposals: Proposals, sweeps: int, tries: int, rng: Generator,
+) -> None:  # fmt: skip
+    """Make walkers by annealing from a `reference`, (axis, its mean and width), as λ rises.
+
+    Each is one of several `tries`, drawn by its weight, and has the mean of their weights.
+    """
+    size, (steps, centres, widths, near_rows, _) = len(reference), proposals
+    trace = np.empty(sweeps * target.moves + 1, walkers.totals.dtype)
+    position, tilts, accepted = np.empty(size), np.empty((size, 3)), np.zeros(size, np.int64)
+    tilted, log_volume = Proposals(steps, centres, widths, near_rows, tilts), 0.0
+    for axis in range(size):
+        log_volume += np.log(reference[axis, 1])
+    for index in range(log_weights.size):
+        heading, log_sum = walkers.headings[index].copy(), -np.inf
+        for _ in range(tries):
+            for axis in range(size):
+                position[axis] = reference[axis, 0] + reference[axis, 1] * rng.standard_normal()
+            for axis in range(size if shares.size > 2 else 0):
+                heading[axis] = 1.0 if rng.random() < 0.5 else -1.0
+            total, log_weight = measure(target, position, scratch), 0.0
+            for visit in range(1, shares.size):
+                share, gap = shares[visit], log_volume - beta * total  # log(p·exp(−β·L) / r)
+                for axis in range(size):
+                    unit = (position[axis] - reference[axis, 0]) / reference[axis, 1]
+                    gap += 0.5 * (unit * unit - position[axis] * position[axis])
+                    tilts[axis, 0], tilts[axis, 2] = reference[axis, 0], 1 - share
+                    tilts[axis, 1] = (1 - share) / reference[axis, 1] ** 2
+                log_weight += (share - shares[visit - 1]) * gap
+                if visit < shares.size - 1:
+                    trace[0], hot = total, share * beta
+                    walk(target, position, heading, tilted, hot, 0.0, rng, scratch, accepted, trace)
+                    log_weight, total = log_weight - hot * (trace[0] - total), trace[-1]
+            log_sum = np.logaddexp(log_sum, log_weight)
+            if log_sum - log_weight <= rng.standard_exponential():
+                walkers.totals[index] = total
+                for axis in range(size):
+                    walkers.positions[index, axis] = position[axis]
+        log_weights[index] = log_sum - np.log(tries)
+
+
+def wander(
+    target: Any, scratch: Any, walkers: Walkers, beta: float, proposals: Proposals, sweeps: int,
+    rng: Generator, accepted: Array, draws: Array, totals: Array,
+) -> None:  # fmt: skip
+    """Fill in each walker's `draws` and their `totals`, by a plain chain."""
+    trace = np.empty(sweeps * target.moves + 1, walkers.totals.dtype)
+    for index in range(len(draws)):
+        position, heading = walkers.positions[index], walkers.headings[index]
+        trace[-1] = measure(target, position, scratch)
+        for visit in range(draws.shape[1]):
+            trace[0] = trace[-1]
+            walk(target, position, heading, proposals, beta, 0.0, rng, scratch, accepted, trace)
+            totals[index, visit] = trace[-1]
+            for axis in range(position.size):
+                draws[index, visit, axis] = position[axis]
+
+
 def temper(
     target: Any,
     scratch: Any,
@@ -92,11 +169,12 @@ def temper(
     last_visit: int,
     thinning: int,
     hot_period: int,
+    renewals: Renewals,
     rng: Generator,
     record: Record,
 ) -> None:
     """Visit the rungs in turn, and offer swaps after each round. Negative visits are burn-in."""
-    steps, centres, widths, near_rows = ladder
+    steps, centres, widths, near_rows, tilts = ladder
     rungs, size = steps.shape
     rounds, moves = len(record.kept_totals) * thinning, target.moves
     buffer = np.empty(sweeps.max() * moves + 1, walkers.totals.dtype)
@@ -105,13 +183,16 @@ def temper(
         index, beta, accepted = record.occupants[rung], betas[rung], record.accepted[rung]
         position, heading = walkers.positions[index], walkers.headings[index]
         trace = buffer[: sweeps[rung] * moves + 1]
+        renew(renewals, rung, round_number, rounds, position, walkers.totals[index : index + 1])
         trace[0] = walkers.totals[index]
         if visit == 0:
             record.accepted[:], record.swaps[:], record.trips[:] = 0, 0, 0
         if rung < rungs - 1 and round_number % hot_period:
             trace = buffer[:1]
         elif beta > 0:
-            proposals = Proposals(steps[rung], centres[rung], widths[rung], near_rows[rung])
+            proposals = Proposals(
+                steps[rung], centres[rung], widths[rung], near_rows[rung], tilts[rung]
+            )
             walk(target, position, heading, proposals, beta, 0.0, rng, scratch, accepted, trace)
         else:
             # The prior needs no chain. Each exact draw stands in for a sweep.
@@ -139,6 +220,35 @@ def temper(
                         record.kept_positions[draw, place, axis] = position[axis]
         if rung == rungs - 1 and rungs > 1:
             swap(walkers.totals, betas, round_number % 2, rng, record)
+
+
+def renew(
+    renewals: Renewals, rung: int, round_number: int, rounds: int, position: Array, total: Array
+) -> None:
+    """Put a particle in a walker's place, if one is due on this rung.
+
+    That is a Gibbs step within the particles' reach. A walker beyond it may be in a mode that they
+    do not know, and stays.
+    """
+    first, number = (
+        renewals.firsts[0, rung],
+        renewals.firsts[0, rung + 1] - renewals.firsts[0, rung],
+    )
+    due = round_number * number // rounds
+    if due == (round_number - 1) * number // rounds:
+        return
+    for place in range(renewals.firsts[1, rung], renewals.firsts[1, rung + 1]):
+        reach, distance = renewals.reaches[place], 0.0
+        for axis in range(position.size):
+            unit = reach[-1, axis]
+            for other in range(position.size):
+                unit += position[other] * reach[other, axis]
+            distance += unit * unit
+        if distance <= 1:
+            total[0] = renewals.totals[first + due % number]
+            for axis in range(position.size):
+                position[axis] = renewals.positions[first + due % number, axis]
+            return
 
 
 def swap(totals: Array, betas: Array, parity: int, rng: Generator, record: Record) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.engine.annealing import cool
+from gibbsbound.engine.modes import MOST_FITTED
 from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.survey import Score, Sketch, Survey, implied_kl
 from gibbsbound.engine.target import Target
@@ -20,6 +21,8 @@ from gibbsbound.engine.walkers import Proposals, Walkers, random_headings
 GROUPS = 4  # of walkers, each with its own stream, so that threads change nothing
 SWEEP_WORK = 3e7  # of all the walkers together
 WALKERS = 16, 64  # fewer misjudge the loss's spread, and more tune no better
+SAMPLED = 32  # walkers of each stage, from which a reference may later be fitted
+RETUNING = 4  # stages' worth of tuning, for walkers in another mode
 OVERSHOOT = 2.0  # how far beyond the best β to look for a better one
 
 
@@ -35,13 +38,14 @@ class Pilot:
     ) -> None:
         self.terrain, self.rng, self.runner = terrain, rng, runner
         self.rows = self._rows_at(0.0)
-        self._call(terrain.hold, self.rows)
+        self.call(terrain.hold, self.rows)
         self.walkers = Walkers.from_prior(number, self.target, rng)
         self.log_weights = np.zeros(number)
         self.streams, self.tuner = rng.spawn(GROUPS), terrain.tuner(self.coarse)
         self.betas, self.lengths, self.log_z = [0.0], [0.0], [0.0]
         self.means, self.variances = [np.zeros(self.target.size)], [np.ones(self.target.size)]
-        self.turned_at, self.least_score, self.best_beta = 0.0, math.inf, 0.0
+        self.turned_at, self.work, self.scores, self.samples = 0.0, 0.0, [math.inf], list[Array]()
+        self._sample()
         self._move(0.0, 0.0, self.tuner.record()[0], 1)
         self.statistics, self.spread = [self._statistics()], float(self._risks().std())
 
@@ -58,30 +62,86 @@ class Pilot:
 
     def explore(self, goal: float | Score) -> Survey:
         """Anneal to a given β, or until the minimum of a given bound has been found."""
-        least, frozen = self.terrain.least_beta, self.terrain.frozen_beta
-        end = least if callable(goal) else goal
-        while self.betas[-1] < end:
-            self._advance(math.inf if callable(goal) else end)
-            self.runner.report("tuning", len(self.betas))
-            if callable(goal):
-                end = max(least, min(self._far_enough(goal), frozen))
+        self._cool(goal)
         return self._survey()
 
+    def restart(self, beta: float, latent: Array, log_z: float) -> None:
+        """Forget all from `beta` on, and go on from other walkers there, which weigh `log_z`."""
+        self._cool(beta)
+        stages = int(np.searchsorted(self.betas, beta))
+        for record in self._records:
+            del record[stages:]
+        self._take(self.terrain.positions(latent), np.zeros_like(self.walkers.totals))
+        self.walkers.totals[:] = self.call(self.target.totals, self.walkers.positions)
+        self._turn(beta)
+        for _ in range(RETUNING):
+            self._tune(beta, beta)
+        self.tuner.forget(stages)
+        self.log_weights[:] = log_z
+        self._record(beta)
+
+    def recorded(self, beta: float) -> tuple[float, float]:
+        """Return log Z and the mean loss at some β, which has been passed."""
+        stage = min(int(np.searchsorted(self.betas, beta)), len(self.betas) - 1)
+        risk = float(np.interp(beta, self.betas, [each[-1] for each in self.statistics]))
+        return self.log_z[stage] + (self.betas[stage] - beta) * (
+            risk + self.statistics[stage][-1]
+        ) / 2, risk
+
+    def walkers_at(self, beta: float) -> Array:
+        """Return a few of those of the next colder stage."""
+        return self.terrain.positions(self.samples[int(np.searchsorted(self.betas, beta))])
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function that may take long."""
+        return self.runner.call(lambda: function(*arguments), self.terrain.cost)
+
+    @property
+    def _records(self) -> tuple[list[Any], ...]:
+        """All that has an entry for each stage."""
+        sketch = self.means, self.variances
+        return (
+            self.betas,
+            self.lengths,
+            self.log_z,
+            self.statistics,
+            self.scores,
+            self.samples,
+            *sketch,
+        )
+
+    def _cool(self, goal: float | Score) -> None:
+        least, frozen = self.terrain.least_beta, self.terrain.frozen_beta
+        while self.betas[-1] < (
+            max(least, min(self._far_enough(goal), frozen)) if callable(goal) else goal
+        ):
+            self._advance(math.inf if callable(goal) else goal)
+            self.runner.report("tuning", len(self.betas))
+
     def _advance(self, limit: float) -> None:
-        """Cool by one stage, then correct the step lengths."""
-        old, terrain = self.betas[-1], self.terrain
+        """Cool by one stage."""
+        old, frozen = self.betas[-1], self.terrain.frozen_beta
         # Once nothing changes any more, a stage can go much further.
-        beta = min(limit, old + self._stride(old) * (1 if old < terrain.frozen_beta else 30))
-        if self.turning_gap * self.turned_at < old < terrain.frozen_beta:
-            self.tuner.rotate(self._call(self._turn))
-            self.turned_at = old
-        steps = self.tuner.propose(old, beta, self._precisions)
-        self.tuner.learn(self._move(old, beta, steps, self.sweeps))
+        beta = min(limit, old + self._stride(old) * (1 if old < frozen else 30))
+        if self.turning_gap * self.turned_at < old < frozen:
+            self._turn(old)
+        self._tune(old, beta)
+        self._record(beta)
+
+    def _tune(self, old: float, new: float) -> None:
+        """Move the walkers, and then correct the step lengths."""
+        steps = self.tuner.propose(old, new, self._precisions)
+        self.tuner.learn(self._move(old, new, steps, self.sweeps))
+
+    def _record(self, beta: float) -> None:
+        """End a stage."""
+        old, terrain = self.betas[-1], self.terrain
         spread, positions = float(self._risks().std()), self.walkers.positions
         if terrain.sketches:
-            self._call(terrain.watch, positions, beta)
+            self.call(terrain.watch, positions, beta, len(self.betas))
             self.means.append(positions.mean(axis=0))
             self.variances.append(positions.var(axis=0, ddof=1))
+        self._sample()
         self._select()
 
         # Where the loss seems constant, a floor keeps a few temperatures in case it is not.
@@ -91,6 +151,11 @@ class Pilot:
         self.log_z.append(float(self.log_weights[0]))
         self.statistics.append(self._statistics())
         self.spread = spread
+
+    def _sample(self) -> None:
+        if not self.coarse and self.target.size <= MOST_FITTED:
+            positions = self.walkers.positions
+            self.samples.append(self.terrain.latent(positions[:: -(-len(positions) // SAMPLED)]))
 
     def _survey(self) -> Survey:
         terrain, steps, sketch = self.terrain, self.tuner.record(), None
@@ -104,7 +169,10 @@ class Pilot:
             sketch = Sketch(means, np.exp(logs / 2), terrain.near_rows(len(means)))
         betas, lengths, log_z = map(np.array, (self.betas, self.lengths, self.log_z))
         statistics, frozen = np.array(self.statistics), terrain.frozen_beta
-        return Survey(betas, lengths, log_z, statistics, steps, terrain.unit, frozen, sketch)
+        walkers = np.array(list(map(terrain.positions, self.samples))) if self.samples else None
+        return Survey(
+            betas, lengths, log_z, statistics, steps, terrain.unit, frozen, sketch, walkers=walkers
+        )
 
     def _rows_at(self, beta: float) -> int:
         return self.terrain.rows
@@ -122,15 +190,12 @@ class Pilot:
 
     def _far_enough(self, score: Score) -> float:
         """Return the β by which the score's minimum will have been seen."""
-        if (value := score(self.statistics[-1], self._kl())) < self.least_score:
-            self.least_score, self.best_beta = value, self.betas[-1]
-        return OVERSHOOT * self.best_beta
+        for stage in range(len(self.scores), len(self.betas)):
+            self.scores.append(score(self.statistics[stage], self._kl(stage)))
+        return OVERSHOOT * self.betas[int(np.argmin(self.scores))]
 
-    def _kl(self) -> float:
-        return implied_kl(self.betas[-1], self.log_z[-1], self.statistics[-1])
-
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self.runner.call(lambda: function(*arguments), self.terrain.cost)
+    def _kl(self, stage: int = -1) -> float:
+        return implied_kl(self.betas[stage], self.log_z[stage], self.statistics[stage])
 
     def _risks(self) -> Array:
         return self.walkers.totals / self.target.weight(self.rows)
@@ -146,7 +211,7 @@ class Pilot:
         rows = self.rows, self._rows_at(new)
         number, self.rows = len(self.log_weights), rows[1]
         if self.rows > self.target.rows:
-            self._call(self.terrain.hold, self.rows)
+            self.call(self.terrain.hold, self.rows)
         proposals = Proposals.straight(steps[None]).at(0)
 
         def move(group: int) -> Array:
@@ -155,20 +220,24 @@ class Pilot:
             rng = self.streams[group]
             return cool(self.target, walkers, weights, proposals, (old, new), rows, sweeps, rng)
 
-        accepted = self.runner.each(
-            move, range(GROUPS), number * sweeps * self.target.cost(rows[1])
-        )
+        work = number * sweeps * self.target.cost(rows[1])
+        accepted, self.work = self.runner.each(move, range(GROUPS), work), self.work + work
         if not np.isfinite(self.log_weights).all():
             raise FloatingPointError
         return np.sum(accepted, axis=0) / (number * sweeps)
 
-    def _turn(self) -> Array | None:
-        """Let the terrain turn its axes, and return the turn, if it allows one."""
-        if (turned := self.terrain.turn(self.walkers.positions, self.rng)) is None:
-            return None
-        positions, turn = turned
-        self.walkers = Walkers(positions, random_headings(positions, self.rng), self.walkers.totals)
-        # The old coordinates are taken to be uncorrelated.
-        for stages, matrix in ((self.means, turn), (self.variances, turn**2)):
-            stages[:] = (np.reshape(stages, (-1, len(matrix))) @ matrix).reshape(len(stages), -1)
-        return turn
+    def _turn(self, beta: float) -> None:
+        """Let the terrain turn its axes, if it allows that."""
+        self.turned_at, turn = beta, None
+        if turned := self.call(self.terrain.turn, self.walkers.positions, self.rng):
+            positions, turn = turned
+            self._take(positions, self.walkers.totals)
+            # The old coordinates are taken to be uncorrelated.
+            for stages, matrix in ((self.means, turn), (self.variances, turn**2)):
+                stages[:] = (np.reshape(stages, (-1, len(matrix))) @ matrix).reshape(
+                    len(stages), -1
+                )
+        self.tuner.rotate(turn)
+
+    def _take(self, positions: Array, totals: Array) -> None:
+        self.walkers = Walkers(positions, random_headings(positions, self.rng), totals)

@@ -1,26 +1,26 @@
 """From what tempering chains recorded to the density of states."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, log_mean_exp, log_sum_exp, normalized
 from gibbsbound.bounds import controls
-from gibbsbound.bounds.reweighting import DensityOfStates, reweight, reweight_draws
-from gibbsbound.engine.anchoring import PROPOSALS_PER_VISIT, anchored
+from gibbsbound.bounds.reweighting import DensityOfStates, jackknife, reweight, reweight_draws
+from gibbsbound.engine.junctions import Arrivals
 from gibbsbound.engine.loops import Record
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.tempering import Ladder
 
+LEAST_REACHED = 0.5  # of the chains' draws; runs that reach fewer know too little of the posterior
+DISAGREEMENT, TOLERATED = 5.0, 0.2  # standard errors, and nats besides
+NEWTON_STEPS = 3
 
-def density(
-    target: Target,
-    ladder: Ladder,
-    records: Sequence[Record],
-    wanted: float,
-    rng: np.random.Generator,
-) -> DensityOfStates:
-    """Reweight all the rungs, with the most care for log Z at the `wanted` β."""
+
+def density(target: Target, ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:
+    """Reweight all the rungs."""
     weight = target.weight()
     if not ladder.history:
         histograms = np.vstack([record.histograms for record in records])
@@ -36,13 +36,68 @@ def density(
         return plain
     # Controls gain most in many dimensions. In few, the far longer history can win.
     options = plain, _controlled(target, ladder, records)
-    best = min(options, key=lambda density: density.at(density.beta_max).log_z_se)
-    if len(ladder.rungs) < 3:
-        return best
-    rung = int(np.clip(np.searchsorted(ladder.rungs, wanted), 2, len(ladder.rungs) - 1))
-    draws = np.vstack([record.kept_positions[:, rung] for record in records])
-    proposals = PROPOSALS_PER_VISIT * ladder.rounds * len(ladder.rungs) * len(records)
-    return anchored(best, target, ladder.rungs[: rung + 1], draws, proposals, rng)
+    return min(options, key=lambda density: density.at(density.beta_max).log_z_se)
+
+
+def checked(
+    density: DensityOfStates, rungs: Array, records: Sequence[Record], arrivals: Sequence[Arrivals]
+) -> DensityOfStates:
+    """Combine the chains' log Z with that of the unbiased runs to some rungs.
+
+    Where the two disagree the runs are believed, since they have been where the chains are, and the
+    ladder is at fault.
+    """
+    places, goals, faults = [0], [], density.faults
+    tempered = np.array([density.replicates(rung)[0] for rung in rungs])
+    for each in sorted(arrivals, key=lambda each: each.junction.beta):
+        rung = int(np.searchsorted(rungs, beta := each.junction.beta))
+        # The runs know only of what they have reached. The chains say what share that is.
+        reached = [each.reached(record.kept_positions[:, rung]) for record in records]
+        batches = len(density.log_masses) - 1
+        if len(each.pool.run_log_z) != batches or np.mean(reached) < LEAST_REACHED:
+            continue
+        shares = [part.mean() for part in np.array_split(np.ravel(reached), batches)]
+        direct = _left_out(each.pool.run_log_z) - _left_out(np.log(np.maximum(shares, 1e-3)))
+        ours, theirs = (jackknife(values)[1] ** 2 + 1e-12 for values in (tempered[rung], direct))
+        trust, gap = ours / (ours + theirs), direct[0] - tempered[rung, 0]
+        if abs(gap) > DISAGREEMENT * (ours + theirs) ** 0.5 + TOLERATED:
+            trust = 1.0
+            fault = f"log Z is {abs(gap):.1f} nats from an unbiased run's at beta = {beta:.4g}"
+            faults += ((float(rungs[places[-1]]), fault),)
+        places.append(rung)
+        goals.append(tempered[rung] + trust * (direct - tempered[rung]))
+    if not goals:
+        return density
+    return replace(_moved(density, rungs, tempered, places, np.array(goals)), faults=faults)
+
+
+def _left_out(logs: Array) -> Array:
+    """Return the log of the mean of exp(logs), and then the same without each of them."""
+    return np.array(
+        [log_mean_exp(logs), *(log_mean_exp(np.delete(logs, n)) for n in range(len(logs)))]
+    )
+
+
+def _moved(
+    density: DensityOfStates, rungs: Array, log_z: Array, places: list[int], goals: Array
+) -> DensityOfStates:
+    """Move log Z, (rung, replicate), to some `goals` at all but the first of some `places`.
+
+    Each gap between two rungs takes a part of the change in proportion to its own variance.
+    """
+    errors = np.append(0, np.cumsum(np.diff(log_z[:, 1:], axis=0).var(axis=1) + 1e-18))
+    risks = np.minimum.accumulate([density.replicates(rung, rows=1)[1][0] for rung in rungs])
+    ramps = np.array([
+        np.interp(-density.risks, -risks, np.interp(errors, errors[[hot, cold]], [0, 1]))
+        for hot, cold in pairwise(places)
+    ])  # fmt: skip
+    masses, energies = density.log_masses, np.outer(rungs[places], density.risks)
+    for _ in range(NEWTON_STEPS):
+        exponents = masses[:, None] - energies
+        logs, means = log_sum_exp(exponents), normalized(exponents) @ ramps.T
+        misses, slopes = goals.T - (logs[:, 1:] - logs[:, :1]), means[:, 1:] - means[:, :1]
+        masses = masses + (np.linalg.pinv(slopes, 1e-3) @ misses[..., None])[..., 0] @ ramps
+    return replace(density, log_masses=masses - log_sum_exp(masses)[:, None])
 
 
 def _controlled(target: Target, ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:
@@ -50,7 +105,7 @@ def _controlled(target: Target, ladder: Ladder, records: Sequence[Record]) -> De
     draws, corrections, weight = [], [], target.weight()
     for rung, beta in enumerate(ladder.rungs):
         positions = np.vstack([record.kept_positions[:, rung] for record in records])
-        stein = controls.stein(positions, positions + beta / weight * target.gradients(positions))
+        stein = controls.stein(positions, positions + beta / weight * target.slopes(positions)[1])
         draws.append(_batches([record.kept_totals[:, rung] / weight for record in records], ladder))
         corrections.append(controls.corrections(_batches(np.split(stein, len(records)), ladder)))
     return reweight_draws(draws, ladder.rungs, corrections)

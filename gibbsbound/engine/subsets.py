@@ -68,7 +68,7 @@ class CoarsePilot(Pilot):
         least where β is its slope in the risk over its slope in the KL. Unlike the bound itself,
         that ratio is hardly moved by the noise of a growing subset.
         """
-        if self.stop_at is None:
+        if self.stop_at is None or len(self.betas) == 1:
             return super()._far_enough(score)
         statistics, kl = np.clip(self.statistics[-1], 1 / self.terrain.rows, 0.99), self._kl()
         bound = score(statistics, kl)

@@ -9,9 +9,6 @@ from gibbsbound.arrays import Array, Frozen
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.walkers import Proposals
 
-REFERENCE_WIDTH = 1.2  # in standard deviations, so that the reference covers the posterior
-STEP_IN_QUANTILES = 0.6  # for each standard deviation of a straight step
-QUANTILE_STEP = 0.7  # the longest, on a circle of length 2: from the middle into a tail
 QUICK_MIXING = 0.4  # (deviation / step)² under the prior, whose loss is forgotten in a sweep or two
 SLOWEST_MIXING = 16  # times that; a few walkers cannot measure more
 CHECK_SHARE = 0.1  # of a full sweep: what checking the far rows adds to a sweep of the near
@@ -27,6 +24,22 @@ class Sketch:
     means: Array
     deviations: Array
     near_rows: Array  # at each stage: see `Proposals`
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The modes that a search found, besides or instead of the one that the walkers were in."""
+
+    betas: tuple[float, ...] = ()  # rising: where chains need help to get between them
+    clouds: tuple[tuple[Array, ...], ...] = ()  # at each of those, some points of each mode
+    is_news: bool = False  # whether the pilot's own walkers had missed or misjudged any
+    is_complete: bool = True  # whether there was room for all that matter
+    sighting: tuple[float, float] | None = None  # the β and the mean loss of one too large to fit
+
+    def near(self, beta: float) -> tuple[Array, ...]:
+        """Return the clouds of the next colder β, or else of the coldest."""
+        place = min(int(np.searchsorted(self.betas, beta)), len(self.betas) - 1)
+        return self.clouds[place] if self.betas else ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +60,18 @@ class Survey(Frozen):
     sketch: Sketch | None = None
     rows_per_beta: float | None = None  # how many rows a subset needs, if subsets are used
     foretold: bool = False  # whether the pilot worked out where to stop, and did not look further
+    walkers: Array | None = None  # (stage, walker, axis): a few, if a reference might be fitted
+    findings: Findings | None = None
+
+    @property
+    def has_news(self) -> bool:
+        """Whether there is a mode that runs from the prior are likely to miss."""
+        return self.findings is not None and self.findings.is_news
+
+    def walkers_at(self, beta: float) -> Array:
+        """Return those of the next colder stage."""
+        assert self.walkers is not None
+        return self.walkers[min(int(np.searchsorted(self.betas, beta)), len(self.betas) - 1)]
 
     def length(self, beta: float) -> float:
         """Return the thermodynamic length from the prior to `beta`."""
@@ -73,11 +98,9 @@ class Survey(Frozen):
             return Proposals.straight(self.steps_at(betas))
         (below, above, share), sketch = self._between(betas), self.sketch
         steps, deviations = self.steps_at(betas), self._deviations_at(betas)
-        return Proposals(
-            steps=np.minimum(STEP_IN_QUANTILES * steps / deviations, QUANTILE_STEP),
-            centres=sketch.means[below] * (1 - share) + sketch.means[above] * share,
-            widths=REFERENCE_WIDTH * deviations,
-            near_rows=sketch.near_rows[below],
+        centres = sketch.means[below] * (1 - share) + sketch.means[above] * share
+        return Proposals.aimed(steps, centres, deviations)._replace(
+            near_rows=sketch.near_rows[below]
         )
 
     def worth(self, target: Target, betas: Array) -> Array:

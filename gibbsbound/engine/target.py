@@ -35,22 +35,24 @@ class Target(ABC):
     moves = 1  # in a sweep
     dtype: type = np.float64  # of a total
     pace = Pace()
-    has_gradient = has_one_mode = False
+    total_share = 1.0  # of a sweep's cost, in computing one total afresh, with any gradient
+    has_gradient = has_one_mode = can_turn = False
+    is_flat = False  # whether the total is constant but for jumps, so that no slope leads down
 
     @abstractmethod
     def totals(self, positions: Array) -> Array:
-        """Return the total at each position."""
+        """Return the total at each position, or NaN where it has none."""
 
     @abstractmethod
     def cost(self, rows: int | None = None) -> float:
         """Return the work of a sweep, in numbers read. One core reads several billion a second."""
 
     def move(
-        self, position: Array, total: float, beta: float, steps: Array, rng: np.random.Generator
+        self, position: Array, total: float, beta: float, proposals: Any, rng: np.random.Generator
     ) -> tuple[float, Array]:
-        """Move a position in place. Return its new total, and which of the `steps` it took.
+        """Move a position in place. Return its new total, and along which axes it moved.
 
-        A compiled target has no need of this: it overrides `run`.
+        Each coordinate also has its `loops.base_energy`. A compiled target overrides `run` instead.
         """
         raise NotImplementedError
 
@@ -58,8 +60,12 @@ class Target(ABC):
         """Run a function of engine/loops.py on the first `rows`."""
         loop(self, None, *arguments)
 
-    def gradients(self, positions: Array) -> Array:
-        """Return the gradient of the total at each position, if it `has_gradient`."""
+    def slopes(self, positions: Array) -> tuple[Array, Array]:
+        """Return the total and its gradient at each position, if it `has_gradient`."""
+        raise NotImplementedError
+
+    def turned(self, axes: Array) -> "Target":
+        """Return the target of u, where z is ``axes @ u``, if it `can_turn`."""
         raise NotImplementedError
 
     def weight(self, rows: int | None = None) -> float:

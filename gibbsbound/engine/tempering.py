@@ -45,11 +45,21 @@ class Chain(Job):
     A unit of its work is one visit to one rung.
     """
 
-    def __init__(self, ladder: Ladder, target: Target, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        ladder: Ladder,
+        target: Target,
+        rng: np.random.Generator,
+        renewals: loops.Renewals | None = None,
+    ) -> None:
         rungs, size = len(ladder.sweeps), target.size
         visits = (ladder.burn_in + ladder.rounds) * rungs
-        super().__init__(ladder, len(ladder.betas) - 1 + visits, ladder.sweeps.mean() + 0.5, rng)
-        self.ladder = ladder
+        super().__init__(ladder, len(ladder.betas) - 1 + visits, rng)
+        self.ladder, self.sweeps_per_unit = ladder, ladder.sweeps.mean() + 0.5
+        self.renewals = renewals or loops.Renewals(
+            np.zeros((0, size)), np.zeros(0, target.dtype), np.zeros((0, size + 1, size)),
+            np.zeros((2, rungs + 1), np.int64),
+        )  # fmt: skip
         self.walkers = Walkers.from_prior(rungs, target, rng)
         counts = int(target.weight()) + 1 if target.has_histogram else 0
         self.record = loops.Record(
@@ -69,9 +79,9 @@ class Chain(Job):
         arrays = self.walkers._asdict() | self.record._asdict()
         return {name: array for name, array in arrays.items() if array.size}
 
-    def continued(self, ladder: Ladder, target: Target) -> "Chain":
+    def continued(self, ladder: Ladder, target: Target, renewals: loops.Renewals) -> "Chain":
         """Return a chain that goes on from this finished one, which becomes its burn-in."""
-        chain = Chain(ladder, target, self.rng)
+        chain = Chain(ladder, target, self.rng, renewals)
         for old, new in zip(self.walkers, chain.walkers, strict=True):
             new[...] = old[self.record.occupants]
         chain.done = chain.units - ladder.rounds * len(ladder.sweeps)
@@ -88,7 +98,7 @@ class Chain(Job):
         target.run(
             loops.temper, self.walkers, ladder.rungs / target.weight(),
             ladder.proposals.at(slice(-rungs, None)), ladder.sweeps.copy(), self.done - origin,
-            stop - origin, ladder.thinning, ladder.hot_period, self.rng, self.record,
+            stop - origin, ladder.thinning, ladder.hot_period, self.renewals, self.rng, self.record,
         )  # fmt: skip
         return stop
 
@@ -99,6 +109,13 @@ class Chain(Job):
             target, walkers.part(slice(-1, None)), np.zeros(1), ladder.proposals.at(level),
             ladder.betas[level - 1 : level + 1], [target.rows] * 2, ladder.descent, self.rng,
         )  # fmt: skip
+        # At a junction it goes on from a particle, of the mode that the colder rungs will favour.
+        rung = level - len(ladder.betas) + len(ladder.sweeps)
+        first, last = self.renewals.firsts[0, rung : rung + 2] if rung >= 0 else (0, 0)
+        if last > first:
+            best = first + np.argsort(self.renewals.totals[first:last])[(last - first) // 8]
+            walkers.positions[-1] = self.renewals.positions[best]
+            walkers.totals[-1] = self.renewals.totals[best]
         if len(ladder.sweeps) > 1:
             walkers.positions[level] = walkers.positions[-1]
             walkers.totals[level] = walkers.totals[-1]

@@ -28,6 +28,22 @@ class Terrain:
         """Turn to axes that suit some walkers. Return their positions and the turn, if allowed."""
         return None
 
+    def latent(self, positions: Array) -> Array:
+        """Return positions in a form that outlasts a `turn`."""
+        return positions.copy()
+
+    def positions(self, latent: Array) -> Array:
+        """Invert `latent`, in the present axes."""
+        return latent
+
+    def locate(self, starts: Array) -> Array:
+        """Return the positions of some points that a user knows to be good."""
+        return starts.reshape(-1, self.target.size)
+
+    def guesses(self, beta: float, work: float) -> Array:
+        """Return positions that may be in the best mode, if they take no more than some `work`."""
+        return np.zeros((0, self.target.size))
+
     def tuner(self, coarse: bool) -> Tuner:
         """Return a fresh tuner, for a pilot with few walkers if `coarse`."""
         return Tuner(self.target.size)
@@ -40,8 +56,8 @@ class Terrain:
         """Return the means over some walkers of what a bound reads, besides the mean loss."""
         return np.zeros(0)
 
-    def watch(self, positions: Array, beta: float) -> None:
-        """See the walkers of one more stage, to learn `near_rows`."""
+    def watch(self, positions: Array, beta: float, stage: int) -> None:
+        """See the walkers of a stage, to learn `near_rows`. Any later ones no longer count."""
 
     def near_rows(self, stages: int) -> Array:
         """Return how many of the first rows a screened move should read at each stage."""

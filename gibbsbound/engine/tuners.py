@@ -37,6 +37,10 @@ class Tuner:
             excess = self._excess(np.array(self.steps)).reshape(-1, len(turn))
             self.steps = list(self._steps(excess @ turn**2).reshape(len(self.steps), -1))
 
+    def forget(self, stages: int) -> None:
+        """Keep the steps of only the first few stages, and of the last."""
+        del self.steps[stages:-1]
+
     def record(self) -> Array:
         """Return the steps, (stage, axis)."""
         return np.array(self.steps)
@@ -93,6 +97,9 @@ class LeapfrogTuner(Tuner):
         # Along an axis of a Gaussian, a trajectory gains nothing by going beyond a quarter turn.
         longest = 1.2 * self.quarter_turns / self.leapfrogs
         self.fractions.append(min(self.fractions[-1] * factor, longest))
+
+    def forget(self, stages: int) -> None:
+        del self.steps[stages:-1], self.fractions[stages:-1]
 
     def record(self) -> Array:
         return np.array(self.steps) * np.array(self.fractions)[:, None]

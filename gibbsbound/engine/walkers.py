@@ -7,6 +7,10 @@ import numpy as np
 from gibbsbound.arrays import Array, log_mean_exp, normalized, systematic
 from gibbsbound.engine.target import Target
 
+AIM_WIDTH = 1.2  # in standard deviations, so that the quantiles cover the posterior
+STEP_IN_QUANTILES = 0.6  # for each standard deviation of a straight step
+QUANTILE_STEP = 0.7  # the longest, on a circle of length 2: from the middle into a tail
+
 
 class Walkers(NamedTuple):
     """The state of some walkers, one a row."""
@@ -42,15 +46,26 @@ class Proposals(NamedTuple):
     """How to move at one temperature or, with one more axis in front, at each of several."""
 
     steps: Array  # for each coordinate
-    centres: Array  # of each coordinate's reference distribution, and...
+    centres: Array  # of the distribution along whose quantiles each one steps, and...
     widths: Array  # ...its scale, which is 0 for all of them or for none
     near_rows: Any  # how many of the first rows a screened move sweeps, or 0 for all
+    # On a bridge, (axis, 3): the m, a and b of a further energy, (a·(z − m)² − b·z²) / 2. Nothing
+    # may then be redrawn from the prior. Elsewhere it has no axes.
+    tilts: Array
 
     @classmethod
     def straight(cls, steps: Array) -> "Proposals":
-        """Return steps, (β, axis), that need no reference and read every row."""
+        """Return steps, (β, axis), that are not aimed, and read every row."""
         zeros = np.broadcast_to(0.0, steps.shape)
-        return cls(steps, zeros, zeros, np.zeros(len(steps), np.int64))
+        return cls(
+            steps, zeros, zeros, np.zeros(len(steps), np.int64), np.zeros((len(steps), 0, 3))
+        )
+
+    @classmethod
+    def aimed(cls, steps: Array, centres: Array, deviations: Array) -> "Proposals":
+        """Return steps along quantiles, as long as some straight ones."""
+        steps = np.minimum(STEP_IN_QUANTILES * steps / deviations, QUANTILE_STEP)
+        return cls.straight(steps)._replace(centres=centres, widths=AIM_WIDTH * deviations)
 
     def at(self, levels: int | slice) -> "Proposals":
         """Return a copy of those at one temperature, or at some."""

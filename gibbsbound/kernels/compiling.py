@@ -13,6 +13,7 @@ from numba import __version__, njit, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, overload, register_jitable
 
+from gibbsbound import elementary
 from gibbsbound.arrays import digest
 from gibbsbound.engine import loops, walkers
 from gibbsbound.losses.compiled import DAMAGED_CACHE
@@ -22,8 +23,7 @@ LOOP_OPTIONS: Any = {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
 # Numba's cache misses an edit to a callee in another file, so a loop's name carries all of them.
 SOURCES = (
     *sorted(Path(__file__).parent.glob("*.py")),
-    Path(loops.__file__),
-    Path(walkers.__file__),
+    *(Path(str(module.__file__)) for module in (loops, walkers, elementary)),
 )
 STAMP = digest(*(source.read_bytes() for source in SOURCES))[:12]
 
@@ -80,20 +80,6 @@ def _cached(loop: Any, signature: tuple[Any, ...]) -> Any:
     return cached
 
 
-def _widen(context: Any) -> Any:
-    """Let the caller's loops use 512-bit vectors. On Intel's processors LLVM stops at 256."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        # This is a set, whose own `add` takes only the attributes that llvmlite lists.
-        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
-        return context.get_dummy_value()
-
-    return types.none(), generate
-
-
-widen: Any = intrinsic(_widen)
-
-
 def _call_address(context: Any, address: Any, arguments: Any) -> Any:
     """Call a C function that returns a double. Unlike a jitted argument, this can be cached."""
 
@@ -111,3 +97,5 @@ call_address: Any = intrinsic(_call_address)
 by_type(loops.measure)
 by_type(loops.walk)
 inner(loops.swap)
+inner(loops.renew)
+leaf(loops.base_energy)

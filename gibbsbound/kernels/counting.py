@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
-from gibbsbound.kernels.compiling import by_type, inner, integer, leaf, widen
+from gibbsbound.elementary import widen
+from gibbsbound.kernels.compiling import by_type, inner, integer, leaf
 from gibbsbound.kernels.explorer import Explorer, Sample
 from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.kernels.proposals import propose

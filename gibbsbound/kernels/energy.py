@@ -1,13 +1,14 @@
 """The engine's `Target` for a compiled move, in a form that can be sent to another process."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import singledispatch
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, blocks
 from gibbsbound.engine.loops import measure
 from gibbsbound.engine.target import ROW_BLOCK, Pace, Target, padded
 from gibbsbound.kernels.compiling import by_type, compiled
@@ -25,21 +26,37 @@ class Energy(Target):
         self.data, self.loss, self.pace = data, loss, pace
         self.rows, self.size, self.passes = rows, size, passes
         self.is_real = hasattr(data, "loss")  # or else it counts errors
-        self.has_gradient = self.has_one_mode = hasattr(data, "leapfrogs")
-        self.dtype = np.float64 if self.is_real else np.int64
-        self.moves = 1 if self.has_gradient else size
+        self.dtype, self.is_flat = np.float64 if self.is_real else np.int64, loss.counts
+        self._set_leapfrogs(getattr(data, "leapfrogs", 0))
+        is_linear = isinstance(data.transport, np.ndarray) and not data.transport.any()
+        self.has_one_mode = self.has_gradient and is_linear
+        self._rotates = is_linear and len(data.offsets) == 1
+        self.can_turn = self._rotates or self.has_gradient
+
+    def _set_leapfrogs(self, leapfrogs: int) -> None:
+        self.leapfrogs, self.has_gradient = leapfrogs, leapfrogs > 0
+        self.moves, self.total_share = (1, 1 / (leapfrogs + 1)) if leapfrogs else (self.size, 0.5)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: _writable(value) for name, value in state.items()})
 
     def totals(self, positions: Array) -> Array:
-        totals: Array = np.empty(len(positions), self.dtype)
-        self.run(evaluate, positions, totals)
+        self.run(evaluate, np.array(positions, order="C"), totals := np.empty(len(positions)))
         return totals
 
-    def gradients(self, positions: Array) -> Array:
-        self.run(differentiate, positions, gradients := np.empty_like(positions))
-        return gradients
+    def slopes(self, positions: Array) -> tuple[Array, Array]:
+        totals, gradients = np.empty(len(positions)), np.empty(positions.shape)
+        self.run(differentiate, np.array(positions, order="C"), totals, gradients)
+        return totals, gradients
+
+    def turned(self, axes: Array) -> "Energy":
+        if not self._rotates:
+            return TurnedEnergy(self, axes, self.leapfrogs)
+        turned, columns = copy.copy(self), aligned(*self.data.columns.shape)
+        for block in blocks(columns.shape[1], self.size):
+            columns[:, block] = axes.T @ self.data.columns[:, block]
+        turned.data = self.data._replace(columns=columns)
+        return turned
 
     def cost(self, rows: int | None = None) -> int:
         overhead = self.passes * ROW_BLOCK if self.has_gradient else self.size * STEP_OVERHEAD
@@ -79,6 +96,41 @@ class Energy(Target):
         self.loss.values(scores, rows.targets[: self.rows])
 
 
+class Turned(NamedTuple):
+    """Other rows, with positions in other axes. A sweep steps along each."""
+
+    inner: Any
+    axes: Array  # one in each row, or none at all to keep those of z
+    room: Array  # work space for z, and for the gradient in it
+    moves: int
+    leapfrogs: int
+
+
+class TurnedSmooth(Turned):
+    """The same, where a sweep is one Hamiltonian move."""
+
+
+class TurnedEnergy(Energy):
+    """Another energy, in the orthonormal `axes` that are the columns of a matrix."""
+
+    def __init__(self, inner: Energy, axes: Array, leapfrogs: int) -> None:
+        vars(self).update(vars(inner), inner=inner, axes=np.array(axes.T, order="C"), can_turn=True)
+        self._set_leapfrogs(leapfrogs)
+        self.total_share = 1 / (leapfrogs + 1 if leapfrogs else self.size)
+
+    def turned(self, axes: Array) -> Energy:
+        return TurnedEnergy(
+            self.inner, self.axes.T @ axes if self.axes.size else axes, self.leapfrogs
+        )
+
+    def ready(self, rows: int) -> Turned:
+        kind, room = TurnedSmooth if self.leapfrogs else Turned, np.zeros((2, self.size))
+        return kind(self.inner.ready(rows), self.axes, room, self.moves, self.leapfrogs)
+
+    def repeat(self, data: Any, scratch: Array) -> None:
+        self.inner.repeat(data.inner, scratch)
+
+
 @by_type
 @singledispatch
 def slope(target: Any, position: Array, scratch: Array, gradient: Array) -> float:
@@ -86,16 +138,28 @@ def slope(target: Any, position: Array, scratch: Array, gradient: Array) -> floa
     raise NotImplementedError
 
 
+@by_type
+@singledispatch
+def confirm(target: Any, total: float, allowance: float) -> float:
+    """Return a total that `slope` gave, unless it shows a fault. See `finite_or_far`."""
+    return total
+
+
 def evaluate(target: Any, scratch: Array, positions: Array, totals: Array) -> None:
     """Compute the total at each position."""
     for index in range(len(positions)):
-        totals[index] = measure(target, positions[index], scratch)
+        try:
+            totals[index] = measure(target, positions[index], scratch)
+        except Exception:  # a search goes where the prior never does
+            totals[index] = np.nan
 
 
-def differentiate(target: Any, scratch: Array, positions: Array, gradients: Array) -> None:
-    """Compute the gradient of the total at each position."""
+def differentiate(
+    target: Any, scratch: Array, positions: Array, totals: Array, gradients: Array
+) -> None:
+    """Compute the total and its gradient at each position."""
     for index in range(len(positions)):
-        slope(target, positions[index], scratch, gradients[index])
+        totals[index] = slope(target, positions[index], scratch, gradients[index])
 
 
 def aligned(*shape: int) -> Array:
@@ -110,9 +174,9 @@ def realigned(array: Array) -> Array:
     """Return a float32 array as `aligned` would lay it out, copying only if need be."""
     if array.ctypes.data % 64 == 0 and array.flags.writeable and array.flags.c_contiguous:
         return array
-    copy = aligned(*array.shape)
-    copy[...] = array
-    return copy
+    moved = aligned(*array.shape)
+    moved[...] = array
+    return moved
 
 
 def _writable(part: Any) -> Any:

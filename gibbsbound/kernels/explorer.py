@@ -57,6 +57,10 @@ class Frame:
         noise = rng.standard_normal((len(vectors), dimension))
         return (noise + (vectors - noise @ self.basis) @ self.basis.T).reshape(shape)
 
+    def positions(self, latent: Array) -> Array:
+        """Return the positions of latent vectors, without what no row sees."""
+        return (latent if self.basis is None else latent @ self.basis).reshape(len(latent), -1)
+
     def coefficients(self, positions: Array, rng: np.random.Generator) -> Array:
         """Return the coefficients of walkers' positions."""
         coefficients = np.empty((len(positions), *self.prior.mean.shape))
@@ -71,13 +75,14 @@ class Explorer(ABC):
     conic = False  # whether the length of a position is redrawn, since no loss depends on it
     blind = 0.0  # an axis is dropped if it moves no score by more than this; 0 keeps all
     sketches = True  # whether its proposals can be aimed by a `Sketch`
+    turns = False  # whether its axes follow its `curvature`, though it cannot rotate the rows
     even_rows = False  # whether all the rows have one length
     pace = Pace()
 
     def __init__(self, sample: Sample, prior: LatentPrior) -> None:
         self.sample, self.prior = sample, prior
         self.dimension, self.outputs = prior.size, prior.classes  # of a row, and of its scores
-        self.rotates = prior.transport.is_linear  # whether the pilot may turn the axes
+        self.rotates = prior.transport.is_linear  # whether the pilot may rotate the rows
 
     def shape(self, dimension: int) -> tuple[int, ...]:
         """Return the shape of one walker's latent vectors, on rows of some `dimension`."""
@@ -99,6 +104,18 @@ class Explorer(ABC):
         """Return the mean curvature of the loss along each of a walker's coordinates."""
         along = curvatures.T @ np.square(columns, dtype=float).T
         return np.broadcast_to(along / columns.shape[1], (self.outputs, len(columns))).ravel()
+
+    def reduced(self, latent: Array) -> Array:
+        """Return the prior's latent vectors in the coordinates of `rows`."""
+        return latent
+
+    def guesses(self, columns: Array, offsets: Array, beta: float, work: float) -> Array:
+        """See `Terrain.guesses`. The rows are as `energy` takes them, without their padding."""
+        return np.zeros(0)
+
+    def curvature(self, rows: Array, curvatures: Array, latent: Array) -> Array:
+        """Return Gauss and Newton's matrix for the mean loss at some walkers, if it `turns`."""
+        raise NotImplementedError
 
     def rows(self, block: slice) -> tuple[Array, Array]:
         """Return what each latent coordinate adds to some rows' scores, and the scores at 0."""
@@ -132,7 +149,7 @@ class Explorer(ABC):
         """Return a fresh tuner, for a pilot with few walkers if `coarse`."""
         return (CoarseTuner if coarse else Tuner)(energy.size)
 
-    def watch(self, energy: Energy, positions: Array, beta: float) -> None:
+    def watch(self, energy: Energy, positions: Array, beta: float, stage: int) -> None:
         """See `Terrain.watch`."""
         return
 

@@ -1,22 +1,28 @@
-"""Steps along one coefficient at a time of a user's own score, under any loss."""
+"""A user's own score, with a gradient if it has one. Its moves are those of kernels/turned.py."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine.loops import measure, walk
-from gibbsbound.engine.tuners import Tuner
+from gibbsbound.engine.loops import measure
+from gibbsbound.engine.target import Pace
+from gibbsbound.engine.tuners import LeapfrogTuner, Tuner
 from gibbsbound.kernels.compiling import call_address, inner, integer
-from gibbsbound.kernels.energy import Energy
+from gibbsbound.kernels.energy import Energy, TurnedEnergy, confirm, slope
 from gibbsbound.kernels.explorer import MANY_MODES, Explorer, Sample
 from gibbsbound.kernels.latent import LatentPrior
-from gibbsbound.kernels.proposals import propose
 from gibbsbound.kernels.rough import RowLoss, finite_or_far, total_loss
-from gibbsbound.kernels.scores import coefficient
+from gibbsbound.kernels.scores import coefficient, steepness
 
 ROW_WORK, COEFFICIENT_WORK = 40, 6  # a guess at what a call costs, in rows that are only counted
+OPERATION_WORK = 1  # the same, for an operation of a tape and its way back
+DIFFERENCE = 1e-4  # in z: with a shorter one, a float32 score would hardly change
+FEWEST_DIFFERENCED = 8  # weights; with fewer, steps do better than finite differences
+MOST_TURNED = 100  # weights; with more, turning a position would take longer than a call
+MOST_LEAPFROGS = 48
+PROBED_WALKERS = 16
+HAMILTONIAN = Pace(memory=2, visit=1, kept_share=0.1, most_thinning=2, kept_draws=800, hot_period=1)
 
 
 class Formula(NamedTuple):
@@ -31,76 +37,119 @@ class Formula(NamedTuple):
     address: int
     means: Array
     factor: Array  # square, or a single row for a diagonal one
-    coefficients: Array  # work space
+    tape_address: int  # of its derivative, or 0
+    by_input: Array  # the columns as that reads them, (input, row)
+    coefficients: Array  # work space for them, and for the gradient in them
 
 
 @inner
-def total_formula(target: Any, position: Array, scratch: Array) -> float:
-    """Compute a position's coefficients and scores, and return its total, or NaN."""
-    weights, factor = target.coefficients, target.factor
+def fill_coefficients(target: Any, position: Array) -> Array:
+    """Return a position's coefficients."""
+    weights, factor = target.coefficients[0], target.factor
     for place in range(position.size):
         weights[place] = target.means[place]
         if len(factor) == 1:
             weights[place] += factor[0, place] * coefficient(target.transport, position, place)
         for axis in range(position.size if len(factor) > 1 else 0):
             weights[place] += factor[place, axis] * coefficient(target.transport, position, axis)
+    return weights
+
+
+@inner
+def run_tape(target: Any, line: Array, backwards: int) -> None:
+    """Fill a line with the coefficients' scores or, from the slopes in one, pull a gradient back."""
+    room, (inputs, rows) = target.coefficients, target.by_input.shape
+    data = room[0].ctypes.data, target.by_input.ctypes.data, line.ctypes.data, room[1].ctypes.data
+    call_address(target.tape_address, (*data, inputs, rows, backwards))
+
+
+@measure.register(Formula)
+def measure_formula(target: Any, position: Array, scratch: Array) -> float:
+    """Compute a position's scores, and return its total, or NaN."""
+    weights = fill_coefficients(target, position)
+    if target.tape_address:
+        run_tape(target, scratch[0], integer(0))
+        # Wherever a tape is not sure to agree with its function, it gives NaN.
+        total = total_loss(target, scratch)
+        if np.isfinite(total):
+            return total
     data = (weights.ctypes.data, target.columns.ctypes.data, scratch.ctypes.data)
     shape = (position.size, target.columns.shape[1], target.loss.rows)
     return call_address(target.address, data + shape) + total_loss(target, scratch)
 
 
-@measure.register(Formula)
-def measure_formula(target: Any, position: Array, scratch: Array) -> float:
-    """Return a position's total, or stop if it is not finite."""
-    return finite_or_far(total_formula(target, position, scratch), 0.0)
+@confirm.register(Formula)
+def confirm_formula(target: Any, total: float, allowance: float) -> float:
+    """A user's function must be a number wherever the prior reaches."""
+    return finite_or_far(total, allowance)
 
 
-@walk.register(Formula)
-def walk_formula(
-    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float, rise: float,
-    rng: Generator, scratch: Array, accepted: Array, trace: Array,
-) -> None:  # fmt: skip
-    """Take the guided walk of `sweep_axes`, with every score computed afresh."""
-    total = trace[0] = measure(target, position, scratch)
-    moves = np.empty((2, position.size))
-    for first in range(1, trace.size, position.size):
-        propose(proposals, position, heading, integer(0), rng, moves)
-        for axis in range(position.size):
-            old, position[axis], allowance = position[axis], moves[0, axis], moves[1, axis]
-            proposed = finite_or_far(total_formula(target, position, scratch), allowance)
-            if (proposed - total) * (first_beta + rise * (first + axis)) < allowance:
-                total = proposed
-                accepted[axis] += 1
-            else:
-                position[axis], heading[axis] = old, -heading[axis]
-            trace[first + axis] = total
+@slope.register(Formula)
+def slope_formula(target: Any, position: Array, scratch: Array, gradient: Array) -> float:
+    """Differentiate the tape, or take finite differences if there is none."""
+    if not target.tape_address:
+        for place in range(position.size):
+            old, position[place] = position[place], position[place] + DIFFERENCE
+            gradient[place], position[place] = measure(target, position, scratch), old
+        total = measure(target, position, scratch)
+        for place in range(position.size):
+            gradient[place] = (gradient[place] - total) / DIFFERENCE
+        return total
+
+    total, pulls, factor = measure(target, position, scratch), target.coefficients[1], target.factor
+    run_tape(target, scratch[1], integer(1))
+    for axis in range(position.size):
+        pull = factor[0, axis] * pulls[axis] if len(factor) == 1 else 0.0
+        for place in range(position.size if len(factor) > 1 else 0):
+            pull += factor[place, axis] * pulls[place]
+        gradient[axis] = pull * steepness(target.transport, axis, position[axis])
+    return total
 
 
 class FormulaEnergy(Energy):
     """The energy of a `Formula`, with the user's scorer."""
 
-    def __init__(self, scorer: Any, *terms: Any) -> None:
+    def __init__(self, scorer: Any, has_tape: bool, *terms: Any) -> None:
         super().__init__(*terms)
-        self.scorer = scorer
+        self.scorer, self.has_tape, self._rotates = scorer, has_tape, False
 
     def ready(self, rows: int) -> Formula:
-        room = np.zeros(self.size)
-        return super().ready(rows)._replace(address=self.scorer.address, coefficients=room)
+        data = super().ready(rows)
+        data = data._replace(address=self.scorer.address, coefficients=np.zeros((2, self.size)))
+        if not self.has_tape:
+            return data
+        by_input = np.ascontiguousarray(data.by_input[:, :rows])
+        return data._replace(
+            tape_address=self.scorer.derivative(len(by_input)).address, by_input=by_input
+        )
 
     def repeat(self, data: Any, scratch: Array) -> None:
-        self.scorer.scores(data.columns, data.coefficients[None])
+        self.scorer.scores(data.columns, data.coefficients[:1])
         super().repeat(data, scratch)
 
 
-class SteppingFormula(Explorer):
-    """The explorer of a `Formula`."""
+class FormulaExplorer(Explorer):
+    """The explorer of a `Formula`: Hamiltonian where a gradient pays, and otherwise by steps."""
 
     sketches = False  # there may be several modes
-    pace = MANY_MODES
+    scorer: Any
 
     def __init__(self, sample: Sample, prior: LatentPrior) -> None:
         super().__init__(sample, prior)
-        self.rotates, self.dimension = False, sample.features(slice(0, 1)).shape[1]
+        self.scorer, size, some = sample.scorer, prior.size, sample.features(slice(0, 64))
+        self.rotates, self.dimension = False, some.shape[1]
+        latent = np.random.default_rng(0).standard_normal((4, size))
+        self.turns = prior.transport.is_gentle and size <= MOST_TURNED and not sample.plain_steps
+        is_smooth = self.turns and sample.loss.smooth
+        tape = self.operations = (
+            self.scorer.operations(some, prior.coefficients(latent)) if is_smooth else 0
+        )
+        # A weight that is a threshold, say, has no slope, and needs steps of its own.
+        self.turns = self.turns and bool(tape or self._slopes(some, latent).any((0, 1)).all())
+        self.leapfrogs = 0
+        if tape or (self.turns and sample.loss.continuous and size >= FEWEST_DIFFERENCED):
+            self.leapfrogs = min(2 * size + 2, MOST_LEAPFROGS)
+        self.pace = HAMILTONIAN if self.leapfrogs else MANY_MODES
 
     def shape(self, dimension: int) -> tuple[int, ...]:
         return (self.prior.size,)
@@ -113,18 +162,41 @@ class SteppingFormula(Explorer):
         return np.clip(rows, -1e30, 1e30), np.zeros((len(rows), 1))
 
     def raw_scores(self, rows: Array, offsets: Array, latent: Array) -> Array:
-        return self.sample.scorer.scores(rows, self.prior.coefficients(latent))
+        return self.scorer.scores(rows, self.prior.coefficients(latent))
+
+    def curvature(self, rows: Array, curvatures: Array, latent: Array) -> Array:
+        slopes = self._slopes(rows, latent[:: -(-len(latent) // PROBED_WALKERS)])
+        each = slopes.transpose(1, 2, 0) @ (slopes.swapaxes(0, 1) * curvatures) / len(rows)
+        # One walker on a cliff must not shorten the steps of all.
+        sizes = np.einsum("wii->w", each) + 1e-300
+        return np.tensordot(np.minimum(1, 3 * np.median(sizes) / sizes), each, 1) / len(each)
 
     def energy(self, columns: Array, offsets: Array, rows: int) -> Energy:
         sample, prior, size = self.sample, self.prior, self.prior.size
+        inputs = sample.features(slice(0, rows))
+        by_input = np.ascontiguousarray(inputs[: rows if self.operations else 0].T)
         data = Formula(
-            sample.features(slice(0, rows)), offsets, prior.transport.table(size),
+            inputs, offsets, prior.transport.table(size),
             columns.shape[1], size, RowLoss.of(sample, rows), 0, prior.mean.copy(),
-            np.atleast_2d(prior.factor).copy(), np.zeros(size),
+            np.atleast_2d(prior.factor).copy(), 0, by_input, np.zeros((2, size)),
         )  # fmt: skip
-        passes = size * (ROW_WORK + COEFFICIENT_WORK * size)
-        return FormulaEnergy(sample.scorer, data, sample.loss, self.pace, rows, size, passes)
+        call = ROW_WORK + COEFFICIENT_WORK * size
+        gradient = OPERATION_WORK * self.operations or call * (size + 1)
+        passes = (self.leapfrogs + 1) * gradient if self.leapfrogs else size * call
+        terms = data, sample.loss, self.pace, rows, size, passes
+        plain = FormulaEnergy(self.scorer, self.operations > 0, *terms)
+        return TurnedEnergy(plain, np.zeros((0, 0)), self.leapfrogs)
 
     def tuner(self, energy: Energy, coarse: bool) -> Tuner:
-        """Return the tuner that needs no curvature, even for few walkers."""
+        if self.leapfrogs:
+            return LeapfrogTuner(energy.size, self.leapfrogs, self.leapfrogs / 3)
         return Tuner(energy.size)
+
+    def _slopes(self, rows: Array, latent: Array) -> Array:
+        """Return the scores' slopes in z, (row, walker, axis)."""
+        size, gap = self.prior.size, 1e-7
+        nudged = latent[:, None] + gap * np.eye(size + 1, size)
+        scores = self.raw_scores(rows, rows, nudged.reshape(-1, size)).reshape(
+            len(rows), -1, size + 1
+        )
+        return (scores[..., :-1] - scores[..., -1:]) / gap

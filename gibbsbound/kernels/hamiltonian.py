@@ -1,4 +1,4 @@
-"""Hamiltonian moves (Neal, 2011), for a smooth loss under a Gaussian prior."""
+"""Hamiltonian moves (Neal, 2011), for a linear class under a smooth loss."""
 
 from typing import Any, NamedTuple
 
@@ -7,21 +7,22 @@ from numba.extending import register_jitable
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine.loops import measure, walk
+from gibbsbound.engine.loops import base_energy, measure, walk
 from gibbsbound.engine.target import Pace
 from gibbsbound.engine.tuners import LeapfrogTuner, Tuner
-from gibbsbound.kernels.compiling import inner
-from gibbsbound.kernels.energy import Energy, slope
-from gibbsbound.kernels.explorer import Explorer
-from gibbsbound.kernels.proposals import redraw_common_part
+from gibbsbound.kernels.compiling import inner, leaf
+from gibbsbound.kernels.energy import Energy, confirm, slope
+from gibbsbound.kernels.explorer import Explorer, Sample
+from gibbsbound.kernels.latent import LatentPrior
+from gibbsbound.kernels.proposals import on_prior, redraw_common_part
 from gibbsbound.kernels.rough import RowLoss, total_loss
-from gibbsbound.kernels.scores import BLOCK_ROWS, project
+from gibbsbound.kernels.scores import BLOCK_ROWS, project, steepness
 
 LONGEST_TRAJECTORY = 2.4  # the prior's period is 2π, so a longer one would soon turn back
 
 
 class Smooth(NamedTuple):
-    """Rows under a loss with a gradient and a Gaussian prior. A sweep is one Hamiltonian move."""
+    """Rows under a loss with a gradient. A sweep is one Hamiltonian move."""
 
     columns: Array
     offsets: Array
@@ -68,18 +69,29 @@ def slope_linear(target: Any, position: Array, scratch: Array, gradient: Array) 
     """Do the same, and fill in the gradient."""
     total = measure(target, position, scratch)
     pull_back(target, scratch, gradient)
+    for place in range(position.size):
+        gradient[place] *= steepness(target.transport, place, position[place])
     return total
+
+
+@leaf
+def base_slope(tilts: Array, place: int, value: float) -> float:
+    """Return the slope of `base_energy`."""
+    if not len(tilts):
+        return value
+    return tilts[place, 1] * (value - tilts[place, 0]) + (1 - tilts[place, 2]) * value
 
 
 @inner
 def follow_trajectories(
-    target: Any, most_leapfrogs: int, position: Array, steps: Array, first_beta: float,
+    target: Any, most_leapfrogs: int, position: Array, proposals: Any, first_beta: float,
     rise: float, rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """Do as `walk`, with a trajectory for each move and a step length for each axis."""
     size, room = position.size, np.empty((4, position.size))
     gradient, trial, trial_gradient, momentum = room[0], room[1], room[2], room[3]
-    total = trace[0] = slope(target, position, scratch, gradient)
+    steps, tilts = proposals.steps, proposals.tilts
+    total = trace[0] = confirm(target, slope(target, position, scratch, gradient), 0.0)
     longest = LONGEST_TRAJECTORY / most_leapfrogs
     for axis in range(size):
         longest = max(longest, steps[axis])
@@ -90,16 +102,19 @@ def follow_trajectories(
         for axis in range(size):
             momentum[axis], trial[axis] = rng.standard_normal(), position[axis]
             trial_gradient[axis] = gradient[axis]
-            surplus += 0.5 * (momentum[axis] ** 2 + position[axis] ** 2)
+            surplus += 0.5 * momentum[axis] ** 2 + base_energy(tilts, axis, position[axis])
         for leapfrog in range(leapfrogs):
             kick = jitter if leapfrog else jitter / 2
             for axis in range(size):
-                momentum[axis] -= kick * steps[axis] * (trial[axis] + beta * trial_gradient[axis])
+                force = base_slope(tilts, axis, trial[axis]) + beta * trial_gradient[axis]
+                momentum[axis] -= kick * steps[axis] * force
                 trial[axis] += jitter * steps[axis] * momentum[axis]
             proposed = slope(target, trial, scratch, trial_gradient)
         for axis in range(size):
-            momentum[axis] -= jitter / 2 * steps[axis] * (trial[axis] + beta * trial_gradient[axis])
-            surplus -= 0.5 * (momentum[axis] ** 2 + trial[axis] ** 2)
+            force = base_slope(tilts, axis, trial[axis]) + beta * trial_gradient[axis]
+            momentum[axis] -= jitter / 2 * steps[axis] * force
+            surplus -= 0.5 * momentum[axis] ** 2 + base_energy(tilts, axis, trial[axis])
+        proposed = confirm(target, proposed, surplus)
         # A trajectory that overflowed gives NaN, and is refused.
         if beta * (proposed - total) < surplus:
             total = proposed
@@ -115,9 +130,10 @@ def walk_smooth(
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """Follow trajectories, after an exact draw of what no loss depends on."""
-    redraw_common_part(target, position, rng)
+    if on_prior(proposals):
+        redraw_common_part(target, position, rng)
     follow_trajectories(
-        target, target.leapfrogs, position, proposals.steps, first_beta, rise, rng, scratch,
+        target, target.leapfrogs, position, proposals, first_beta, rise, rng, scratch,
         accepted, trace,
     )  # fmt: skip
 
@@ -129,12 +145,25 @@ class Hamiltonian(Explorer):
     # A convex loss has only one mode, so the hot rungs matter little.
     pace = Pace(memory=2, visit=2, kept_share=0.0, most_thinning=1, kept_draws=800, hot_period=25)
 
+    def __init__(self, sample: Sample, prior: LatentPrior) -> None:
+        super().__init__(sample, prior)
+        if not self.rotates:
+            self.turns, self.pace = True, self.pace._replace(memory=3, hot_period=5)
+
+    def curvature(self, rows: Array, curvatures: Array, latent: Array) -> Array:
+        from scipy.linalg import block_diag
+
+        slopes = self.prior.transport.slopes(latent).reshape(len(latent), -1)
+        bends = np.broadcast_to(curvatures, (len(rows), self.outputs))
+        classes = block_diag(*(rows.T @ (rows * bend[:, None]) for bend in bends.T))
+        return classes / len(rows) * (slopes.T @ slopes) / len(slopes)
+
     def energy(self, columns: Array, offsets: Array, rows: int) -> Energy:
         size = len(columns) * len(offsets)
         # A quarter turn of a Gaussian takes about size^(1/4) steps that are mostly accepted.
-        leapfrogs = max(2, round(1.1 * size**0.25))
+        leapfrogs = max(2, round((2.2 if self.turns else 1.1) * size**0.25))
         data = Smooth(*self._common(columns, offsets), 1, RowLoss.of(self.sample, rows), leapfrogs)
         return Energy(data, self.sample.loss, self.pace, rows, size, (leapfrogs + 1) * (size + 20))
 
     def tuner(self, energy: Energy, coarse: bool) -> Tuner:
-        return LeapfrogTuner(energy.size, energy.data.leapfrogs)
+        return LeapfrogTuner(energy.size, energy.leapfrogs, 1 + self.turns / 2)

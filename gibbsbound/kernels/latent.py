@@ -89,6 +89,13 @@ class LatentPrior(Frozen):
         spread += self.mean
         return spread
 
+    def latent(self, coefficients: Array) -> Array:
+        """Return latent vectors that map to some coefficients, or as near them as any does."""
+        spread, factor = coefficients - self.mean, self.factor
+        if factor.ndim == 1:
+            return self.transport.inverse(spread / np.where(factor == 0, np.inf, factor))
+        return self.transport.inverse(spread @ np.linalg.pinv(factor).T)
+
     def log_density(self, coefficients: Array) -> Array:
         """Return the log density of each of some predictors' coefficients."""
         spread, factor = coefficients - self.mean, self.factor

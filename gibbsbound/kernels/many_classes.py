@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
+from gibbsbound.elementary import widen
 from gibbsbound.engine.loops import measure, walk
-from gibbsbound.kernels.compiling import inner, integer, widen
+from gibbsbound.kernels.compiling import inner, integer
 from gibbsbound.kernels.counting import (
     Counting,
     count_errors,
@@ -16,8 +17,9 @@ from gibbsbound.kernels.counting import (
     whole_weights,
 )
 from gibbsbound.kernels.energy import Energy
-from gibbsbound.kernels.proposals import redraw_common_part, redraw_length
+from gibbsbound.kernels.proposals import on_prior, redraw_common_part, redraw_length
 from gibbsbound.kernels.scores import project
+from gibbsbound.kernels.surrogate import logistic_fits
 
 # With K classes, line k of `scratch` has class k's scores, or −∞ in the rows that are of class k.
 # Line K + k has the best of those among the classes after k. The last five lines are:
@@ -96,9 +98,10 @@ def walk_many_classes(
 ) -> None:  # fmt: skip
     """Sweep each class in turn, as a two-class problem against the rest."""
     widen()
-    redraw_common_part(target, position, rng)
-    if target.conic:
-        redraw_length(position, rng)
+    if on_prior(proposals):
+        redraw_common_part(target, position, rng)
+        if target.conic:
+            redraw_length(position, rng)
     trace[0] = measure(target, position, scratch)
     size, rows, labels = len(target.columns), target.rows, target.labels
     true_scores, earlier = scratch[OWN], scratch[EARLIER]
@@ -124,6 +127,10 @@ def walk_many_classes(
 
 class CountingClasses(Counting):
     """The explorer of `ManyClasses`."""
+
+    def guesses(self, columns: Array, offsets: Array, beta: float, work: float) -> Array:
+        sample = self.sample
+        return logistic_fits(columns, offsets, sample.weights, self.prior, work, sample.targets)
 
     def energy(self, columns: Array, offsets: Array, rows: int) -> Energy:
         sample, size, width = self.sample, len(columns) * len(offsets), columns.shape[1]

@@ -177,6 +177,13 @@ class NetworkExplorer(Explorer):
             return Frame(self.prior, None)
         return NetworkFrame(self.prior, None, self.axes, self.network.units)
 
+    def reduced(self, latent: Array) -> Array:
+        if self.axes is None:
+            return latent
+        hidden, outer = np.split(latent, [self.network.units * len(self.axes)], axis=1)
+        hidden = hidden.reshape(len(latent), self.network.units, -1) @ self.axes
+        return np.hstack([hidden.reshape(len(latent), -1), outer])
+
     def rows(self, block: slice) -> tuple[Array, Array]:
         rows = self.sample.features(block) * self.widths
         rows = rows if self.axes is None else rows @ self.axes

@@ -13,7 +13,7 @@ from gibbsbound.kernels.energy import Energy, slope
 from gibbsbound.kernels.hamiltonian import Smooth, follow_trajectories, pull_back
 from gibbsbound.kernels.network import UNIT_PASSES, Network, NetworkExplorer, clear, output_start
 from gibbsbound.kernels.rough import RowLoss
-from gibbsbound.kernels.scores import carry
+from gibbsbound.kernels.scores import carry, steepness
 
 LEAPFROGS = 8.0  # times the fourth root of the number of weights
 QUARTER_TURNS = 6.0  # of an axis: the posterior has long valleys across the axes
@@ -41,9 +41,9 @@ def slope_network(network: Any, position: Array, scratch: Array, gradient: Array
     pull_back(hidden, network.sums, gradient[:start])
     pull_back(output, scratch, gradient[start:])
     for place in range(start):
-        gradient[place] *= hidden.transport.scales[place]
+        gradient[place] *= steepness(hidden.transport, place, position[place])
     for place in range(start, gradient.size):
-        gradient[place] *= output.transport.scales[place - start]
+        gradient[place] *= steepness(output.transport, place - start, position[place])
     return total
 
 
@@ -54,7 +54,7 @@ def walk_smooth_network(
 ) -> None:  # fmt: skip
     """Follow trajectories."""
     follow_trajectories(
-        network, network.output.leapfrogs, position, proposals.steps, first_beta, rise, rng,
+        network, network.output.leapfrogs, position, proposals, first_beta, rise, rng,
         scratch, accepted, trace,
     )  # fmt: skip
 
@@ -71,4 +71,4 @@ class HamiltonianNetwork(NetworkExplorer):
         return self._energy(columns, output, np.ones(rows), passes, SmoothNetwork)
 
     def tuner(self, energy: Energy, coarse: bool) -> Tuner:
-        return LeapfrogTuner(energy.size, energy.data.leapfrogs, QUARTER_TURNS)
+        return LeapfrogTuner(energy.size, energy.leapfrogs, QUARTER_TURNS)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
+from gibbsbound.elementary import logarithm
 from gibbsbound.engine.loops import measure, walk
 from gibbsbound.engine.walkers import Proposals
 from gibbsbound.kernels.compiling import by_type, inner, integer, leaf
@@ -30,7 +31,7 @@ from gibbsbound.kernels.network import (
     fire_all,
     output_start,
 )
-from gibbsbound.kernels.proposals import logarithm, propose
+from gibbsbound.kernels.proposals import propose
 from gibbsbound.kernels.rough import HUGE, ROUGH_WORK, Rough, RowLoss, finite_or_far, total_loss
 from gibbsbound.kernels.scores import carry, coefficient, is_identity, project
 from gibbsbound.kernels.two_classes import TwoClasses
@@ -44,7 +45,7 @@ def sweep_units(
 ) -> None:  # fmt: skip
     """Move each hidden weight once, under the 0-1 loss. A move is one pass over the unit's sums."""
     hidden, start, size = network.hidden, output_start(network), len(network.hidden.columns)
-    aimed = Proposals(np.empty(start), proposals.centres, proposals.widths, proposals.near_rows)
+    aimed = Proposals(np.empty(start), *proposals[1:])
     outputs, zero = np.empty(len(output.offsets), np.float32), np.float32(0)
     fire_all(network, position)
     project(output, position[start:], scores)
@@ -76,7 +77,7 @@ def sweep_rough_units(
     """Move each hidden weight once, under a real-valued loss."""
     hidden, start, size = network.hidden, output_start(network), len(network.hidden.columns)
     columns, transport, rows = hidden.columns, hidden.transport, hidden.rows
-    aimed = Proposals(np.empty(start), proposals.centres, proposals.widths, proposals.near_rows)
+    aimed = Proposals(np.empty(start), *proposals[1:])
     outputs, moves = np.empty(len(output.offsets), np.float32), np.empty((2, size))
     others, trial = network.sums[len(hidden.offsets) :], network.sums[-1]
     total = trace[0] = measure(network, position, scores)
@@ -126,8 +127,8 @@ def walk_network(
     """In each sweep move the hidden units, and then the output layer as a linear class."""
     output = network.output
     start = output_start(network)
-    steps, centres, widths, near_rows = proposals
-    later = Proposals(steps[start:], centres[start:], widths[start:], near_rows)
+    steps, centres, widths, near_rows, tilts = proposals
+    later = Proposals(steps[start:], centres[start:], widths[start:], near_rows, tilts[start:])
     for first in range(0, trace.size - 1, network.moves):
         beta, totals = first_beta + rise * first, trace[first : first + network.moves + 1]
         sweep_units(

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
+from gibbsbound.elementary import logarithm
+from gibbsbound.engine.loops import base_energy
 from gibbsbound.kernels.compiling import inner, leaf
 from gibbsbound.kernels.scores import is_identity
 
@@ -17,17 +19,19 @@ def propose(
     """Fill `moves` with a sweep's new values, and the rise in energy that each is allowed.
 
     A coordinate keeps its heading until a step is refused (Gustafson's guided walk, 1998). If it
-    has a reference, Student's t with two degrees of freedom, it steps along that one's quantiles,
+    is aimed, it steps along the quantiles of Student's t with two degrees of freedom, which are
     bent into a circle. A step then leads from the middle to a tail or back, so that the loss is
     forgotten even sooner than under exact draws.
     """
     steps, centres, widths = proposals.steps, proposals.centres, proposals.widths
     jitter, axes, first = 0.65 + 0.7 * rng.random(), np.uint64(moves.shape[1]), np.uint64(start)
+    tilts = proposals.tilts
     if widths[first] == 0:
         for axis in range(axes):
             old = position[first + axis]
             new = moves[0, axis] = old + jitter * steps[first + axis] * heading[first + axis]
-            moves[1, axis] = rng.standard_exponential() - 0.5 * (new * new - old * old)
+            rise = base_energy(tilts, first + axis, new) - base_energy(tilts, first + axis, old)
+            moves[1, axis] = rng.standard_exponential() - rise
         return
     # Without a logarithm or a random number, this loop is vectorised.
     for axis in range(axes):
@@ -43,21 +47,16 @@ def propose(
     for axis in range(axes):
         old, new = position[first + axis], moves[0, axis]
         log_jacobian = 1.5 * logarithm(moves[1, axis])
-        moves[1, axis] = 0.5 * (old * old - new * new) + log_jacobian
+        rise = base_energy(tilts, first + axis, new) - base_energy(tilts, first + axis, old)
+        moves[1, axis] = -rise + log_jacobian
     for axis in range(axes):
         moves[1, axis] += rng.standard_exponential()
 
 
 @leaf
-def logarithm(value: float) -> float:
-    """Return log(value) to 1e-12. Numba's own does not vectorise."""
-    bits = np.float64(value).view(np.int64)
-    doublings = (bits - 0x3FE6A09E667F3BCD) >> 52  # from √½
-    rest = np.int64(bits - (doublings << 52)).view(np.float64)
-    ratio, series = (rest - 1) / (rest + 1), 0.0
-    for odd in range(13, 0, -2):
-        series = series * (ratio * ratio) + 2 / odd
-    return doublings * np.log(2) + ratio * series
+def on_prior(proposals: Any) -> bool:
+    """Return whether a move's density is the prior's times a function of the loss alone."""
+    return len(proposals.tilts) == 0
 
 
 @inner

@@ -46,6 +46,25 @@ def stretch(transport: Any, place: Any, value: Any) -> Any:
     return transport.means[place] + transport.scales[place] * carry(transport.inner, place, value)
 
 
+@singledispatch
+def steepness(transport: Any, place: Any, value: Any) -> Any:
+    """Return the slope of `carry`."""
+    return 1.0 if abs(value) >= transport[place] else 0.0
+
+
+@steepness.register(Quantiles)
+def steepness_between_knots(transport: Any, place: Any, value: Any) -> Any:
+    """Take it from the knots on each side."""
+    gap = transport.reach / (len(transport.knots) - 1)
+    return (carry(transport, place, value + gap) - carry(transport, place, value - gap)) / (2 * gap)
+
+
+@steepness.register(Affine)
+def steepness_stretched(transport: Any, place: Any, value: Any) -> Any:
+    """Scale the inner transport's."""
+    return transport.scales[place] * steepness(transport.inner, place, value)
+
+
 @by_type
 @singledispatch
 def is_identity(transport: Any) -> bool:
@@ -55,6 +74,7 @@ def is_identity(transport: Any) -> bool:
 
 is_identity.register(tuple, lambda transport: False)
 by_type(carry, forceinline=True)
+by_type(steepness, forceinline=True)
 
 
 @leaf

@@ -13,7 +13,7 @@ from gibbsbound.kernels.counting import sweep_axes
 from gibbsbound.kernels.energy import STEP_OVERHEAD, Energy
 from gibbsbound.kernels.explorer import Sample
 from gibbsbound.kernels.latent import LatentPrior
-from gibbsbound.kernels.proposals import redraw_length
+from gibbsbound.kernels.proposals import on_prior, redraw_length
 from gibbsbound.kernels.two_classes import CountingSigns, TwoClasses, measure_first_rows
 
 SCREENED_ROWS = 1500  # on fewer, a step's fixed work hides the rows that it could skip
@@ -36,7 +36,7 @@ def walk_screened(
 
     That move is a proposal, which all the rows then judge (Liu's surrogate transition, 2001).
     """
-    if target.conic:
+    if target.conic and on_prior(proposals):
         redraw_length(position, rng)
     # A walker that is fresh from the prior has no total yet to be judged against.
     screened, total = proposals.near_rows > 0 and first_beta > 0, trace[0]
@@ -72,10 +72,10 @@ class Screening(CountingSigns):
     def __init__(self, sample: Sample, prior: LatentPrior) -> None:
         super().__init__(sample, prior)
         # For each row: the last stage at which it was near, and its share of the margins' variance.
-        rows, self.stage = len(sample.targets), 0
+        rows = len(sample.targets)
         self.last_near, self.shares = np.zeros(rows, np.int32), np.ones(rows)
 
-    def watch(self, energy: Energy, positions: Array, beta: float) -> None:
+    def watch(self, energy: Energy, positions: Array, beta: float, stage: int) -> None:
         if self.conic:
             positions = positions / np.linalg.norm(positions, axis=1, keepdims=True)
         vectors, data = self.prior.transport(positions).astype(np.float32), energy.data
@@ -85,8 +85,8 @@ class Screening(CountingSigns):
             means[block], variances[block] = margins.mean(axis=0), margins.var(axis=0)
         typical, reach = variances.mean() + 1e-300, np.interp(beta / energy.rows, (0, 1), REACH)
         self.shares = MARGIN_MEMORY * self.shares + (1 - MARGIN_MEMORY) * variances / typical
-        self.stage += 1
-        self.last_near[means**2 < reach**2 * typical * self.shares] = self.stage
+        np.minimum(self.last_near, stage - 1, out=self.last_near)
+        self.last_near[means**2 < reach**2 * typical * self.shares] = stage
 
     def near_rows(self, stages: int) -> Array:
         counts = np.bincount(self.last_near, minlength=stages)[::-1].cumsum()[::-1]

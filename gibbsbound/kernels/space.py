@@ -10,8 +10,6 @@ from collections.abc import Callable
 import numpy as np
 
 from gibbsbound.arrays import Array, blocks
-from gibbsbound.engine.pilot import Pilot
-from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.target import padded
 from gibbsbound.engine.terrain import Terrain
 from gibbsbound.engine.tuners import Tuner
@@ -79,7 +77,27 @@ class Space(Terrain):
         latent = self.frame.latent(positions, rng)
         self._lay_out(self._best_basis(latent), self._held)
         assert self.frame.basis is not None
-        return (latent @ self.frame.basis).reshape(len(latent), -1), old.T @ self.frame.basis
+        return self.frame.positions(latent), old.T @ self.frame.basis
+
+    def latent(self, positions: Array) -> Array:
+        return np.array(self.frame.latent(positions, None))
+
+    def positions(self, latent: Array) -> Array:
+        return self.frame.positions(latent)
+
+    def locate(self, starts: Array) -> Array:
+        if not len(starts):
+            return np.zeros((0, self.target.size))
+        latent = self.explorer.reduced(self.prior.latent(starts))
+        if self.explorer.rotates:
+            latent = latent[..., self._used]
+            latent = latent if self._span is None else latent @ self._span
+        return self._of_usual_length(self.positions(latent))
+
+    def guesses(self, beta: float, work: float) -> Array:
+        columns, offsets = self._columns[:, : self._held], self._offsets[: self._held].T
+        guesses = self.explorer.guesses(columns, offsets, beta, work)
+        return self._of_usual_length(guesses.reshape(-1, self.target.size))
 
     def tuner(self, coarse: bool) -> Tuner:
         return self.explorer.tuner(self.target, coarse)
@@ -98,8 +116,8 @@ class Space(Terrain):
             axis=0
         )
 
-    def watch(self, positions: Array, beta: float) -> None:
-        self.explorer.watch(self.target, positions, beta)
+    def watch(self, positions: Array, beta: float, stage: int) -> None:
+        self.explorer.watch(self.target, positions, beta, stage)
 
     def near_rows(self, stages: int) -> Array:
         return self.explorer.near_rows(stages)
@@ -131,6 +149,11 @@ class Space(Terrain):
         basis = np.zeros((self.prior.size, axes.shape[1]))
         basis[self._used] = axes if self._span is None else self._span @ axes
         return self.target, Frame(self.prior, basis)
+
+    def _of_usual_length(self, positions: Array) -> Array:
+        """Give positions the length of a draw from the prior, if the loss ignores it."""
+        lengths = np.linalg.norm(positions, axis=1, keepdims=True) / math.sqrt(self.target.size)
+        return positions / np.where(self.explorer.conic & (lengths > 0), lengths, 1)
 
     def _curvatures(self, latent: Array | None) -> Array:
         """Return how tightly each fitted row, (row, class), holds the posterior of `latent`."""
@@ -207,14 +230,3 @@ class Space(Terrain):
     def _raw_scores(self, latent: Array) -> Array:
         rows, offsets = self._rows[self._fitted], self._offsets[self._fitted]
         return self.explorer.raw_scores(rows, offsets, latent)
-
-
-def cooled(
-    explorer: Explorer, walkers: int, beta: float, rng: np.random.Generator, threads: int
-) -> tuple[Pilot, Frame]:
-    """Return a pilot that has cooled to `beta` in the loss's `unit`, and its walkers' frame."""
-    space = Space(explorer)
-    with Runner(threads) as runner:
-        pilot = Pilot(space, walkers, rng, runner)
-        pilot.explore(beta / space.unit)
-    return pilot, space.settled(space.layout())[1]

@@ -11,6 +11,7 @@ from gibbsbound.arrays import Array, Frozen
 
 REACH = 8.0  # of a table, in z: all but 1e-15 of the prior
 GRID = np.linspace(-REACH, REACH, 2049)
+GENTLE = 30.0  # the most that a slope may vary over the prior's bulk, for one metric to suit it all
 
 
 class Quantiles(NamedTuple):
@@ -27,9 +28,22 @@ class Transport(ABC):
     # Whether it is the identity. Only then may the axes be rotated, or a vector be rescaled.
     is_linear = False
 
+    @property
+    def is_gentle(self) -> bool:
+        """Whether it is smooth enough for moves across the axes. A spike or a funnel is not."""
+        return self.is_linear
+
+    def slopes(self, latent: Array) -> Array:
+        """Return the map's slope along each coordinate."""
+        return (self(latent + 0.01) - self(latent - 0.01)) / 0.02
+
     @abstractmethod
     def __call__(self, latent: Array) -> Array:
         """Map latent vectors, along the last axis."""
+
+    @abstractmethod
+    def inverse(self, values: Array) -> Array:
+        """Return latent vectors that map to some values."""
 
     @abstractmethod
     def table(self, size: int, vectors: int = 1) -> Any:
@@ -48,6 +62,9 @@ class Identity(Transport):
     def __call__(self, latent: Array) -> Array:
         return latent
 
+    def inverse(self, values: Array) -> Array:
+        return values
+
     def table(self, size: int, vectors: int = 1) -> Array:
         return np.zeros(size * vectors)
 
@@ -63,6 +80,9 @@ class Shrink(Transport):
 
     def __call__(self, latent: Array) -> Array:
         return latent - np.clip(latent, -self.thresholds, self.thresholds)
+
+    def inverse(self, values: Array) -> Array:
+        return values + np.sign(values) * self.thresholds
 
     def table(self, size: int, vectors: int = 1) -> Array:
         return np.tile(self.thresholds, vectors)
@@ -82,11 +102,19 @@ class Tabulated(Transport, Frozen):
     knots: Array  # rising, with a typical size of 1
     plain: int = 0  # how many of the first coordinates stay normal
 
+    @property
+    def is_gentle(self) -> bool:
+        slopes = np.diff(self.knots)[np.abs(GRID[1:]) < 2]
+        return bool(slopes.max() < GENTLE * slopes.min())
+
     def __call__(self, latent: Array) -> Array:
         spots = (latent / REACH + 1) * (len(self.knots) - 1) / 2
         below = np.clip(spots, 0, len(self.knots) - 2).astype(int)
         values = self.knots[below] + (spots - below) * np.diff(self.knots)[below]
         return np.where(self._curved(latent.shape[-1]), values, latent)
+
+    def inverse(self, values: Array) -> Array:
+        return np.where(self._curved(values.shape[-1]), np.interp(values, self.knots, GRID), values)
 
     def table(self, size: int, vectors: int = 1) -> Quantiles:
         return Quantiles(self.knots.copy(), REACH, np.tile(self._curved(size), vectors))

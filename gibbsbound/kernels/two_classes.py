@@ -6,12 +6,14 @@ import numpy as np
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
+from gibbsbound.elementary import widen
 from gibbsbound.engine.loops import measure, walk
-from gibbsbound.kernels.compiling import integer, leaf, widen
+from gibbsbound.kernels.compiling import integer, leaf
 from gibbsbound.kernels.counting import Counting, count_errors, sweep_axes, whole_weights
 from gibbsbound.kernels.energy import Energy
-from gibbsbound.kernels.proposals import redraw_length
+from gibbsbound.kernels.proposals import on_prior, redraw_length
 from gibbsbound.kernels.scores import coefficient
+from gibbsbound.kernels.surrogate import logistic_fits
 
 
 class TwoClasses(NamedTuple):
@@ -56,7 +58,7 @@ def walk_two_classes(
     rng: Generator, scratch: Array, accepted: Array, trace: Array,
 ) -> None:  # fmt: skip
     """Sweep the axes, after an exact draw of the length."""
-    if target.conic:
+    if target.conic and on_prior(proposals):
         redraw_length(position, rng)
     # Starting afresh keeps float32 drift short, and one vector of margins serves all walkers.
     margins = scratch[0, : target.rows]
@@ -80,6 +82,9 @@ class CountingSigns(Counting):
         offsets[:, :rows] -= self.tie
         data = self.kind(*self._common(columns, offsets), size, weights, self.conic)
         return Energy(data, self.sample.loss, self.pace, rows, size, size)
+
+    def guesses(self, columns: Array, offsets: Array, beta: float, work: float) -> Array:
+        return logistic_fits(columns, offsets, self.sample.weights, self.prior, work)
 
     def _features(self, block: slice) -> Array:
         return self.sample.features(block) * self.sample.targets[block, None]

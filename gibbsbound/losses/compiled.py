@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 from numba import carray, cfunc, njit, types
-from numba.extending import register_jitable
 
+from gibbsbound.elementary import exponential, inlined
 from gibbsbound.usercode.snapshots import COMPILED_KEPT, Snapshot
 
 SIGNATURE = types.float64(
@@ -83,7 +83,7 @@ def custom(function: Snapshot) -> tuple[Any, Any]:
     return cfunc(SIGNATURE, **OPTIONS)(total), njit(nogil=True)(values)
 
 
-@register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True)
+@inlined
 def decay(x: np.float32) -> np.float32:
     """Return exp(−x) for x ≥ 0, to float32's precision. Numba's own does not vectorise."""
     x = x if x < single(80) else single(80)
@@ -96,7 +96,7 @@ def decay(x: np.float32) -> np.float32:
     return series * np.int32(np.int32(single(127) - halvings) << np.int32(23)).view(np.float32)
 
 
-@register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True)
+@inlined
 def log1p(x: np.float32) -> np.float32:
     """Return log(1 + x) for x in [0, 1], by the series of the inverse hyperbolic tangent."""
     ratio = x / (single(2) + x)
@@ -107,23 +107,12 @@ def log1p(x: np.float32) -> np.float32:
     return ratio * (single(2) + square * (single(2 / 3) + square * (single(2 / 5) + square * tail)))
 
 
-@register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True)
+@inlined
 def log(x: np.float32) -> np.float32:
     """Return the logarithm of a positive x."""
     bits = single(x).view(np.int32)
     rest = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
     return single(np.int32((bits >> 23) - 127)) * single(np.log(2)) + log1p(rest - single(1))
-
-
-@register_jitable(fastmath={"contract"}, error_model="numpy", forceinline=True)
-def growth(x: float) -> float:
-    """Return exp(x) for x up to `STEEPEST`, to twelve digits, which a large count needs."""
-    x = x if x > -700.0 else -700.0
-    doublings = np.floor(x * (1 / np.log(2)) + 0.5)
-    rest, series = x - doublings * np.log(2), 1.0
-    for order in range(11, 0, -1):
-        series = 1 + series * rest * (1 / order)
-    return series * np.int64((np.int64(np.int32(doublings)) + 1023) << 52).view(np.float64)
 
 
 def zero_one(
@@ -236,7 +225,7 @@ def poisson(
     for row in range(rows):
         score, count = center + spread * scratch[0, row], targets[2 * row]
         capped = score if score < STEEPEST else STEEPEST
-        rate = growth(capped)
+        rate = exponential(capped)
         result += weights[row] * (
             rate * (1 + (score - capped)) - count * score + targets[2 * row + 1]
         )

@@ -16,7 +16,7 @@ from gibbsbound.tables import labels, made_up
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.rows import PriorRows, Rows
 from gibbsbound.tables.table import Table
-from gibbsbound.usercode import snapshots
+from gibbsbound.usercode import snapshots, tapes
 from gibbsbound.usercode.compiled import UserFunction
 from gibbsbound.usercode.recognising import Supplied, recognised
 from gibbsbound.usercode.snapshots import Snapshot
@@ -124,6 +124,21 @@ class Function(UserFunction, Scorer):
                 "or choose a prior such as Independent(scipy.stats.expon())."
             )
         return scores
+
+    def operations(self, features: Array, coefficients: Array) -> int:
+        """Return the length of the function's tape, or 0 unless it has one with the same scores."""
+        if not (
+            tape := self.snapshot and tapes.record(self.snapshot, self.size, features.shape[1])
+        ):
+            return 0
+        scores = np.clip(tapes.replay(tape, coefficients, features), -LARGEST_SCORE, LARGEST_SCORE)
+        exact = self.scores(features, coefficients)
+        agree = np.isclose(scores, exact, 1e-9, 1e-9 * np.median(np.abs(exact)) + LEAST_SCORE)
+        return len(tape) if agree.all() else 0
+
+    def derivative(self, inputs: int) -> Any:
+        """Return the C function that differentiates its tape."""
+        return _derivative(self.snapshot, self.size, inputs)
 
     def width(self, coefficients: Array) -> int:
         return len(coefficients)
@@ -261,3 +276,10 @@ def _compile(function: Snapshot) -> tuple[Any, Any]:
     pointers = map(types.CPointer, (types.float64, types.float64, types.float32))
     layout = types.float64(*pointers, types.intp, types.intp, types.intp)
     return cfunc(layout)(one_pass), njit("(f8[:, ::1], f8[:, ::1], f8[:, ::1])", nogil=True)(check)
+
+
+@lru_cache(snapshots.COMPILED_KEPT)
+def _derivative(function: Snapshot, size: int, inputs: int) -> Any:
+    from gibbsbound.usercode import derivatives
+
+    return derivatives.compiled(tapes.record(function, size, inputs) or [], size, LARGEST_SCORE)

@@ -64,14 +64,16 @@ def _posterior(
 ) -> tuple[Array, Array]:
     """Return the mean and covariance of Gibbs draws of one length, scaled to scores near 1."""
     # Imported here, so that naming a prior does not load Numba.
-    from gibbsbound.kernels import choosing, explorer, space
+    from gibbsbound.kernels import choosing, explorer
 
     zeros, size = np.zeros(len(widths)), len(signed)
     sample = explorer.Sample(
         signed.__getitem__, np.ones(size), weights, ZeroOne(), Categorical(()), size
     )
     moves = choosing.choose(sample, LatentPrior(zeros, widths, zeros))
-    pilot, frame = space.cooled(moves, int(np.clip(3e7 / signed.size, 32, 128)), beta, rng, threads)
+    pilot, frame = choosing.cooled(
+        moves, int(np.clip(3e7 / signed.size, 32, 128)), beta, rng, threads
+    )
     latent, basis = frame.latent(pilot.walkers.positions, rng), frame.basis
     assert basis is not None
     latent *= math.sqrt(len(widths)) / np.linalg.norm(latent, axis=1, keepdims=True)

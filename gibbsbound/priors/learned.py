@@ -98,7 +98,7 @@ def _around_a_draw(rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentP
     Draws from different modes have no useful mean, so only one of them is used.
     """
     # Imported here, so that naming a prior does not load Numba.
-    from gibbsbound.kernels import choosing, explorer, space
+    from gibbsbound.kernels import choosing, explorer
 
     zeros, rng = np.zeros(features.size), stream(rows.seed, Purpose.LEARNING)
     widths = zeros + features.scorer.usual_widths(loss.regression)
@@ -109,7 +109,7 @@ def _around_a_draw(rows: PriorRows, features: FeatureMap, loss: Loss) -> LatentP
         outcome, rows.units, features.scorer, plain_steps=True,
     )  # fmt: skip
     beta = LEARNT_ROW_BETA * rows.units
-    pilot = space.cooled(choosing.choose(sample, start), 16, beta, rng, rows.threads)[0]
+    pilot = choosing.cooled(choosing.choose(sample, start), 16, beta, rng, rows.threads)[0]
     best = start.coefficients(pilot.walkers.positions[pilot.walkers.totals.argmin()])
     return LatentPrior(best, LEARNT_WIDTH * pilot.tuner.record()[-1] * widths, zeros)
 

@@ -58,7 +58,9 @@ FORMS = {
     "proven": Form("certificates.statements.ProvenClaim", "claim delta figure findings"),
     "sketch": Form("engine.survey.Sketch", "means deviations near_rows"),
     "survey": Form("engine.survey.Survey",
-        "betas lengths log_z statistics steps unit frozen sketch rows_per_beta foretold"),
+        "betas lengths log_z statistics steps unit frozen sketch rows_per_beta foretold walkers "
+        "findings"),
+    "findings": Form("engine.survey.Findings", "betas clouds is_news is_complete sighting"),
     "design": Form("features.Design", "encoding features"),
     "latent-prior": Form("kernels.latent.LatentPrior", "mean factor thresholds forecast tabulated"),
     "tabulated": Form("kernels.transports.Tabulated", "knots plain"),

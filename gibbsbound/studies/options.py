@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from gibbsbound import arguments, docstrings, limits
+from gibbsbound.arrays import Array
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.classification import ZeroOne
 
@@ -17,6 +20,9 @@ SHARED_PARAMETERS = """
     groups : array_like, optional
         Each row's group, such as its patient, where rows are not independent but groups are.
         Then m counts groups, and a mean loss is the mean of the groups' own means.
+    starts : list of array_like, optional
+        Coefficients that you know to be good, each like one of a posterior's draws. The search for
+        modes also starts from them. They may have been fitted to these very rows.
     seed : int, optional
         One seed gives one result, on any threads or executor. None draws one and records it.
     effort : float
@@ -65,6 +71,7 @@ class Options:
     given_loss: Loss | None = None
     groups: Any = None
     strict: bool = False  # whether a guarantee that is known to be void is refused
+    starts: Any = None
 
     def __post_init__(self) -> None:
         arguments.positive("effort", self.effort, MOST_EFFORT)
@@ -85,6 +92,19 @@ class Options:
     def loss(self) -> Loss:
         """The loss, which is the 0-1 loss by default."""
         return ZeroOne() if self.given_loss is None else self.given_loss
+
+    @property
+    def start_points(self) -> tuple[Array, ...]:
+        """The starts, as arrays."""
+        fault = "starts must be a list of vectors of finite coefficients, as in starts=[w]."
+        try:
+            starts = tuple(np.array(w, float) for w in (() if self.starts is None else self.starts))
+        except (TypeError, ValueError):
+            raise ValueError(fault) from None
+        if not all(w.ndim and np.isfinite(w).all() for w in starts):
+            raise ValueError(fault)
+        arguments.number("The number of starts", len(starts), high=limits.STARTS)
+        return starts
 
     @property
     def threads(self) -> int:

@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from gibbsbound import inspection, notices
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, digest
 from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.engine import annealing
 from gibbsbound.engine.annealing import Plan, Pool
 from gibbsbound.engine.checkpoint import open_at
 from gibbsbound.engine.pilot import Pilot
 from gibbsbound.engine.runner import Runner
+from gibbsbound.engine.scouting import scout
 from gibbsbound.engine.subsets import CoarsePilot
 from gibbsbound.engine.survey import Score, Survey
 from gibbsbound.engine.target import Target
 from gibbsbound.features import FeatureMap
-from gibbsbound.kernels.choosing import choose
+from gibbsbound.kernels.choosing import choose, space_of
 from gibbsbound.kernels.explorer import Frame
-from gibbsbound.kernels.space import Layout, Space
+from gibbsbound.kernels.space import Layout
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.mixtures import Mixture, Model, as_mixture
 from gibbsbound.priors import base as priors
@@ -34,6 +37,7 @@ from gibbsbound.tables.dependence import memories
 LARGE_CELLS = 1e6  # rows × coefficients, from which a study that proves reads subsets
 MOST_READ_ROWS = 4_000_000  # about the most that it then reads of a long table
 PATH_OVERSHOOT = 1.5  # how far past the foretold best β a certified path goes
+TASKS = {Purpose.SEARCH: "searching", Purpose.JUNCTION: "weighing"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,7 @@ class Study:
     settings: dict[str, Any]
     mixture: Mixture
     kept_vectors: float  # of coefficients, for which there must be room
+    starts: tuple[Array, ...] = ()  # coefficients that the user knows to be good
 
     def on_all_rows(self) -> "Study":
         """Return the study with no rows set aside, unless its prior needs their labels."""
@@ -139,7 +144,7 @@ class Study:
         if statement and (statement.by_class or not problem.loss.is_error):
             assess = rows.assessor(statement, caution)
         explorer = choose(rows.sample(candidate.features, costs), candidate.prior, screens=whole)
-        space = self.runner.call(lambda: Space(explorer, whole, assess), cells)
+        space = self.runner.call(lambda: space_of(explorer, whole, assess), cells)
 
         def fly() -> tuple[Survey, Layout]:
             kind = Pilot if whole else CoarsePilot
@@ -147,7 +152,7 @@ class Study:
             pilot = kind(space, kind.population_size(space, self.effort), rng, self.runner)
             if isinstance(pilot, CoarsePilot) and problem.loss.is_error:
                 pilot.stop_at = overshoot
-            return pilot.explore(goal), space.layout()
+            return scout(pilot, goal, self._starts_of(candidate), self.effort), space.layout()
 
         subject = f"the features, the prior or {problem.loss!r}"
         survey, layout = self.runner.remember(fly, space.signature, subject)
@@ -169,22 +174,39 @@ class Study:
 
         return min(map(best_of, range(len(self.candidates))), key=lambda scouted: scouted.score)
 
-    def anneal(self, scouted: Scouted, plan: Plan, purpose: Purpose, *indices: int) -> Pool:
-        """Carry out a plan, and return its particles as coefficients.
+    def references(self, scouted: Scouted) -> np.random.Generator:
+        """Return the stream for fitting references, which is a pilot's and no run's."""
+        return stream(self.problem.seed, Purpose.REFERENCES, scouted.index, self.proves)
 
-        The runs get that plan, fresh streams and the rows, and nothing else.
-        """
-        seed, name = self.problem.seed, self.candidates[scouted.index].name
-        runs = annealing.runs(plan, scouted.target, seed, purpose, *indices)
-        task = "searching" if purpose == Purpose.SEARCH else "certifying"
-        self.runner.finish(runs, scouted.target, f"{task} {name}")
-        pool, rng = Pool.of(runs), stream(seed, Purpose.COEFFICIENTS, *indices)
+    def run(self, scouted: Scouted, plan: Plan, purpose: Purpose, *indices: int) -> Pool:
+        """Carry out a plan. The runs get that plan, fresh streams and the rows, and nothing else."""
+        runs = annealing.runs(plan, scouted.target, self.problem.seed, purpose, *indices)
+        task = TASKS.get(purpose, "certifying")
+        self.runner.finish(runs, scouted.target, f"{task} {self.candidates[scouted.index].name}")
+        return Pool.of(runs)
+
+    def anneal(self, scouted: Scouted, plan: Plan, purpose: Purpose, *indices: int) -> Pool:
+        """Do the same, and return the particles as coefficients."""
+        pool = self.run(scouted, plan, purpose, *indices)
+        rng = stream(self.problem.seed, Purpose.COEFFICIENTS, *indices)
         return replace(pool, particles=scouted.frame.coefficients(pool.particles, rng))
 
     def shared(self) -> dict[str, Any]:
         """Return the fields that every result has, with those that a result of draws reads."""
         of_draws = {"prior_read_labels": self.reads_labels, "order": self._order}
         return self.problem.shared(self.settings) | of_draws
+
+    def _starts_of(self, candidate: fitting.Candidate) -> Array:
+        """Return the starts that have the shape of a class's coefficients."""
+        shapes = [each.prior.mean.shape for each in self.candidates]
+        for start in self.starts:
+            if start.shape not in shapes:
+                raise ValueError(
+                    f"One of the starts has the shape {start.shape}, but this model's coefficients "
+                    f"have {' or '.join(map(str, dict.fromkeys(shapes)))}. Give a list of them, "
+                    "each like one of a posterior's draws, with any intercept first."
+                )
+        return np.array([w for w in self.starts if w.shape == candidate.prior.mean.shape])
 
     @cached_property
     def _order(self) -> Array:
@@ -218,17 +240,18 @@ def start(
     )  # fmt: skip
     settings = {"model": mixture.describe(), "effort": float(options.effort), **settings}
     settings |= {} if loss == ZeroOne() else {"loss": repr(loss)}
+    starts = options.start_points
     if checkpoint:
         checkpoint.claim(
             data=problem.fingerprint(), seed=problem.seed, prior_rows=len(problem.prior_indices),
-            weights=list(mixture.weights), **settings,
+            weights=list(mixture.weights), starts=digest(*starts), **settings,
         )  # fmt: skip
 
     with notices.keeping_caveats(problem.caveats) as caveats:
         _examine_frozen(mixture, problem, options.strict)
     with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
         effort = float(options.effort)
-        study = Study(problem, [], effort, proves, runner, settings, mixture, kept_vectors)
+        study = Study(problem, [], effort, proves, runner, settings, mixture, kept_vectors, starts)
         yield study.fitted_to(replace(problem, caveats=tuple(caveats)))
 
 

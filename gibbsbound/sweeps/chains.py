@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine import ladders
+from gibbsbound.engine import junctions, ladders
+from gibbsbound.engine.junctions import Arrivals, Fault, Junction
 from gibbsbound.engine.loops import Record
+from gibbsbound.engine.search import CLEAR
 from gibbsbound.engine.tempering import Chain, Ladder
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
@@ -27,6 +30,7 @@ class Chains:
     coefficients: Array  # (chain, draw, one of the coldest rungs[, class], feature)
     probes: Array | None  # see `Draws`
     mixing: Mixing
+    arrivals: Sequence[Arrivals]
 
 
 def temper(
@@ -34,28 +38,62 @@ def temper(
     scouted: Scouted,
     ladder: Ladder,
     number: int,
+    meetings: Sequence[Junction] = (),
     needed: Callable[[Chains], float] = lambda _: math.inf,
 ) -> Chains:
-    """Run independent chains on one class.
+    """Run independent chains on one class, with runs from references to some of their rungs.
 
     Unless effort was cut, they go on while they disagree on a rung up to the β that is `needed`.
     """
     seed, target, index, first = study.problem.seed, scouted.target, scouted.index, ladder
-    chains = [Chain(ladder, target, stream(seed, Purpose.CHAIN, index, n)) for n in range(number)]
-    while True:
+    chains: list[Chain] = []
+    arrivals: list[Arrivals] = []
+    for attempt in count():
+        if not arrivals or any(each.renews for each in meetings):
+            arrivals = [
+                _arrivals(study, scouted, ladder, number, each, attempt, place)
+                for place, each in enumerate(meetings)
+            ]
+        rng = stream(seed, Purpose.RENEWALS, index, attempt)
+        renewals = junctions.renewals(arrivals, ladder.rungs, target, number, rng)
+        chains = [
+            chains[n].continued(ladder, target, own) if chains
+            else Chain(ladder, target, stream(seed, Purpose.CHAIN, index, n), own)
+            for n, own in enumerate(renewals)
+        ]  # fmt: skip
         study.runner.finish(chains, target, f"sampling {study.candidates[index].name}")
-        finished = _gathered(study, scouted, ladder, [chain.record for chain in chains])
-        if study.effort < 1 or not (unmixed := finished.mixing.unmixed()).any():
-            return finished
-        unmixed &= np.append(0, ladder.rungs[:-1]) < needed(finished)
-        if not unmixed.any():
-            return finished
-        longer = ladders.extension(
-            scouted.survey, ladder, unmixed, _acceptance(ladder, finished.records)
-        )
-        if not ladders.affordable(target, longer, first, number, study.effort):
+        finished = _gathered(study, scouted, ladder, [chain.record for chain in chains], arrivals)
+        if study.effort < 1 or not (lacks := finished.mixing.lacks()).max() > 1:
+            break
+        lacks[np.append(0, ladder.rungs[:-1]) >= needed(finished)] = 0
+        if not lacks.max() > 1:
+            break
+        acceptance = _acceptance(ladder, finished.records)
+        longer = ladders.extension(scouted.survey, ladder, lacks > 1, acceptance)
+        if not ladders.affordable(target, longer, first, number, study.effort, lacks.max()):
             return replace(finished, mixing=replace(finished.mixing, budget=ladder.rounds))
-        ladder, chains = longer, [chain.continued(longer, target) for chain in chains]
+        ladder = longer
+        meetings = [replace(each, work=ladders.EXTENSION * each.work) for each in meetings]
+    return finished
+
+
+def doubts(scouted: Scouted, chains: Chains) -> list[Fault]:
+    """Return a fault if a search saw a mode, too large to weigh, that the chains never reached."""
+    findings, mixing = scouted.survey.findings, chains.mixing
+    if not (findings and findings.sighting):
+        return []
+    beta, least = findings.sighting
+    risks = mixing.risks[..., min(np.searchsorted(mixing.betas, beta), len(mixing.betas) - 1)]
+    if mixing.betas[-1] < 0.99 * beta or least > risks.mean() - CLEAR * risks.std():
+        return []
+    return [(beta / 2, f"{junctions.UNWEIGHED} (a risk of {least:.4g} at beta = {beta:.4g})")]
+
+
+def _arrivals(
+    study: Study, scouted: Scouted, ladder: Ladder, number: int, junction: Junction, *indices: int
+) -> Arrivals:
+    plan = junction.plan(scouted.target, number * ladder.batches, number * ladder.rounds)
+    return Arrivals(junction, study.run(scouted, plan, Purpose.JUNCTION, scouted.index, *indices))
 
 
 def _acceptance(ladder: Ladder, records: Sequence[Record]) -> Array:
@@ -86,7 +124,13 @@ def _rounding(
     )
 
 
-def _gathered(study: Study, scouted: Scouted, ladder: Ladder, records: Sequence[Record]) -> Chains:
+def _gathered(
+    study: Study,
+    scouted: Scouted,
+    ladder: Ladder,
+    records: Sequence[Record],
+    arrivals: Sequence[Arrivals],
+) -> Chains:
     index, target = scouted.index, scouted.target
     candidate = study.candidates[index]
     positions: Array = np.array([record.kept_positions for record in records])
@@ -119,4 +163,4 @@ def _gathered(study: Study, scouted: Scouted, ladder: Ladder, records: Sequence[
         ),
     )
 
-    return Chains(ladder, records, coefficients, probes, mixing)
+    return Chains(ladder, records, coefficients, probes, mixing, arrivals)

@@ -36,16 +36,19 @@ class Mixing(Frozen):
     rounding: Array | None = None  # on each rung, the nats by which float32 may have moved log Z
     budget: int | None = None  # the rounds at which chains that had not mixed were stopped
 
-    def unmixed(self) -> Array:
-        """Return whether the chains disagree on each rung, which longer ones may cure."""
-        unmixed = np.zeros(len(self.betas), bool)
-        if self.risks.shape[1] >= FEWEST_DRAWS:
-            failed = np.any([failed for _, _, failed, _ in self._mixing_checks()], axis=0)
-            unmixed[-len(failed) :] = failed
-        return unmixed
+    def lacks(self) -> Array:
+        """Return how many times as long the chains would have to be, to agree on each rung.
 
-    def faults(self) -> list[tuple[float, str]]:
-        """Return each reason for distrust, with the hottest β that it shows at."""
+        R-hat² − 1 falls in proportion to their length.
+        """
+        lacks = np.zeros(len(self.betas))
+        if self.risks.shape[1] >= FEWEST_DRAWS:
+            each = [(values**2 - 1) / (limit**2 - 1) for _, values, limit in self._r_hats()]
+            lacks[-len(each[0]) :] = np.max(each, axis=0)
+        return lacks
+
+    def faults(self, hottest: float = 0.0) -> list[tuple[float, str]]:
+        """Return each reason to distrust the rungs from the `hottest` on, with the β it shows at."""
         if self.risks.shape[1] < FEWEST_DRAWS:
             return [(0.0, f"{self.risks.shape[1]} draws a chain are too few to judge")]
         swaps, acceptance = self.swap_rates, self.acceptance
@@ -54,7 +57,15 @@ class Mixing(Frozen):
         checks = [
             (self.betas[1:], swaps, swaps < LEAST_SWAP_RATE, "rungs do not overlap (swap rate"),
             (self.betas, acceptance, stuck, "a trace is stuck (acceptance"),
-            *self._mixing_checks(),
+            *(
+                (
+                    self.betas[-len(values) :],
+                    values,
+                    values > limit,
+                    f"the {name} have not mixed (R-hat",
+                )
+                for name, values, limit in self._r_hats()
+            ),
         ]
         if self.risk_ceilings is not None:
             excess = self.risks.mean(axis=(0, 1)) - self.risk_ceilings
@@ -69,22 +80,19 @@ class Mixing(Frozen):
         faults = [
             (float(betas[rung]), f"{fault} {values[rung]:.2f} at beta = {betas[rung]:.4g})")
             for betas, values, failed, fault in checks
-            for rung in np.flatnonzero(failed)[:1]
+            for rung in np.flatnonzero(failed & (betas >= hottest))[:1]
         ]
         if faults and self.budget:
             stopped = f"the chains were stopped by their budget, at {self.budget:,} rounds"
             faults.append((min(faults)[0], stopped))
         return faults
 
-    def _mixing_checks(self) -> list[tuple[Array, Array, Array, str]]:
-        """Return for each R-hat its rungs, its values, where it fails, and the fault's name."""
-        recorded = self.betas[-len(self.direction_r_hats) :]
+    def _r_hats(self) -> list[tuple[str, Array, float]]:
+        """Return what each R-hat is of, its values on the rungs that keep draws, and its limit."""
+        risks = split_r_hat(self.risks[:, :, -len(self.direction_r_hats) :])
         return [
-            (recorded, values, values > limit, f"the {name} have not mixed (R-hat")
-            for name, values, limit in (
-                ("risks", split_r_hat(self.risks[:, :, -len(recorded) :]), RISK_R_HAT),
-                (self.directions, self.direction_r_hats, DIRECTION_R_HAT),
-            )
+            ("risks", risks, RISK_R_HAT),
+            (self.directions, self.direction_r_hats, DIRECTION_R_HAT),
         ]
 
     def table(self, traces: Array) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from gibbsbound.bounds.reweighting import DensityOfStates
 from gibbsbound.certificates.assessment import assess
 from gibbsbound.certificates.issuing import refuse
 from gibbsbound.certificates.recounting import recount
-from gibbsbound.engine import plans
+from gibbsbound.engine import plans, starts
 from gibbsbound.engine.annealing import Plan, Pool
 from gibbsbound.streams import Purpose
 from gibbsbound.studies import aiming
@@ -38,6 +38,8 @@ def certified_path(tracer: Tracer, beta_max: float | None) -> Path:
     for index in range(len(study.candidates)):
         scouted = known.pop(index, None) or study.explore(index, beta_max, costs=costs)
         plan = plans.for_path(scouted.survey, scouted.target, beta_max, study.effort)
+        rng = study.references(scouted)
+        plan = starts.for_path(plan, scouted.survey, scouted.target, rng, study.runner)
         pool = study.anneal(scouted, plan, Purpose.CERTIFIED_PATH, index)
         runs.append((study.candidates[index], plan, pool, bool(scouted.survey.rows_per_beta)))
 

@@ -1,15 +1,17 @@
 """`sample`: draws from the Gibbs posterior at one β."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from gibbsbound import arguments, limits, notices
-from gibbsbound.engine import ladders
+from gibbsbound.engine import junctions, ladders
+from gibbsbound.engine.junctions import Fault
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
-from gibbsbound.sweeps.chains import temper
+from gibbsbound.sweeps.chains import doubts, temper
 from gibbsbound.sweeps.mixing import verdict
 from gibbsbound.sweeps.posterior import Posterior
 from gibbsbound.sweeps.tracing import Tracer
@@ -27,6 +29,7 @@ def sample(
     draws: int = 1000,
     loss: Loss | None = None,
     groups: Any = None,
+    starts: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -72,7 +75,16 @@ def sample(
     (True, True)
     """
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups
+        seed,
+        effort,
+        prior_rows,
+        n_jobs,
+        executor,
+        progress,
+        checkpoint,
+        loss,
+        groups,
+        starts=starts,
     )
     beta = options.beta("beta", beta)
     chains, draws = arguments.count("chains", chains), arguments.count("draws", draws)
@@ -95,14 +107,26 @@ def sample(
 
 
 def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bool) -> Posterior:
-    scouted = study.explore(0, beta)
-    ladder = ladders.for_sample(
-        scouted.survey, scouted.target, beta, study.effort, chains, draws, tempering
+    scouted, candidate = study.explore(0, beta), study.candidates[0]
+    survey, target = scouted.survey, scouted.target
+    ladder = ladders.for_sample(survey, target, beta, study.effort, chains, draws, tempering)
+    meetings, faults = [], list[Fault]()
+    if survey.findings and survey.findings.betas:
+        work, rng = ladders.work(target, ladder, chains), study.references(scouted)
+        meetings, faults = junctions.fitted(survey, target, [beta], work, rng, study.runner)
+        ladder = junctions.relieved(ladder, meetings, target)
+    finished = temper(
+        study,
+        scouted,
+        ladder,
+        chains,
+        [replace(each, enough=0) for each in meetings if each.renews],
     )
-    finished, candidate = temper(study, scouted, ladder, chains), study.candidates[0]
     mixing, coefficients = finished.mixing, finished.coefficients[:, :, -1]
+    # The hotter rungs are only a means, and nobody has asked about them.
+    faults += [*mixing.faults(beta), *doubts(scouted, finished)]
     return Posterior(
-        **study.shared(), beta=beta, problems=tuple(fault for _, fault in mixing.faults()),
+        **study.shared(), beta=beta, problems=tuple(fault for _, fault in faults),
         swap_rates=mixing.swap_rates, round_trips=mixing.round_trips, prior=candidate.law,
         features=candidate.features.witnessed(coefficients), probes=finished.probes,
         coefficient_draws=coefficients, risk_draws=mixing.risks[:, :, -1],

@@ -35,6 +35,7 @@ def sweep(
     loss: Loss | None = None,
     groups: Any = None,
     strict: bool = True,
+    starts: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -93,7 +94,17 @@ def sweep(
     proves = arguments.choice("method", method, ("tempering", "annealing")) == "annealing"
     strict = arguments.flag("strict", strict) and proves  # an estimate is never refused
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict
+        seed,
+        effort,
+        prior_rows,
+        n_jobs,
+        executor,
+        progress,
+        checkpoint,
+        loss,
+        groups,
+        strict,
+        starts,
     )
     delta = arguments.fraction("delta", delta)
     beta_max = None if beta_max is None else options.beta("beta_max", beta_max)

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound.bounds.reweighting import BATCHES
+from gibbsbound.bounds.reweighting import BATCHES, DensityOfStates
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.claiming import main_share
-from gibbsbound.engine import ladders, reweighting
+from gibbsbound.engine import junctions, ladders, reweighting
+from gibbsbound.engine.junctions import Fault
 from gibbsbound.engine.pilot import OVERSHOOT
-from gibbsbound.streams import Purpose, stream
+from gibbsbound.engine.tempering import Ladder
 from gibbsbound.studies.study import Scouted, Study
-from gibbsbound.sweeps.chains import Chains, temper
+from gibbsbound.sweeps.chains import Chains, doubts, temper
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.draws import Draws
 from gibbsbound.sweeps.path import Path
@@ -37,6 +38,7 @@ class Tracer:
     test: Rows | None = None
     chains: int = 4
     c: float | None = None
+    bayes_beta: float | None = None  # if a given noise fixes it
 
     @property
     def statement(self) -> Statement:
@@ -89,28 +91,45 @@ class Tracer:
         return path
 
     def _part(self, scouted: Scouted, beta_max: float, focused: bool) -> Draws:
+        study, survey, target = self.study, scouted.survey, scouted.target
+        wanted = self._wanted(scouted, beta_max, focused)
+        betas, room = (
+            junctions.temperatures(survey, beta_max, wanted),
+            KEPT_NUMBERS / scouted.frame.prior.mean.size,
+        )
+
+        def ladder(share: float) -> Ladder:
+            effort = share * study.effort
+            return ladders.for_sweep(
+                survey, target, beta_max, effort, self.chains, room, focused, betas
+            )
+
+        work, rng = ladders.work(target, ladder(1), self.chains), study.references(scouted)
+        meetings, faults = junctions.fitted(survey, target, betas, work, rng, study.runner)
+        meetings, share = junctions.shared(meetings, survey, target, wanted, beta_max, work)
         # Chains that are judged to have mixed far enough are not reweighted a second time.
-        draws_of = lru_cache(1)(partial(self._draws, scouted))
+        draws_of = lru_cache(1)(partial(self._draws, scouted, faults))
 
         def needed(chains: Chains) -> float:
             return self._needed(self.path([draws_of(chains)])) if focused else math.inf
 
-        study, room = self.study, KEPT_NUMBERS / scouted.frame.prior.mean.size
-        ladder = ladders.for_sweep(
-            scouted.survey, scouted.target, beta_max, study.effort, self.chains, room, focused
-        )
-        return draws_of(temper(study, scouted, ladder, self.chains, needed))
+        return draws_of(temper(study, scouted, ladder(share), self.chains, meetings, needed))
 
-    def _draws(self, scouted: Scouted, chains: Chains) -> Draws:
+    def _wanted(self, scouted: Scouted, beta_max: float, focused: bool) -> float:
+        """Return the β at which log Z is likeliest to be wanted."""
+        likelihood = self.study.problem.loss.likelihood(2)
+        bayes = None if likelihood is None or likelihood.noise_name else self.study.problem.m
+        return min(self.bayes_beta or bayes or (scouted.beta if focused else beta_max), beta_max)
+
+    def _draws(self, scouted: Scouted, faults: list[Fault], chains: Chains) -> Draws:
         """Reweight finished chains, and measure some of their draws unless the risks say all."""
         problem, mixing = self.study.problem, chains.mixing
         candidate = self.study.candidates[scouted.index]
-        # The evidence is likeliest to be wanted at Bayes's β if that is m, and else at the coldest.
-        likelihood, rng = problem.loss.likelihood(2), stream(problem.seed, Purpose.ANCHOR)
-        wanted = math.inf if likelihood is None or likelihood.noise_name else problem.m
-        reweigh = partial(
-            reweighting.density, scouted.target, chains.ladder, chains.records, wanted, rng
-        )
+
+        def reweigh() -> DensityOfStates:
+            density = reweighting.density(scouted.target, chains.ladder, chains.records)
+            density = reweighting.checked(density, mixing.betas, chains.records, chains.arrivals)
+            return replace(density, faults=(*density.faults, *faults, *doubts(scouted, chains)))
 
         is_risk = problem.loss.is_error and not self.statement.by_class
         rows = len(problem.rows) * (not is_risk) + len(self.test or ())

@@ -1,0 +1,95 @@
+"""A pilot's whole flight: it cools, searches, and mends its record where the search knows better."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+from gibbsbound.engine import modes
+from gibbsbound.engine.modes import Mode, Scales
+from gibbsbound.engine.pilot import Pilot
+from gibbsbound.engine.search import search
+from gibbsbound.engine.survey import Findings, Score, Survey
+
+MOST_LEVELS, MOST_WORK = 20, 6  # the second in multiples of `modes.WEIGHING`
+LONGEST_STRIDE = 2.5  # the factor in β from one level to the next
+MISJUDGED = 2.0  # nats by which a pilot's log Z must be off, to be mended
+EVEN = 0.8  # nats between two modes, within which a rung is taken to be where they cross
+LIKE_ENERGIES = 3.0  # nats; modes that differ by less change places too slowly to need such a rung
+
+
+class Level(NamedTuple):
+    """The modes at one β, and those of them that the pilot should go on from."""
+
+    beta: float
+    modes: list[Mode]
+    leaders: list[Mode]
+    is_junction: bool  # whether chains will need help there
+
+
+def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Survey:
+    """Explore to a goal, with every mode that can be found. The terrain can locate the `starts`."""
+    survey, terrain = pilot.explore(goal), pilot.terrain
+    if pilot.coarse:
+        return survey
+    beta, finds = pilot.betas[-1], search(pilot, terrain.locate(starts), effort)
+    if not finds.is_news:
+        findings = Findings((beta,), (finds.clouds,)) if finds.clouds else None
+        return replace(survey, findings=findings)
+    if not modes.can_fit(pilot.target, work := modes.WEIGHING * max(effort, 1)):
+        least = min(np.mean(pilot.target.totals(cloud)) for cloud in finds.clouds)
+        return replace(survey, findings=Findings(sighting=(beta, least / pilot.target.weight())))
+
+    levels = sorted(_levels(pilot, list(finds.clouds), work), key=lambda level: level.beta)
+    junctions = {
+        level.beta: [terrain.latent(mode.points) for mode in level.modes]
+        for level in levels
+        if level.is_junction
+    }
+    number = len(pilot.log_weights)
+    leaders = [terrain.latent(modes.picks(level.leaders, number, pilot.rng)) for level in levels]
+    for level, latent in zip(levels, leaders, strict=True):
+        pilot.restart(level.beta, latent, modes.log_z(level.leaders))
+    survey = pilot.explore(goal)  # which may turn the axes again
+    clouds = tuple(tuple(map(terrain.positions, each)) for each in junctions.values())
+    return replace(survey, findings=Findings(tuple(junctions), clouds, True, finds.is_complete))
+
+
+def _levels(pilot: Pilot, clouds: list[Array], work: float) -> list[Level]:
+    """Follow some modes to hotter β, through each change of the heaviest, until the pilot agrees."""
+    beta = ceiling = pilot.betas[-1]
+    scales = Scales(pilot.target, work, pilot.rng, pilot.runner)
+    found = scales.weigh(beta, clouds, pilot.walkers.positions)
+    levels = {beta: Level(beta, found, modes.weighty(found), True)}
+    for _ in range(MOST_LEVELS):
+        least = min(mode.risk for mode in found)
+        low = [mode for mode in found if beta * (mode.risk - least) < LIKE_ENERGIES]
+        high = [mode for mode in found if mode not in low]
+        leads = [modes.log_z(low) - mode.log_z for mode in high]
+        lead = min(leads, default=np.inf)
+        if lead < EVEN and (lead > -EVEN or beta >= ceiling):
+            if lead > -EVEN:
+                levels[beta] = Level(beta, found, low, True)
+            found, ceiling = high, beta
+            continue
+        if lead > 0:
+            if _agrees(pilot, beta, found):
+                break
+            clouds = [mode.points for mode in found]
+            levels.setdefault(beta, Level(beta, found, modes.weighty(found), not high))
+        if scales.spent > MOST_WORK * work:
+            break
+        # The slope of log Z is minus the mean loss.
+        meetings = [beta - gap / (mode.risk - least) for gap, mode in zip(leads, high, strict=True)]
+        beta = min(max([beta / LONGEST_STRIDE, *meetings]), ceiling)
+        found = scales.weigh(beta, clouds, pilot.walkers_at(beta))
+    return list(levels.values())
+
+
+def _agrees(pilot: Pilot, beta: float, found: list[Mode]) -> bool:
+    """Whether the pilot's record at some β is that of these modes."""
+    log_z, risk = pilot.recorded(beta)
+    heaviest = max(found, key=lambda mode: mode.log_z)
+    is_near = abs(risk - heaviest.risk) < 2 * heaviest.spread + 1 / beta
+    return is_near and modes.log_z(found) < log_z + MISJUDGED

@@ -1,0 +1,140 @@
+"""Looking for modes that a pilot's walkers have missed. docs/diagnostics.md gives its limits."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbsbound.arrays import Array, log_sum_exp
+from gibbsbound.engine.descent import Landscape
+from gibbsbound.engine.modes import KEPT_POINTS, NEGLIGIBLE, Scales
+from gibbsbound.engine.pilot import Pilot
+
+SHARE, LEAST_WORK = 0.25, 2e8  # of the pilot's own work; and the least, some hundredths of a second
+MOST_MODES = 8
+MOST_DESCENDED = 64  # coordinates; with more, only the guesses are followed
+MOST_STARTS, USUAL_ROUNDS, MOST_ROUNDS = 512, 30, 400
+WIDEST = 12.0  # times the prior, for a start in its tails
+VISITS = 5, 10, 20, 40, 80  # in half of each stretch of a chain, which goes on while it stays apart
+CLEAR = 3.0  # standard deviations of the walkers' losses
+
+
+class Finds(NamedTuple):
+    """What a search found at a pilot's last β."""
+
+    clouds: tuple[Array, ...] = ()  # some points in each mode, unless the walkers' is the only one
+    is_news: bool = False  # whether the pilot has missed or misjudged any
+    is_complete: bool = True  # whether there was room for all of those
+
+
+def search(pilot: Pilot, starts: Array, effort: float) -> Finds:
+    """Look from some `starts`, from the terrain's guesses, and from the prior and its tails."""
+    target, work = pilot.target, max(SHARE * pilot.work, LEAST_WORK * effort)
+    if target.has_one_mode or not pilot.betas[-1]:
+        return Finds()
+    guesses = np.vstack([starts, pilot.call(pilot.terrain.guesses, pilot.betas[-1], work)])
+    land = Landscape(target, pilot.betas[-1])
+    number = min(int(work / (USUAL_ROUNDS * land.slope_cost)), MOST_STARTS)
+    if target.is_flat or target.size > MOST_DESCENDED or number < 4:
+        return _follow(pilot, guesses, land, work)
+    with np.errstate(all="ignore"):
+        return _descend(pilot, guesses, land, number)
+
+
+def _scattered(pilot: Pilot, number: int) -> Array:
+    """Return draws from the prior, and from as far into its tails as a mode could matter."""
+    size = pilot.target.size
+    widest = np.clip(math.sqrt(1 + 2 * (abs(pilot.log_z[-1]) + 20) / size), 2, WIDEST)
+    widths = np.where(np.arange(number) % 3, widest ** pilot.rng.random(number) ** 0.5, 1)
+    return widths[:, None] * pilot.rng.standard_normal((number, size))
+
+
+def _follow(pilot: Pilot, guesses: Array, land: Landscape, work: float) -> Finds:
+    """Run chains from the guesses, and from any lucky draws, until they join the walkers."""
+    target, beta, walkers = pilot.target, pilot.betas[-1], pilot.walkers
+    draws = _scattered(pilot, int(np.clip(work / land.value_cost / 8, 1, 2e5 / target.size + 1)))
+    totals = pilot.call(target.totals, draws)
+    lucky = np.argsort(totals)[:4]
+    points = np.vstack([guesses, draws[lucky[totals[lucky] < walkers.totals.mean()]]])
+    steps, noise = pilot.tuner.record()[-1], max(walkers.totals.std(), target.weight() / beta)
+    centre, widths = (
+        walkers.positions.mean(axis=0),
+        np.maximum(walkers.positions.std(axis=0), steps),
+    )
+    scales, apart = Scales(target, work, pilot.rng, pilot.runner), np.ones(len(points), bool)
+    for visits in VISITS if len(points) else ():
+        visited, totals, _ = scales.wander(target, beta, points[apart], steps, 2 * visits)
+        clouds, lead = visited[:, visits:], walkers.totals.mean() - totals[:, visits:].mean(axis=1)
+        offsets = np.square((clouds.mean(axis=1) - centre) / widths)
+        far = offsets.mean(axis=1) > 3 + 30 / target.size
+        better, points = lead > CLEAR * noise, visited[:, -1]
+        apart = better | (far & (lead > -CLEAR * noise))
+        if not apart.any() or scales.spent > work * (4 if better.any() else 1):
+            break
+    if not apart.any():
+        return Finds()
+    order = np.argsort(-lead)[: MOST_MODES // 2]
+    return Finds(tuple(clouds[order[apart[order]]]), True)
+
+
+def _descend(pilot: Pilot, guesses: Array, land: Landscape, number: int) -> Finds:
+    """Find the minima, and keep those to which Laplace's formula gives some weight."""
+    walkers, size = pilot.walkers.positions, land.target.size
+    starts = np.vstack([guesses, walkers[:: len(walkers) // 4], _scattered(pilot, number)])
+    ends = pilot.call(land.descend, starts, 2 * USUAL_ROUNDS)
+    # The best go on to the end. Many models are alike under a change of sign, or of order.
+    best = ends[0][np.argsort(ends[1])[:MOST_MODES]]
+    images = _images(pilot, best[0], max(2, number // 4))
+    ends = _gathered(ends, pilot.call(land.descend, np.vstack([best, images]), MOST_ROUNDS))
+    minima = pilot.call(_distinct, land, *ends)
+    if not minima:
+        return Finds()
+
+    masses = np.array([np.linalg.slogdet(factor)[1] - energy for _, energy, factor in minima])
+    known, heights = pilot.log_z[-1], land.energies(walkers)
+    order = [n for n in np.argsort(-masses) if masses[n] > max(known, masses.max()) - NEGLIGIBLE]
+    missed = []
+    for position, energy, _ in (minima[n] for n in order):
+        excess = heights[land.joined(position, energy, walkers, heights)] - energy
+        missed.append(not len(excess) or np.median(excess) > size / 2 + 2 * size**0.5 + 2)
+    is_news = any(missed) or (len(order) > 0 and log_sum_exp(masses) > known + 2)
+    if len(order) > MOST_MODES:
+        # So many are left to tempering, unless the walkers have come nowhere near the best.
+        order = order if masses.max() > known + 1 else []
+    if not order or (len(order) == 1 and not is_news):
+        return Finds()
+    noise = pilot.rng.standard_normal((max(KEPT_POINTS, 8 * size), size))
+    clouds = tuple(minima[n][0] + noise @ minima[n][2].T for n in order[:MOST_MODES])
+    left_out = np.exp(masses[order[MOST_MODES:]] - log_sum_exp(masses)).sum()
+    return Finds(clouds, bool(is_news), bool(left_out < 0.02))
+
+
+def _images(pilot: Pilot, position: Array, number: int) -> Array:
+    """Return a position with the signs of all, one or two coordinates changed, or with them rolled."""
+    latent = pilot.terrain.latent(position[None])
+    flat, size = latent.ravel(), latent.size
+    flips = 1 - 2 * np.eye(size)
+    pairs = [flips[a] * flips[b] for a in range(size) for b in range(a) if size < number]
+    rolled = [np.roll(flat, shift) for shift in range(1, size)]
+    images = np.array([-flat, *rolled, *(flat * signs for signs in (*flips, *pairs))][:number])
+    return pilot.terrain.positions(images.reshape(-1, *latent.shape[1:]))
+
+
+def _gathered(*parts: tuple[Array, ...]) -> tuple[Array, ...]:
+    return tuple(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+
+
+def _distinct(
+    land: Landscape, positions: Array, energies: Array, inverses: Array
+) -> list[tuple[Array, float, Array]]:
+    """Return the lowest position in each of the best basins, its energy and its shape's factor."""
+    left, minima = np.argsort(energies)[: np.isfinite(energies).sum()], []
+    while len(left) and len(minima) < 2 * MOST_MODES:
+        first, left = left[0], left[1:]
+        position, energy = positions[first], float(energies[first])
+        minima.append((position, energy, land.factor(position, inverses[first])))
+        # No mode is wider than the prior, so none weighs more than exp(−U).
+        floor = max(np.linalg.slogdet(factor)[1] - low for _, low, factor in minima) - NEGLIGIBLE
+        left = left[-energies[left] > floor]
+        left = left[~land.joined(position, energy, positions[left], energies[left])]
+    return minima
