@@ -14,8 +14,6 @@ from gibbsbound.engine import loops
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.walkers import Proposals, Walkers
 
-HOT_CROWDING = 1.5  # the power that spaces λ, since the loss varies most under the reference
-
 
 @dataclass(frozen=True, eq=False)
 class Reference(Frozen):
@@ -84,7 +82,11 @@ class Bridge(Frozen):
         self, view: Target, walkers: Walkers, log_weights: Array, rng: np.random.Generator
     ) -> None:
         """Fill in walkers whose weights are unbiased for Z·Q_β, given the reference's `view`."""
-        shares, reference = np.linspace(0, 1, self.visits + 2) ** HOT_CROWDING, self.reference
+        # λ rises slowly at each end, where the tails of one density meet the bulk of the other.
+        middles, reference = (np.arange(self.visits + 1) + 0.5) / (self.visits + 1), self.reference
+        rises = np.sqrt(np.sin(np.pi * middles))
+        rises[-1] /= self.sweeps
+        shares = np.append(0, sums := rises.cumsum()) / sums[-1]
         view.run(
             loops.bridge, walkers, log_weights, np.c_[reference.means, reference.widths], shares,
             self.beta / view.weight(), self.proposals.at(0), self.sweeps, self.tries, rng,

@@ -8,7 +8,9 @@ from gibbsbound.engine.target import Target
 FIRST_STEP = 0.05  # in z, so short that a start stays in its own basin
 LONGEST_DIFFERENCE, DIFFERENCE = 1e-3, 0.02  # in z, and in the widths of a minimum
 UPDATE_WORK = 60  # for each entry of an inverse Hessian, as `Target.cost` counts it
-SETTLED = 1e-4  # nats still to gain
+HALVING, MOST_ROUNDS = 20, 500
+HOPELESS = 100.0  # nats above the best
+SETTLED = 1e-3  # nats still to gain
 
 
 class Landscape:
@@ -35,14 +37,20 @@ class Landscape:
         rises = self.energies(centres + nudges) - self.energies(centres - nudges)
         return self.energies(positions), rises / (2 * gaps)
 
-    def descend(self, starts: Array, rounds: int) -> tuple[Array, Array, Array]:
+    def descend(self, starts: Array) -> tuple[Array, Array, Array]:
         """Return where BFGS gets to from each start, U there, and its inverse Hessian."""
         (number, size), positions = starts.shape, starts.copy()
         energies, gradients = self.slopes(positions, np.ones_like(starts))
         sizes = FIRST_STEP / (np.linalg.norm(gradients, axis=1) + FIRST_STEP)
         inverses, lengths = sizes[:, None, None] * np.eye(size), np.ones(number)
         going = np.flatnonzero(np.isfinite(energies + sizes))
-        for _ in range(rounds):
+        for rounds in range(1, MOST_ROUNDS):
+            if rounds % HALVING == 0:
+                # Of those still on their way, the better half go on, if they are near the best.
+                going = going[np.argsort(energies[going])][: -(-len(going) // 2)]
+                going = going[
+                    (energies[going] < np.nanmin(energies) + HOPELESS) | (rounds == HALVING)
+                ]
             if not len(going):
                 break
             inverse, gradient = inverses[going], gradients[going]

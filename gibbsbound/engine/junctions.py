@@ -16,7 +16,7 @@ from gibbsbound.engine import modes, starts
 from gibbsbound.engine.annealing import Keeping, Plan, Pool
 from gibbsbound.engine.bridges import Reference
 from gibbsbound.engine.loops import Renewals
-from gibbsbound.engine.modes import Mode
+from gibbsbound.engine.modes import REACH, Mode
 from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.survey import Findings, Survey
 from gibbsbound.engine.target import Target
@@ -25,9 +25,11 @@ from gibbsbound.engine.walkers import Proposals
 
 FEWEST_PARTICLES = 16  # in a run
 TRIES = 3.0  # the effective crossings for each renewal, so that few particles are taken twice
-RUNS_SHARE, CHAINS_SHARE = 0.5, 0.35  # of a sweep's work, where a reference gives the better log Z
+RUNS_SHARE, CHAINS_SHARE = 1.0, 0.25  # of a sweep's work, where a reference gives the better log Z
 CHECK_SHARE, USEFUL_CHECK = 0.1, 0.3  # elsewhere, if that leaves an error of at most so many nats
-RESTING = 50  # rounds between the moves of hot rungs that are hardly needed
+RESTING = 100  # rounds between the moves of hot rungs that are hardly needed
+ENOUGH = 2e4  # effective crossings to one of several junctions, which leave an error of 0.007
+APART = 0.3  # in thermodynamic length; nearer junctions would do one job
 UNWEIGHED = "a mode was found that could not be weighed"
 
 Fault = tuple[float, str]  # the hottest β that it affects, and what it is
@@ -69,11 +71,11 @@ class Arrivals:
 
     @property
     def reaches(self) -> list[Reference]:
-        """Ellipsoids that just hold the particles, each of which is within a distance of 1."""
+        """Ellipsoids that amply hold the particles, each of which is within a distance of 1."""
         references = [mode.bridge.reference for mode in self.junction.modes]
         nearest = np.argmax([r.log_density(self.pool.particles) for r in references], axis=0)
         radii = (
-            r.distances(self.pool.particles[nearest == n]).max(initial=1.0) ** 0.5
+            (REACH * r.distances(self.pool.particles[nearest == n]).max(initial=1.0)) ** 0.5
             for n, r in enumerate(references)
         )
         return [replace(r, widths=r.widths * s) for r, s in zip(references, radii, strict=True)]
@@ -83,11 +85,17 @@ class Arrivals:
         return np.any([reach.distances(positions) <= 1 for reach in self.reaches], axis=0)
 
 
-def temperatures(survey: Survey, coldest: float, wanted: float) -> list[float]:
+def temperatures(survey: Survey, coldest: float, wanted: float, focused: bool) -> list[float]:
     """Return where a sweep may have junctions: at the β that is `wanted`, and between modes."""
     if not (survey.findings and survey.findings.betas):
         return [min(wanted, coldest)]
-    return sorted({min(beta, coldest) for beta in (*survey.findings.betas, wanted, coldest)})
+    # The last is only where the search was made, unless it has several modes.
+    needy = survey.findings.betas[: -1 if len(survey.findings.clouds[-1]) == 1 else None]
+    betas = (*needy, wanted if focused else coldest)
+    kept = [wanted]
+    for beta in sorted({min(beta, coldest) for beta in betas}):
+        kept += [beta] * all(abs(survey.length(beta) - survey.length(at)) > APART for at in kept)
+    return sorted(kept)
 
 
 def fitted(
@@ -106,7 +114,9 @@ def fitted(
         found = modes.weighty(found)
         if found and all(mode.is_weighed for mode in found):
             renews = len(found) > 1 or findings.is_news
-            junctions.append(Junction(beta, found, work / len(betas), renews))
+            junctions.append(
+                Junction(beta, found, work / len(betas), renews, ENOUGH if renews else math.inf)
+            )
         elif found and findings.is_news:
             faults.append((max(hotter, beta / 2), f"{UNWEIGHED} (at beta = {beta:.4g})"))
     return junctions, faults
@@ -134,8 +144,8 @@ def relieved(ladder: Ladder, junctions: Sequence[Junction], target: Target) -> L
     if not any(j.renews and TRIES * j.variance(target) * 4 * ladder.draws < 1 for j in junctions):
         return ladder
     return replace(
-        ladder, sweeps=np.ones_like(ladder.sweeps), thinning=1, hot_period=RESTING, descent=2,
-        burn_in=max(2, ladder.draws // 50),
+        ladder, sweeps=np.ones_like(ladder.sweeps), thinning=1, hot_period=RESTING, descent=1,
+        burn_in=2, is_renewed=True,
     )  # fmt: skip
 
 

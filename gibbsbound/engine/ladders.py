@@ -147,4 +147,5 @@ def _ladder(
         thinning=thinning,
         batches=min(rounds, math.ceil(BATCHES / chains)),
         recorded=1,
+        annealed=None if survey.walkers is None else np.array(list(map(survey.walkers_at, betas))),
     )

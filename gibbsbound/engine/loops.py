@@ -11,7 +11,16 @@ import numpy as np
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine.walkers import Proposals, Walkers
+from gibbsbound.engine.walkers import (
+    FALL,
+    GAIN,
+    MEAN,
+    PRECISION,
+    SHARE,
+    TILT_FIELDS,
+    Proposals,
+    Walkers,
+)
 
 
 class Record(NamedTuple):
@@ -67,8 +76,38 @@ def base_energy(tilts: Array, place: Any, value: float) -> float:
     """Return the energy of one coordinate, apart from the loss."""
     if not len(tilts):
         return 0.5 * value * value
-    offset = value - tilts[place, 0]
-    return 0.5 * (tilts[place, 1] * offset * offset + (1 - tilts[place, 2]) * value * value)
+    offset, share = value - tilts[place, MEAN], tilts[place, SHARE]
+    return 0.5 * (share * tilts[place, PRECISION] * offset * offset + (1 - share) * value * value)
+
+
+def untilt(tilts: Array, position: Array, start: int, stop: int) -> None:
+    """Lower the reference's share in some coordinates' energies, and weight them for the change."""
+    for place in range(start, min(stop, len(tilts))):
+        value, offset, fall = (
+            position[place],
+            position[place] - tilts[place, MEAN],
+            tilts[place, FALL],
+        )
+        tilts[place, GAIN] += (
+            0.5 * fall * (tilts[place, PRECISION] * offset * offset - value * value)
+        )
+        tilts[place, SHARE] -= fall
+
+
+def weighted_walk(
+    target: Any, position: Array, heading: Array, proposals: Any, first_beta: float,
+    last_beta: float, rng: Generator, scratch: Any, accepted: Array, trace: Array,
+) -> float:  # fmt: skip
+    """Do as `walk` from one beta to the next. Return the log weight, taken before every move."""
+    rise, known = (last_beta - first_beta) / (trace.size - 1), trace[0]
+    walk(target, position, heading, proposals, first_beta, rise, rng, scratch, accepted, trace)
+    before_moves = trace[0]
+    for move in range(1, trace.size - 1):
+        before_moves += trace[move]
+    log_weight = -rise * before_moves
+    # The fresh total differs from the last one by rounding, or because more rows are read.
+    log_weight -= first_beta * (trace[0] - known)
+    return log_weight
 
 
 def anneal(
@@ -83,19 +122,14 @@ def anneal(
     rng: Generator,
     accepted: Array,
 ) -> None:
-    """Carry each walker, alone, from one beta to the next, weighting it before every move."""
+    """Carry each walker, alone, from one beta to the next."""
     trace = np.empty(sweeps * target.moves + 1, walkers.totals.dtype)
-    rise = (last_beta - first_beta) / (trace.size - 1)
     for index in range(log_weights.size):
-        position, heading = walkers.positions[index], walkers.headings[index]
         trace[0] = walkers.totals[index]
-        walk(target, position, heading, proposals, first_beta, rise, rng, scratch, accepted, trace)
-        before_moves = trace[0]
-        for move in range(1, trace.size - 1):
-            before_moves += trace[move]
-        log_weights[index] -= rise * before_moves
-        # The fresh total differs from the last one by rounding, or because more rows are read.
-        log_weights[index] -= first_beta * (trace[0] - walkers.totals[index])
+        log_weights[index] += weighted_walk(
+            target, walkers.positions[index], walkers.headings[index], proposals, first_beta,
+            last_beta, rng, scratch, accepted, trace,
+        )  # fmt: skip
         walkers.totals[index] = trace[-1]
 
 
@@ -109,30 +143,37 @@ def bridge(
     """
     size, (steps, centres, widths, near_rows, _) = len(reference), proposals
     trace = np.empty(sweeps * target.moves + 1, walkers.totals.dtype)
-    position, tilts, accepted = np.empty(size), np.empty((size, 3)), np.zeros(size, np.int64)
-    tilted, log_volume = Proposals(steps, centres, widths, near_rows, tilts), 0.0
+    position, heading, tilts = np.empty(size), np.empty(size), np.empty((size, TILT_FIELDS))
+    tilted, accepted = Proposals(steps, centres, widths, near_rows, tilts), np.zeros(size, np.int64)
+    log_volume = 0.0
     for axis in range(size):
         log_volume += np.log(reference[axis, 1])
+        tilts[axis, MEAN], tilts[axis, PRECISION] = reference[axis, 0], reference[axis, 1] ** -2
     for index in range(log_weights.size):
-        heading, log_sum = walkers.headings[index].copy(), -np.inf
+        log_sum = -np.inf
         for _ in range(tries):
             for axis in range(size):
                 position[axis] = reference[axis, 0] + reference[axis, 1] * rng.standard_normal()
+                tilts[axis, SHARE], tilts[axis, GAIN] = 1.0, 0.0
             for axis in range(size if shares.size > 2 else 0):
                 heading[axis] = 1.0 if rng.random() < 0.5 else -1.0
-            total, log_weight = measure(target, position, scratch), 0.0
-            for visit in range(1, shares.size):
-                share, gap = shares[visit], log_volume - beta * total  # log(p·exp(−β·L) / r)
+            total, log_weight = measure(target, position, scratch), log_volume
+            for visit in range(shares.size - 2):
+                old, new, trace[0] = shares[visit], shares[visit + 1], total
                 for axis in range(size):
-                    unit = (position[axis] - reference[axis, 0]) / reference[axis, 1]
-                    gap += 0.5 * (unit * unit - position[axis] * position[axis])
-                    tilts[axis, 0], tilts[axis, 2] = reference[axis, 0], 1 - share
-                    tilts[axis, 1] = (1 - share) / reference[axis, 1] ** 2
-                log_weight += (share - shares[visit - 1]) * gap
-                if visit < shares.size - 1:
-                    trace[0], hot = total, share * beta
-                    walk(target, position, heading, tilted, hot, 0.0, rng, scratch, accepted, trace)
-                    log_weight, total = log_weight - hot * (trace[0] - total), trace[-1]
+                    tilts[axis, FALL] = (tilts[axis, SHARE] - (1 - new)) / sweeps
+                log_weight += weighted_walk(
+                    target, position, heading, tilted, old * beta, new * beta, rng, scratch,
+                    accepted, trace,
+                )  # fmt: skip
+                total = trace[-1]
+            # The last change needs no move. It takes out whatever is left of the reference.
+            log_weight -= (1 - shares[-2]) * beta * total
+            for axis in range(size):
+                tilts[axis, FALL] = tilts[axis, SHARE]
+            untilt(tilts, position, np.int64(0), size)
+            for axis in range(size):
+                log_weight += tilts[axis, GAIN]
             log_sum = np.logaddexp(log_sum, log_weight)
             if log_sum - log_weight <= rng.standard_exponential():
                 walkers.totals[index] = total
@@ -168,6 +209,7 @@ def temper(
     first_visit: int,
     last_visit: int,
     thinning: int,
+    resting: int,
     hot_period: int,
     renewals: Renewals,
     rng: Generator,
@@ -187,7 +229,7 @@ def temper(
         trace[0] = walkers.totals[index]
         if visit == 0:
             record.accepted[:], record.swaps[:], record.trips[:] = 0, 0, 0
-        if rung < rungs - 1 and round_number % hot_period:
+        if rung < resting and round_number % hot_period:
             trace = buffer[:1]
         elif beta > 0:
             proposals = Proposals(

@@ -11,18 +11,23 @@ from gibbsbound.arrays import Array, log_mean_exp, log_sum_exp, normalized, syst
 from gibbsbound.engine import loops, shapes
 from gibbsbound.engine.bridges import Bridge, Reference, log_shares
 from gibbsbound.engine.runner import Runner
+from gibbsbound.engine.survey import Cloud
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.tuners import HAMILTONIAN_ACCEPTANCE, LONGEST_STEP, corrected
 from gibbsbound.engine.walkers import Proposals, Walkers, random_headings
 
 MOST_FITTED = 600  # coordinates; no reference in more has been near enough to be of use
-WEIGHING = 6e9  # the work for a mode that a pilot has missed, at one β: at most about a second
-WALKERS = 8
+WEIGHING = 2e9  # the work for a mode that a pilot has missed, at one β: a third of a second
+WALKERS, LONG_VISIT = 8, 10
 ROUNDS = np.array([1, 1, 1, 2, 3, 6, 12, 24]) / 50  # shares of the sweeps; each refits the last
 SWEEPS = 4, 60  # the fewest and the most, for each coordinate and each sweep of a walker's memory
 KEPT_POINTS = 256
 TRIAL_PARTICLES, DIRECT_PARTICLES = 32, 512
-VARIANCES = 0.25, 1.5  # of a crossing's log weight: less gains little, and more wastes particles
+VARIANCES = 0.03, 1.5  # of a crossing's log weight: less gains little, and more wastes particles
+DIRECT_EXCESS = 1.5  # the relative variance of weights, up to which their tail is taken to be seen
+MERGED = 0.7  # of a mode's draws; if more are within another's reach, the two are one
+MOST_DOUBT = 5.0  # nats; an unbiased estimate of a mode that chains are in is seldom further short
+REACH = 1.5  # times the greatest squared distance of its draws, within which a point is a mode's
 NEGLIGIBLE = 7.0  # nats below the others, at which a mode changes log Z by 0.001
 
 
@@ -40,6 +45,11 @@ class Mode:
     doubt: float = 0.0  # the nats by which `log_z` may be short, if the weights were very uneven
 
     @property
+    def cloud(self) -> Cloud:
+        """Its points, from which it can be found again."""
+        return Cloud(self.bridge.beta, self.points)
+
+    @property
     def is_weighed(self) -> bool:
         """Whether its weight can be believed."""
         return not self.doubt
@@ -47,9 +57,13 @@ class Mode:
     def planned(self, target: Target, work: float, particles: int) -> tuple[Bridge, float]:
         """Return the best bridge for so many particles, and the relative variance of their Ẑ."""
         bridge, sweeps = replace(self.bridge, visits=1), work / target.cost() / particles
-        fewest, most = (math.ceil(self.roughness / variance) for variance in VARIANCES[::-1])
-        visits = int(np.clip(sweeps / bridge.length(target), min(fewest, self.bridge.visits), most))
-        options = [(visits, math.expm1(min(self.roughness / max(visits, 1), 20))), (0, self.direct)]
+        options = [(0, self.direct)]
+        if self.bridge.visits:
+            fewest, most = (math.ceil(self.roughness / variance) for variance in VARIANCES[::-1])
+            visits = int(
+                np.clip(sweeps / bridge.length(target), min(fewest, self.bridge.visits), most)
+            )
+            options.append((visits, math.expm1(min(self.roughness / visits, 20))))
 
         def costed(visits: int, variance: float) -> tuple[Bridge, float]:
             tries = max(1, round(sweeps / replace(bridge, visits=visits).length(target)))
@@ -85,18 +99,24 @@ class Scales:
         # A visit starts by computing the total afresh, which a second sweep may be worth.
         self.sweeps = 1 if target.total_share < 0.5 else 2
 
-    def weigh(self, beta: float, clouds: Sequence[Array], others: Array) -> list[Mode]:
-        """Return the distinct modes that some clouds of points settle in.
+    def weigh(self, beta: float, clouds: Sequence[Cloud], others: Array) -> list[Mode]:
+        """Return the distinct modes that some clouds settle in.
 
         Any `others` that none of those reaches make one more.
         """
         modes: list[Mode] = []
-        for points in (*clouds, None):
-            if len(points := others[~_reached(modes, others)] if points is None else points):
-                mode = self._settled(beta, points)
-                modes += [mode] if np.mean(_reached(modes, mode.points)) < 0.7 else []
-        references = [mode.bridge.reference for mode in modes]
-        return [self._weighed(mode, references) for mode in modes]
+        for cloud in clouds:
+            mode = self._as_it_is(beta, cloud) or self._settled(beta, cloud.points, modes)
+            modes += [mode] if mode and np.mean(_reached(modes, mode.points)) < MERGED else []
+        if len(rest := others[~_reached(modes, others)]) and (
+            mode := self._settled(beta, rest, modes)
+        ):
+            modes.append(mode)
+        references, best = [mode.bridge.reference for mode in modes], -math.inf
+        for place, mode in enumerate(modes):
+            modes[place] = self._weighed(mode, references, best - 2 * NEGLIGIBLE)
+            best = max(best, modes[place].log_z)
+        return modes
 
     def wander(
         self, view: Target, beta: float, starts: Array, steps: Array, visits: int
@@ -117,25 +137,53 @@ class Scales:
         accepted = self._in_halves(run, number, visits * self.sweeps)
         return draws, totals, np.sum(accepted, axis=0) / (number * visits * self.sweeps)
 
-    def _settled(self, beta: float, points: Array) -> Mode:
-        """Run chains from some points, in axes and with steps that follow their draws."""
+    def _as_it_is(self, beta: float, cloud: Cloud) -> Mode | None:
+        """Return a mode that is so nearly Gaussian that it needs no chains, which might leave it."""
         target = self.target
+        if target.is_flat or not shapes.is_ample(cloud.points):
+            return None
+        reference = shapes.heated(shapes.first(cloud.points, target.can_turn), beta / cloud.beta)
+        for _ in range(2):
+            bridge = self._bridge(reference, beta, np.full(target.size, self._longest / 2))
+            walkers, logs = self._tried(
+                self._call(reference.view, target), bridge, DIRECT_PARTICLES
+            )
+            if not _excess(logs) < 2 * DIRECT_EXCESS:
+                return None
+            picks = systematic(normalized(logs), DIRECT_PARTICLES, self.rng)
+            reference = shapes.refitted(reference, walkers.positions[picks][:, None], target, beta)
+        return self._mode(reference, beta, None, walkers.positions[picks], walkers.totals[picks])
+
+    def _settled(self, beta: float, points: Array, known: Sequence[Mode]) -> Mode | None:
+        """Run chains from some points, in axes and with steps that follow their draws.
+
+        What strays into a `known` mode is left out. There is none if all soon does.
+        """
+        target, mode = self.target, None
         energies = self._call(target.totals, points) * beta / target.weight()
         best = np.argsort(energies + np.square(points).sum(axis=1) / 2)[: -(-len(points) // 4)]
-        positions = points[self.rng.choice(best, WALKERS)]
-        reference = shapes.first(points, target.can_turn)
-        longest = 2.4 * target.total_share if target.has_gradient else LONGEST_STEP
-        strides = np.full(target.size, longest / 2)  # the steps, in widths
+        positions, reference = (
+            points[self.rng.choice(best, WALKERS)],
+            shapes.first(points, target.can_turn),
+        )
+        strides = np.full(target.size, self._longest / 2)  # the steps, in widths
         visits = _sweeps(target, self.work / 2) / (WALKERS * self.sweeps)
         for share in ROUNDS:
             view, steps = self._call(reference.view, target), strides * reference.widths
             draws, totals, rates = self.wander(
                 view, beta, reference.inward(positions), steps, max(4, round(share * visits))
             )
-            draws = reference.outward(draws)
+            strayed = _reached(known, draws := reference.outward(draws))
+            if strayed.mean() > MERGED:
+                return mode
+            others = self.rng.choice(np.flatnonzero(~strayed), strayed.sum())
+            draws[strayed], totals[strayed] = (
+                draws.reshape(-1, target.size)[others],
+                totals.flat[others],
+            )
             if target.has_gradient:
                 strides = np.minimum(
-                    strides * np.exp(1.5 * (rates - HAMILTONIAN_ACCEPTANCE)), longest
+                    strides * np.exp(1.5 * (rates - HAMILTONIAN_ACCEPTANCE)), self._longest
                 )
             else:
                 strides = corrected(strides, rates)
@@ -143,46 +191,65 @@ class Scales:
             if share > ROUNDS[0]:
                 reference = self._call(shapes.refitted, old, draws, target, beta)
                 strides = shapes.carried(strides, old, reference, target.has_gradient)
-        steps, means, widths = (a[None] for a in (strides, reference.means, reference.widths))
-        proposals = (
-            Proposals.straight(steps * widths)
-            if target.has_gradient
-            else Proposals.aimed(steps * widths, means, widths)
-        )
-        risks, flat = totals / target.weight(), draws.reshape(-1, target.size)
-        points = flat[:: -(-len(flat) // KEPT_POINTS)]
-        bridge = Bridge(reference, beta, proposals._replace(near_rows=self.near_rows), self.sweeps)
-        return Mode(bridge, points, float(risks.mean()), float(risks.std()))
+                mode = self._mode(reference, beta, strides, draws.reshape(-1, target.size), totals)
+        return mode
 
-    def _weighed(self, mode: Mode, references: Sequence[Reference]) -> Mode:
-        """Try longer bridges until the weights are even, or the work is spent."""
-        target, bridge = self.target, mode.bridge
-        view, visit = self._call(bridge.reference.view, target), replace(bridge, visits=1)
-        most = max(1, int(self.work / (2 * TRIAL_PARTICLES * visit.length(target) * target.cost())))
-        direct, visits = math.inf, 0
-        while True:
-            bridge, number = replace(bridge, visits=visits), TRIAL_PARTICLES
-            walkers, logs = self._tried(view, bridge, number if visits else DIRECT_PARTICLES)
-            excess = len(logs) * np.sum(normalized(logs) ** 2) - 1
-            # A long left tail does no harm, and a long right one is seldom seen.
-            variance = max(
-                math.log1p(excess), float(np.diff(np.quantile(logs, [0.16, 0.84]))[0] / 2) ** 2
-            )
-            if not visits:
-                direct = excess if excess < DIRECT_PARTICLES / 50 else math.inf
-                first = logs, walkers
-            elif variance < VARIANCES[1] or visits == most:
-                break
-            guess = 2 * max(visits, 1) * min(variance, 30.0)
-            visits = min(most, max(math.ceil(guess), 3 * visits, 2))
-        logs, walkers = first if direct < 2 else (logs, walkers)
-        logs = (
-            logs + log_shares(references, walkers.positions)[:, references.index(bridge.reference)]
+    @property
+    def _longest(self) -> float:
+        """The longest step that is of use, in widths: a quarter turn for a whole trajectory."""
+        return 2.4 * self.target.total_share if self.target.has_gradient else LONGEST_STEP
+
+    def _bridge(self, reference: Reference, beta: float, strides: Array) -> Bridge:
+        means, widths = reference.means[None], reference.widths[None]
+        proposals = (
+            Proposals.straight(strides * widths)
+            if self.target.has_gradient
+            else Proposals.aimed(strides * widths, means, widths)
         )
+        # Screened sweeps make up one move, so a long visit would gain nothing.
+        sweeps = LONG_VISIT if self.sweeps > 1 and not self.near_rows else self.sweeps
+        return Bridge(reference, beta, proposals._replace(near_rows=self.near_rows), sweeps)
+
+    def _mode(
+        self, reference: Reference, beta: float, strides: Array | None, draws: Array, totals: Array
+    ) -> Mode:
+        strides = np.full(self.target.size, self._longest / 2) if strides is None else strides
+        risks, points = totals / self.target.weight(), draws[:: max(1, len(draws) // KEPT_POINTS)]
+        return Mode(
+            self._bridge(reference, beta, strides), points, float(risks.mean()), float(risks.std())
+        )
+
+    def _weighed(self, mode: Mode, references: Sequence[Reference], floor: float) -> Mode:
+        """Try longer bridges until the weights are even, the work is spent, or it is under a `floor`."""
+        target, bridge = self.target, mode.bridge
+        view, place = self._call(bridge.reference.view, target), references.index(bridge.reference)
+        trial = 2 * TRIAL_PARTICLES * replace(bridge, visits=1).length(target) * target.cost()
+        most, direct = max(1, int(self.work / trial)), math.inf
+        while True:
+            visits = bridge.visits
+            walkers, logs = self._tried(
+                view, bridge, TRIAL_PARTICLES if visits else DIRECT_PARTICLES
+            )
+            # A long left tail does no harm, and a long right one is seldom seen.
+            variance = float(np.diff(np.quantile(logs, [0.16, 0.84]))[0] / 2) ** 2
+            doubt = min(variance / 2, MOST_DOUBT) if variance > 3 * VARIANCES[1] else 0.0
+            logs = logs + log_shares(references, walkers.positions)[:, place]
+            log_z, excess = float(log_mean_exp(logs)), _excess(logs)
+            variance = max(variance, math.log1p(excess))
+            if not visits and excess < DIRECT_EXCESS * (10 if target.has_one_mode else 1):
+                direct = excess
+            if (visits and variance < VARIANCES[1]) or direct < DIRECT_EXCESS or visits == most:
+                break
+            if visits and log_z + variance / 2 < floor:
+                break
+            longer = max(
+                math.ceil(2 * (visits or 2 / bridge.sweeps) * min(variance, 20.0)), 3 * visits, 2
+            )
+            bridge = replace(bridge, visits=min(most, longer))
+        roughness = max(variance, 1e-3) * bridge.visits
         return replace(
-            mode, bridge=bridge, log_z=float(log_mean_exp(logs)), roughness=variance * visits,
-            direct=direct, doubt=0.0 if variance < 3 * VARIANCES[1] else min(variance / 2, 20.0),
-        )  # fmt: skip
+            mode, bridge=bridge, log_z=log_z, roughness=roughness, direct=direct, doubt=doubt
+        )
 
     def _tried(self, view: Target, bridge: Bridge, number: int) -> tuple[Walkers, Array]:
         walkers, logs = Walkers.from_prior(number, view, self.rng), np.zeros(number)
@@ -220,10 +287,15 @@ def _sweeps(target: Target, work: float) -> float:
     return float(np.clip(work / target.cost(), SWEEPS[0] * unit, SWEEPS[1] * unit))
 
 
+def _excess(log_weights: Array) -> float:
+    """Return the relative variance of some weights."""
+    return max(0.0, float(len(log_weights) * np.sum(normalized(log_weights) ** 2) - 1))
+
+
 def _reached(modes: Sequence[Mode], points: Array) -> Array:
     """Return whether each point is no further from some mode than its own draws may be."""
-    reached = np.zeros(len(points), bool)
+    reached = np.zeros(points.shape[:-1], bool)
     for mode in modes:
         reference = mode.bridge.reference
-        reached |= reference.distances(points) < 1.5 * reference.distances(mode.points).max()
+        reached |= reference.distances(points) < REACH * reference.distances(mode.points).max()
     return reached

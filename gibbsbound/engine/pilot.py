@@ -20,7 +20,7 @@ from gibbsbound.engine.walkers import Proposals, Walkers, random_headings
 
 GROUPS = 4  # of walkers, each with its own stream, so that threads change nothing
 SWEEP_WORK = 3e7  # of all the walkers together
-WALKERS = 16, 64  # fewer misjudge the loss's spread, and more tune no better
+FEWEST_WALKERS = 16  # fewer misjudge the loss's spread
 SAMPLED = 32  # walkers of each stage, from which a reference may later be fitted
 RETUNING = 4  # stages' worth of tuning, for walkers in another mode
 OVERSHOOT = 2.0  # how far beyond the best β to look for a better one
@@ -30,7 +30,6 @@ class Pilot:
     """A population that cools by one unit of thermodynamic length a stage, and its record."""
 
     coarse = False
-    sweeps = 4  # in each stage
     turning_gap = 3.0  # the factor in β between changes of axes
 
     def __init__(
@@ -54,10 +53,15 @@ class Pilot:
         """The terrain's target, in its present axes."""
         return self.terrain.target
 
+    @property
+    def sweeps(self) -> int:
+        """The number in each stage."""
+        return 2 if self.coarse else self.terrain.pace.pilot_sweeps
+
     @staticmethod
     def population_size(terrain: Terrain, effort: float) -> int:
         """Return how many walkers to use."""
-        usual = np.clip(SWEEP_WORK / terrain.cost, *WALKERS)
+        usual = np.clip(SWEEP_WORK / terrain.cost, FEWEST_WALKERS, terrain.pace.pilot_walkers)
         return int(np.clip(usual * math.sqrt(effort), 8, 256))
 
     def explore(self, goal: float | Score) -> Survey:
@@ -88,9 +92,18 @@ class Pilot:
             risk + self.statistics[stage][-1]
         ) / 2, risk
 
+    def error(self, beta: float) -> float:
+        """Return the nats by which its log Z may be off at some β, without anything being amiss."""
+        return 2 + 3 * math.sqrt(
+            2 * np.interp(beta, self.betas, self.lengths) / len(self.log_weights)
+        )
+
     def walkers_at(self, beta: float) -> Array:
         """Return a few of those of the next colder stage."""
-        return self.terrain.positions(self.samples[int(np.searchsorted(self.betas, beta))])
+        stage = int(np.searchsorted(self.betas, beta))
+        return (
+            self.terrain.positions(self.samples[stage]) if self.samples else self.walkers.positions
+        )
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call a function that may take long."""

@@ -10,11 +10,10 @@ from gibbsbound.engine import modes
 from gibbsbound.engine.modes import Mode, Scales
 from gibbsbound.engine.pilot import Pilot
 from gibbsbound.engine.search import search
-from gibbsbound.engine.survey import Findings, Score, Survey
+from gibbsbound.engine.survey import Cloud, Findings, Score, Survey
 
 MOST_LEVELS, MOST_WORK = 20, 6  # the second in multiples of `modes.WEIGHING`
 LONGEST_STRIDE = 2.5  # the factor in β from one level to the next
-MISJUDGED = 2.0  # nats by which a pilot's log Z must be off, to be mended
 EVEN = 0.8  # nats between two modes, within which a rung is taken to be where they cross
 LIKE_ENERGIES = 3.0  # nats; modes that differ by less change places too slowly to need such a rung
 
@@ -33,7 +32,11 @@ def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Su
     survey, terrain = pilot.explore(goal), pilot.terrain
     if pilot.coarse:
         return survey
-    beta, finds = pilot.betas[-1], search(pilot, terrain.locate(starts), effort)
+    # Far past the least bound a count of errors is glassy, and every walker has a mode to itself.
+    stage = len(pilot.betas) - 1
+    if callable(goal) and pilot.target.is_flat and pilot.samples:
+        stage = min(stage, int(np.argmin(pilot.scores)) + 1)
+    beta, finds = pilot.betas[stage], search(pilot, stage, terrain.locate(starts), effort)
     if not finds.is_news:
         findings = Findings((beta,), (finds.clouds,)) if finds.clouds else None
         return replace(survey, findings=findings)
@@ -41,9 +44,12 @@ def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Su
         least = min(np.mean(pilot.target.totals(cloud)) for cloud in finds.clouds)
         return replace(survey, findings=Findings(sighting=(beta, least / pilot.target.weight())))
 
-    levels = sorted(_levels(pilot, list(finds.clouds), work), key=lambda level: level.beta)
+    clouds = [Cloud(beta, each) for each in finds.clouds]
+    levels = sorted(_levels(pilot, beta, clouds, work), key=lambda level: level.beta)
+    if len(levels) == len(levels[0].modes) == 1 and _agrees(pilot, beta, levels[0].modes):
+        return survey
     junctions = {
-        level.beta: [terrain.latent(mode.points) for mode in level.modes]
+        level.beta: [terrain.latent(mode.points) for mode in modes.weighty(level.modes)]
         for level in levels
         if level.is_junction
     }
@@ -52,15 +58,14 @@ def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Su
     for level, latent in zip(levels, leaders, strict=True):
         pilot.restart(level.beta, latent, modes.log_z(level.leaders))
     survey = pilot.explore(goal)  # which may turn the axes again
-    clouds = tuple(tuple(map(terrain.positions, each)) for each in junctions.values())
-    return replace(survey, findings=Findings(tuple(junctions), clouds, True, finds.is_complete))
+    points = tuple(tuple(map(terrain.positions, each)) for each in junctions.values())
+    return replace(survey, findings=Findings(tuple(junctions), points, True, finds.is_complete))
 
 
-def _levels(pilot: Pilot, clouds: list[Array], work: float) -> list[Level]:
+def _levels(pilot: Pilot, beta: float, clouds: list[Cloud], work: float) -> list[Level]:
     """Follow some modes to hotter β, through each change of the heaviest, until the pilot agrees."""
-    beta = ceiling = pilot.betas[-1]
-    scales = Scales(pilot.target, work, pilot.rng, pilot.runner)
-    found = scales.weigh(beta, clouds, pilot.walkers.positions)
+    scales, ceiling = Scales(pilot.target, work, pilot.rng, pilot.runner), beta
+    found = scales.weigh(beta, clouds, pilot.walkers_at(beta))
     levels = {beta: Level(beta, found, modes.weighty(found), True)}
     for _ in range(MOST_LEVELS):
         least = min(mode.risk for mode in found)
@@ -71,12 +76,12 @@ def _levels(pilot: Pilot, clouds: list[Array], work: float) -> list[Level]:
         if lead < EVEN and (lead > -EVEN or beta >= ceiling):
             if lead > -EVEN:
                 levels[beta] = Level(beta, found, low, True)
-            found, ceiling = high, beta
+            found, ceiling, clouds = high, beta, [mode.cloud for mode in high]
             continue
         if lead > 0:
             if _agrees(pilot, beta, found):
                 break
-            clouds = [mode.points for mode in found]
+            clouds = [mode.cloud for mode in found]
             levels.setdefault(beta, Level(beta, found, modes.weighty(found), not high))
         if scales.spent > MOST_WORK * work:
             break
@@ -92,4 +97,4 @@ def _agrees(pilot: Pilot, beta: float, found: list[Mode]) -> bool:
     log_z, risk = pilot.recorded(beta)
     heaviest = max(found, key=lambda mode: mode.log_z)
     is_near = abs(risk - heaviest.risk) < 2 * heaviest.spread + 1 / beta
-    return is_near and modes.log_z(found) < log_z + MISJUDGED
+    return is_near and modes.log_z(found) < log_z + pilot.error(beta)

@@ -6,98 +6,120 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbsbound.arrays import Array, log_sum_exp
-from gibbsbound.engine.descent import Landscape
+from gibbsbound.engine.descent import HALVING, Landscape
 from gibbsbound.engine.modes import KEPT_POINTS, NEGLIGIBLE, Scales
 from gibbsbound.engine.pilot import Pilot
 
 SHARE, LEAST_WORK = 0.25, 2e8  # of the pilot's own work; and the least, some hundredths of a second
-MOST_MODES = 8
+MOST_MODES, FOLLOWED = 8, 2  # the second of chains, whose modes take far longer to weigh
 MOST_DESCENDED = 64  # coordinates; with more, only the guesses are followed
-MOST_STARTS, USUAL_ROUNDS, MOST_ROUNDS = 512, 30, 400
+MOST_STARTS = 512
 WIDEST = 12.0  # times the prior, for a start in its tails
 VISITS = 5, 10, 20, 40, 80  # in half of each stretch of a chain, which goes on while it stays apart
+MERGED, FAR = 1.0, 3.0  # mean squared distances from the walkers, in their standard deviations
 CLEAR = 3.0  # standard deviations of the walkers' losses
 
 
 class Finds(NamedTuple):
-    """What a search found at a pilot's last β."""
+    """What a search found at one β."""
 
     clouds: tuple[Array, ...] = ()  # some points in each mode, unless the walkers' is the only one
     is_news: bool = False  # whether the pilot has missed or misjudged any
     is_complete: bool = True  # whether there was room for all of those
 
 
-def search(pilot: Pilot, starts: Array, effort: float) -> Finds:
+class Footing(NamedTuple):
+    """Where a pilot was at the stage that is searched."""
+
+    beta: float
+    log_z: float
+    positions: Array
+    steps: Array
+
+
+def search(pilot: Pilot, stage: int, starts: Array, effort: float) -> Finds:
     """Look from some `starts`, from the terrain's guesses, and from the prior and its tails."""
-    target, work = pilot.target, max(SHARE * pilot.work, LEAST_WORK * effort)
-    if target.has_one_mode or not pilot.betas[-1]:
+    target, beta, work = (
+        pilot.target,
+        pilot.betas[stage],
+        max(SHARE * pilot.work, LEAST_WORK * effort),
+    )
+    if target.has_one_mode or not beta:
         return Finds()
-    guesses = np.vstack([starts, pilot.call(pilot.terrain.guesses, pilot.betas[-1], work)])
-    land = Landscape(target, pilot.betas[-1])
-    number = min(int(work / (USUAL_ROUNDS * land.slope_cost)), MOST_STARTS)
+    at = Footing(beta, pilot.log_z[stage], pilot.walkers_at(beta), pilot.tuner.record()[stage])
+    guesses = np.vstack([starts, pilot.call(pilot.terrain.guesses, beta, work)])
+    land = Landscape(target, beta)
+    number = min(int(work / (2 * HALVING * land.slope_cost)), MOST_STARTS)
     if target.is_flat or target.size > MOST_DESCENDED or number < 4:
-        return _follow(pilot, guesses, land, work)
+        return _follow(pilot, at, guesses, land, work)
     with np.errstate(all="ignore"):
-        return _descend(pilot, guesses, land, number)
+        return _descend(pilot, at, guesses, land, number)
 
 
-def _scattered(pilot: Pilot, number: int) -> Array:
+def _scattered(pilot: Pilot, at: Footing, number: int) -> Array:
     """Return draws from the prior, and from as far into its tails as a mode could matter."""
     size = pilot.target.size
-    widest = np.clip(math.sqrt(1 + 2 * (abs(pilot.log_z[-1]) + 20) / size), 2, WIDEST)
+    widest = np.clip(math.sqrt(1 + 2 * (abs(at.log_z) + 20) / size), 2, WIDEST)
     widths = np.where(np.arange(number) % 3, widest ** pilot.rng.random(number) ** 0.5, 1)
     return widths[:, None] * pilot.rng.standard_normal((number, size))
 
 
-def _follow(pilot: Pilot, guesses: Array, land: Landscape, work: float) -> Finds:
+def _follow(pilot: Pilot, at: Footing, guesses: Array, land: Landscape, work: float) -> Finds:
     """Run chains from the guesses, and from any lucky draws, until they join the walkers."""
-    target, beta, walkers = pilot.target, pilot.betas[-1], pilot.walkers
-    draws = _scattered(pilot, int(np.clip(work / land.value_cost / 8, 1, 2e5 / target.size + 1)))
+    target, beta, steps, usual = (
+        pilot.target,
+        at.beta,
+        at.steps,
+        pilot.call(pilot.target.totals, at.positions),
+    )
+    draws = _scattered(
+        pilot, at, int(np.clip(work / land.value_cost / 8, 1, 2e5 / target.size + 1))
+    )
     totals = pilot.call(target.totals, draws)
     lucky = np.argsort(totals)[:4]
-    points = np.vstack([guesses, draws[lucky[totals[lucky] < walkers.totals.mean()]]])
-    steps, noise = pilot.tuner.record()[-1], max(walkers.totals.std(), target.weight() / beta)
+    points = np.vstack([guesses, draws[lucky[totals[lucky] < usual.mean()]]])
+    noise = max(usual.std(), target.weight() / beta)
     centre, widths = (
-        walkers.positions.mean(axis=0),
-        np.maximum(walkers.positions.std(axis=0), steps),
+        at.positions.mean(axis=0),
+        np.maximum(at.positions.std(axis=0), steps),
     )
     scales, apart = Scales(target, work, pilot.rng, pilot.runner), np.ones(len(points), bool)
-    for visits in VISITS if len(points) else ():
+    if not len(points):
+        return Finds()
+    for visits in VISITS:
         visited, totals, _ = scales.wander(target, beta, points[apart], steps, 2 * visits)
-        clouds, lead = visited[:, visits:], walkers.totals.mean() - totals[:, visits:].mean(axis=1)
-        offsets = np.square((clouds.mean(axis=1) - centre) / widths)
-        far = offsets.mean(axis=1) > 3 + 30 / target.size
+        clouds, lead = visited[:, visits:], usual.mean() - totals[:, visits:].mean(axis=1)
+        offsets = np.square((clouds.mean(axis=1) - centre) / widths).mean(axis=1)
         better, points = lead > CLEAR * noise, visited[:, -1]
-        apart = better | (far & (lead > -CLEAR * noise))
+        apart = (offsets > MERGED) | (np.abs(lead) > noise)
         if not apart.any() or scales.spent > work * (4 if better.any() else 1):
             break
-    if not apart.any():
+    if not (apart := better | ((offsets > FAR + 30 / target.size) & (lead > -noise))).any():
         return Finds()
-    order = np.argsort(-lead)[: MOST_MODES // 2]
+    order = np.argsort(-lead)[:FOLLOWED]
     return Finds(tuple(clouds[order[apart[order]]]), True)
 
 
-def _descend(pilot: Pilot, guesses: Array, land: Landscape, number: int) -> Finds:
+def _descend(pilot: Pilot, at: Footing, guesses: Array, land: Landscape, number: int) -> Finds:
     """Find the minima, and keep those to which Laplace's formula gives some weight."""
-    walkers, size = pilot.walkers.positions, land.target.size
-    starts = np.vstack([guesses, walkers[:: len(walkers) // 4], _scattered(pilot, number)])
-    ends = pilot.call(land.descend, starts, 2 * USUAL_ROUNDS)
-    # The best go on to the end. Many models are alike under a change of sign, or of order.
-    best = ends[0][np.argsort(ends[1])[:MOST_MODES]]
-    images = _images(pilot, best[0], max(2, number // 4))
-    ends = _gathered(ends, pilot.call(land.descend, np.vstack([best, images]), MOST_ROUNDS))
+    walkers, size = at.positions, land.target.size
+    starts = np.vstack([guesses, walkers[:: -(-len(walkers) // 4)], _scattered(pilot, at, number)])
+    ends = pilot.call(land.descend, starts)
+    # Many models are alike under a change of signs, or of order.
+    images = _images(pilot, ends[0][np.argmin(ends[1])], max(2, number // 4))
+    ends = _gathered(ends, pilot.call(land.descend, images))
     minima = pilot.call(_distinct, land, *ends)
     if not minima:
         return Finds()
 
     masses = np.array([np.linalg.slogdet(factor)[1] - energy for _, energy, factor in minima])
-    known, heights = pilot.log_z[-1], land.energies(walkers)
+    known, heights = at.log_z, land.energies(walkers)
     order = [n for n in np.argsort(-masses) if masses[n] > max(known, masses.max()) - NEGLIGIBLE]
     missed = []
     for position, energy, _ in (minima[n] for n in order):
         excess = heights[land.joined(position, energy, walkers, heights)] - energy
         missed.append(not len(excess) or np.median(excess) > size / 2 + 2 * size**0.5 + 2)
-    is_news = any(missed) or (len(order) > 0 and log_sum_exp(masses) > known + 2)
+    is_news = any(missed) or (len(order) > 0 and log_sum_exp(masses) > known + pilot.error(at.beta))
     if len(order) > MOST_MODES:
         # So many are left to tempering, unless the walkers have come nowhere near the best.
         order = order if masses.max() > known + 1 else []

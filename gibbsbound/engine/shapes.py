@@ -12,11 +12,24 @@ NARROWEST = 1e-12
 MOST_GRADIENTS = 8000
 
 
+def is_ample(points: Array) -> bool:
+    """Whether some points are enough for a covariance of their own."""
+    return len(np.unique(points[:, 0])) >= AMPLE_POINTS * points.shape[1]
+
+
+def heated(reference: Reference, ratio: float) -> Reference:
+    """Return what a Gaussian posterior would become, if β were multiplied by `ratio`."""
+    precisions = reference.widths**-2
+    new = np.where(precisions > 1, 1 + ratio * (precisions - 1), precisions)
+    pull = np.where(precisions > 2, ratio * precisions / new, 1.0)
+    return Reference(reference.axes, reference.means * pull, new**-0.5)
+
+
 def first(points: Array, can_turn: bool) -> Reference:
     """Return a Gaussian to start from."""
-    mean, (number, size) = points.mean(axis=0), points.shape
-    if can_turn and len(np.unique(points[:, 0])) >= AMPLE_POINTS * size:
-        return from_factor(mean, (points - mean).T / number**0.5)
+    mean = points.mean(axis=0)
+    if can_turn and is_ample(points):
+        return from_factor(mean, (points - mean).T / len(points) ** 0.5)
     widths = points.std(axis=0)
     return Reference(None, mean, np.where(widths > NARROWEST, widths, LONE_WIDTH))
 

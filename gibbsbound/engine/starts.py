@@ -12,7 +12,7 @@ from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.survey import Survey
 from gibbsbound.engine.target import Target
 
-FITTING_SHARE = 0.15  # of a plan's work, for finding out whether a reference would do better
+FITTING_SHARE = 0.2  # of a plan's work, for finding out whether a reference would do better
 GAIN = 1.5  # the factor in variance by which it must
 MOST_NOISE = 3.0  # nats by which a mode's weight must pass the pilot's, if it is not well weighed
 ENTRY_LEAD = 5.0  # nats behind the others, at which a path's runs into a rare mode begin
@@ -26,7 +26,7 @@ def weighed(
     work = max(work, modes.WEIGHING) if survey.has_news else work
     if survey.walkers is None or not beta or not modes.can_fit(target, work):
         return []
-    clouds = survey.findings.near(beta) if survey.findings else ()
+    clouds = survey.findings.near(beta) if survey.findings else []
     # Which rows are near the boundary is known only for the pilot's own mode.
     near_rows = 0 if clouds else int(survey.proposals(np.array([beta])).near_rows[0])
     return Scales(target, work, rng, runner, near_rows).weigh(beta, clouds, survey.walkers_at(beta))
@@ -64,7 +64,7 @@ def for_certificate(
     if not found or modes.log_z(found) < known - MOST_NOISE:
         return plan
     found = modes.weighty(found)
-    spans, variance = bridges(found, target, (1 - FITTING_SHARE) * work, particles)
+    spans, variance = bridges(found, target, work, particles)
     if all(mode.is_weighed for mode in found) and (
         survey.has_news or GAIN * variance < prior_noise(survey, target, beta) / work
     ):

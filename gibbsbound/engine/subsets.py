@@ -28,7 +28,7 @@ def subset_size(rows_per_beta: float, beta: float, rows: int) -> int:
 class CoarsePilot(Pilot):
     """A few independent walkers, which take long strides."""
 
-    coarse, sweeps, turning_gap = True, 2, 10.0
+    coarse, turning_gap = True, 10.0
     # If the loss is the bound's own, the best β can be foretold. This is the multiple to stop at.
     stop_at: float | None = None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,13 @@ class Sketch:
     near_rows: Array  # at each stage: see `Proposals`
 
 
+class Cloud(NamedTuple):
+    """Some points of one mode, at some β."""
+
+    beta: float
+    points: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     """The modes that a search found, besides or instead of the one that the walkers were in."""
@@ -36,10 +44,15 @@ class Findings:
     is_complete: bool = True  # whether there was room for all that matter
     sighting: tuple[float, float] | None = None  # the β and the mean loss of one too large to fit
 
-    def near(self, beta: float) -> tuple[Array, ...]:
-        """Return the clouds of the next colder β, or else of the coldest."""
-        place = min(int(np.searchsorted(self.betas, beta)), len(self.betas) - 1)
-        return self.clouds[place] if self.betas else ()
+    def near(self, beta: float) -> list[Cloud]:
+        """Return the clouds at some β, or else those on each side of it."""
+        place = int(np.searchsorted(self.betas, beta))
+        places = (
+            [place]
+            if beta in self.betas
+            else [n for n in (place, place - 1) if 0 <= n < len(self.betas)]
+        )
+        return [Cloud(self.betas[n], points) for n in places for points in self.clouds[n]]
 
 
 @dataclass(frozen=True, eq=False)

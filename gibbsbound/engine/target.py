@@ -25,6 +25,8 @@ class Pace(NamedTuple):
     most_thinning: int = 8
     kept_draws: int = 500  # for each rung and chain
     hot_period: int = 5  # in `sample`, until its chains disagree: see `Ladder`
+    pilot_sweeps: int = 4  # in a stage
+    pilot_walkers: int = 64  # the most; steps that are tuned axis by axis need this many
 
 
 class Target(ABC):

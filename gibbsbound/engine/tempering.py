@@ -27,11 +27,18 @@ class Ladder(Frozen):
     recorded: int  # how many of the coldest rungs keep their draws
     history: int | None = None  # the most rounds whose totals are kept, if not as histograms
     hot_period: int = 1  # all rungs but the last move once in so many rounds, and swap in each
+    is_renewed: bool = False  # whether the last is renewed in every round, and so rests too
+    annealed: Array | None = None  # (β, walker, axis): some of the pilot's
 
     @property
     def rungs(self) -> Array:
         """The β that the chain samples."""
         return self.betas[-len(self.sweeps) :]
+
+    @property
+    def resting(self) -> int:
+        """How many of the hottest rungs move only once in a `hot_period`."""
+        return len(self.sweeps) - (not self.is_renewed)
 
     @property
     def rounds(self) -> int:
@@ -40,7 +47,7 @@ class Ladder(Frozen):
 
 
 class Chain(Job):
-    """One chain, independent of the others from its first draw from the prior.
+    """One chain, which anneals down from a draw of its own from the prior.
 
     A unit of its work is one visit to one rung.
     """
@@ -98,7 +105,7 @@ class Chain(Job):
         target.run(
             loops.temper, self.walkers, ladder.rungs / target.weight(),
             ladder.proposals.at(slice(-rungs, None)), ladder.sweeps.copy(), self.done - origin,
-            stop - origin, ladder.thinning, ladder.hot_period, self.renewals, self.rng, self.record,
+            stop - origin, ladder.thinning, ladder.resting, ladder.hot_period, self.renewals, self.rng, self.record,
         )  # fmt: skip
         return stop
 
@@ -109,13 +116,12 @@ class Chain(Job):
             target, walkers.part(slice(-1, None)), np.zeros(1), ladder.proposals.at(level),
             ladder.betas[level - 1 : level + 1], [target.rows] * 2, ladder.descent, self.rng,
         )  # fmt: skip
-        # At a junction it goes on from a particle, of the mode that the colder rungs will favour.
-        rung = level - len(ladder.betas) + len(ladder.sweeps)
-        first, last = self.renewals.firsts[0, rung : rung + 2] if rung >= 0 else (0, 0)
-        if last > first:
-            best = first + np.argsort(self.renewals.totals[first:last])[(last - first) // 8]
-            walkers.positions[-1] = self.renewals.positions[best]
-            walkers.totals[-1] = self.renewals.totals[best]
+        if ladder.annealed is not None:
+            # A walker that has fallen behind all of the pilot's goes on from one of those.
+            totals = target.totals(annealed := ladder.annealed[level])
+            if walkers.totals[-1] > totals.max() + totals.std():
+                pick = self.rng.integers(len(totals))
+                walkers.positions[-1], walkers.totals[-1] = annealed[pick], totals[pick]
         if len(ladder.sweeps) > 1:
             walkers.positions[level] = walkers.positions[-1]
             walkers.totals[level] = walkers.totals[-1]

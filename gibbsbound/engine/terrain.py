@@ -20,6 +20,7 @@ class Terrain:
 
     def __init__(self, target: Target) -> None:
         self.target, self.rows, self.cost = target, target.rows, target.cost()
+        self.pace = target.pace
 
     def hold(self, rows: int) -> None:
         """Make `target` one that can read so many rows."""

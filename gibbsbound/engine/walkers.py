@@ -11,6 +11,10 @@ AIM_WIDTH = 1.2  # in standard deviations, so that the quantiles cover the poste
 STEP_IN_QUANTILES = 0.6  # for each standard deviation of a straight step
 QUANTILE_STEP = 0.7  # the longest, on a circle of length 2: from the middle into a tail
 
+# A coordinate's tilt has its reference's mean and precision, that one's share 1 − λ in its energy,
+# the fall in the share before each sweep, and the log weight that it has gained by the falls.
+MEAN, PRECISION, SHARE, FALL, GAIN, TILT_FIELDS = range(6)
+
 
 class Walkers(NamedTuple):
     """The state of some walkers, one a row."""
@@ -49,16 +53,18 @@ class Proposals(NamedTuple):
     centres: Array  # of the distribution along whose quantiles each one steps, and...
     widths: Array  # ...its scale, which is 0 for all of them or for none
     near_rows: Any  # how many of the first rows a screened move sweeps, or 0 for all
-    # On a bridge, (axis, 3): the m, a and b of a further energy, (a·(z − m)² − b·z²) / 2. Nothing
-    # may then be redrawn from the prior. Elsewhere it has no axes.
-    tilts: Array
+    tilts: Array  # (axis, field) on a bridge, where nothing may be redrawn; elsewhere with no axes
 
     @classmethod
     def straight(cls, steps: Array) -> "Proposals":
         """Return steps, (β, axis), that are not aimed, and read every row."""
         zeros = np.broadcast_to(0.0, steps.shape)
         return cls(
-            steps, zeros, zeros, np.zeros(len(steps), np.int64), np.zeros((len(steps), 0, 3))
+            steps,
+            zeros,
+            zeros,
+            np.zeros(len(steps), np.int64),
+            np.zeros((len(steps), 0, TILT_FIELDS)),
         )
 
     @classmethod

@@ -15,6 +15,7 @@ from gibbsbound.kernels.compiling import by_type, compiled
 from gibbsbound.losses.base import Loss
 
 STEP_OVERHEAD = 500  # the fixed work of a step, in rows
+CALL_OVERHEAD = 2500  # that of computing a total in turned axes
 
 
 class Energy(Target):
@@ -118,6 +119,9 @@ class TurnedEnergy(Energy):
         self._set_leapfrogs(leapfrogs)
         self.total_share = 1 / (leapfrogs + 1 if leapfrogs else self.size)
 
+    def cost(self, rows: int | None = None) -> int:
+        return super().cost(rows) + round(CALL_OVERHEAD / self.total_share)
+
     def turned(self, axes: Array) -> Energy:
         return TurnedEnergy(
             self.inner, self.axes.T @ axes if self.axes.size else axes, self.leapfrogs
@@ -131,18 +135,20 @@ class TurnedEnergy(Energy):
         self.inner.repeat(data.inner, scratch)
 
 
-@by_type
 @singledispatch
 def slope(target: Any, position: Array, scratch: Array, gradient: Array) -> float:
     """Return a position's total, and fill in its gradient. A smooth move registers its own."""
     raise NotImplementedError
 
 
-@by_type
 @singledispatch
 def confirm(target: Any, total: float, allowance: float) -> float:
     """Return a total that `slope` gave, unless it shows a fault. See `finite_or_far`."""
     return total
+
+
+by_type(slope, forceinline=True)
+by_type(confirm, forceinline=True)
 
 
 def evaluate(target: Any, scratch: Array, positions: Array, totals: Array) -> None:

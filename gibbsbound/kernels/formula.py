@@ -8,7 +8,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.engine.loops import measure
 from gibbsbound.engine.target import Pace
 from gibbsbound.engine.tuners import LeapfrogTuner, Tuner
-from gibbsbound.kernels.compiling import call_address, inner, integer
+from gibbsbound.kernels.compiling import call_address, integer, leaf
 from gibbsbound.kernels.energy import Energy, TurnedEnergy, confirm, slope
 from gibbsbound.kernels.explorer import MANY_MODES, Explorer, Sample
 from gibbsbound.kernels.latent import LatentPrior
@@ -21,8 +21,17 @@ DIFFERENCE = 1e-4  # in z: with a shorter one, a float32 score would hardly chan
 FEWEST_DIFFERENCED = 8  # weights; with fewer, steps do better than finite differences
 MOST_TURNED = 100  # weights; with more, turning a position would take longer than a call
 MOST_LEAPFROGS = 48
-PROBED_WALKERS = 16
-HAMILTONIAN = Pace(memory=2, visit=1, kept_share=0.1, most_thinning=2, kept_draws=800, hot_period=1)
+PROBED_WALKERS, PROBED_ROWS = 12, 16  # the second for each weight
+HAMILTONIAN = Pace(
+    memory=2,
+    visit=1,
+    kept_share=0.1,
+    most_thinning=2,
+    kept_draws=800,
+    hot_period=10,
+    pilot_sweeps=2,
+    pilot_walkers=24,
+)
 
 
 class Formula(NamedTuple):
@@ -42,7 +51,7 @@ class Formula(NamedTuple):
     coefficients: Array  # work space for them, and for the gradient in them
 
 
-@inner
+@leaf
 def fill_coefficients(target: Any, position: Array) -> Array:
     """Return a position's coefficients."""
     weights, factor = target.coefficients[0], target.factor
@@ -55,7 +64,7 @@ def fill_coefficients(target: Any, position: Array) -> Array:
     return weights
 
 
-@inner
+@leaf
 def run_tape(target: Any, line: Array, backwards: int) -> None:
     """Fill a line with the coefficients' scores or, from the slopes in one, pull a gradient back."""
     room, (inputs, rows) = target.coefficients, target.by_input.shape
@@ -96,7 +105,11 @@ def slope_formula(target: Any, position: Array, scratch: Array, gradient: Array)
             gradient[place] = (gradient[place] - total) / DIFFERENCE
         return total
 
-    total, pulls, factor = measure(target, position, scratch), target.coefficients[1], target.factor
+    fill_coefficients(target, position)
+    run_tape(target, scratch[0], integer(0))
+    total, pulls, factor = total_loss(target, scratch), target.coefficients[1], target.factor
+    if not np.isfinite(total):
+        total = measure(target, position, scratch)
     run_tape(target, scratch[1], integer(1))
     for axis in range(position.size):
         pull = factor[0, axis] * pulls[axis] if len(factor) == 1 else 0.0
@@ -165,6 +178,8 @@ class FormulaExplorer(Explorer):
         return self.scorer.scores(rows, self.prior.coefficients(latent))
 
     def curvature(self, rows: Array, curvatures: Array, latent: Array) -> Array:
+        some = slice(0, None, -(-len(rows) // (PROBED_ROWS * self.prior.size)))
+        rows, curvatures = rows[some], curvatures[some]
         slopes = self._slopes(rows, latent[:: -(-len(latent) // PROBED_WALKERS)])
         each = slopes.transpose(1, 2, 0) @ (slopes.swapaxes(0, 1) * curvatures) / len(rows)
         # One walker on a cliff must not shorten the steps of all.

@@ -7,10 +7,11 @@ from numba.extending import register_jitable
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine.loops import base_energy, measure, walk
+from gibbsbound.engine.loops import base_energy, measure, untilt, walk
 from gibbsbound.engine.target import Pace
 from gibbsbound.engine.tuners import LeapfrogTuner, Tuner
-from gibbsbound.kernels.compiling import inner, leaf
+from gibbsbound.engine.walkers import MEAN, PRECISION, SHARE
+from gibbsbound.kernels.compiling import inner, integer, leaf
 from gibbsbound.kernels.energy import Energy, confirm, slope
 from gibbsbound.kernels.explorer import Explorer, Sample
 from gibbsbound.kernels.latent import LatentPrior
@@ -79,7 +80,8 @@ def base_slope(tilts: Array, place: int, value: float) -> float:
     """Return the slope of `base_energy`."""
     if not len(tilts):
         return value
-    return tilts[place, 1] * (value - tilts[place, 0]) + (1 - tilts[place, 2]) * value
+    share = tilts[place, SHARE]
+    return share * tilts[place, PRECISION] * (value - tilts[place, MEAN]) + (1 - share) * value
 
 
 @inner
@@ -98,6 +100,7 @@ def follow_trajectories(
     leapfrogs = min(most_leapfrogs, 1 + int(LONGEST_TRAJECTORY / longest))
     for move in range(1, trace.size):
         beta, jitter = first_beta + rise * move, 0.7 + 0.6 * rng.random()
+        untilt(tilts, position, integer(0), size)
         surplus, proposed = rng.standard_exponential(), total
         for axis in range(size):
             momentum[axis], trial[axis] = rng.standard_normal(), position[axis]
@@ -148,7 +151,10 @@ class Hamiltonian(Explorer):
     def __init__(self, sample: Sample, prior: LatentPrior) -> None:
         super().__init__(sample, prior)
         if not self.rotates:
-            self.turns, self.pace = True, self.pace._replace(memory=3, hot_period=5)
+            self.turns, self.pace = (
+                True,
+                self.pace._replace(visit=1, pilot_sweeps=1, pilot_walkers=32),
+            )
 
     def curvature(self, rows: Array, curvatures: Array, latent: Array) -> Array:
         from scipy.linalg import block_diag
@@ -161,9 +167,9 @@ class Hamiltonian(Explorer):
     def energy(self, columns: Array, offsets: Array, rows: int) -> Energy:
         size = len(columns) * len(offsets)
         # A quarter turn of a Gaussian takes about size^(1/4) steps that are mostly accepted.
-        leapfrogs = max(2, round((2.2 if self.turns else 1.1) * size**0.25))
+        leapfrogs = max(2, round((3.2 if self.turns else 1.1) * size**0.25))
         data = Smooth(*self._common(columns, offsets), 1, RowLoss.of(self.sample, rows), leapfrogs)
         return Energy(data, self.sample.loss, self.pace, rows, size, (leapfrogs + 1) * (size + 20))
 
     def tuner(self, energy: Energy, coarse: bool) -> Tuner:
-        return LeapfrogTuner(energy.size, energy.leapfrogs, 1 + self.turns / 2)
+        return LeapfrogTuner(energy.size, energy.leapfrogs, 1.5 if self.turns else 1)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from gibbsbound.arrays import Array
 from gibbsbound.elementary import logarithm
-from gibbsbound.engine.loops import base_energy
+from gibbsbound.engine.loops import base_energy, untilt
 from gibbsbound.kernels.compiling import inner, leaf
 from gibbsbound.kernels.scores import is_identity
 
@@ -26,6 +26,7 @@ def propose(
     steps, centres, widths = proposals.steps, proposals.centres, proposals.widths
     jitter, axes, first = 0.65 + 0.7 * rng.random(), np.uint64(moves.shape[1]), np.uint64(start)
     tilts = proposals.tilts
+    untilt(tilts, position, start, start + moves.shape[1])
     if widths[first] == 0:
         for axis in range(axes):
             old = position[first + axis]

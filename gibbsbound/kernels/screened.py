@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array, blocks
-from gibbsbound.engine.loops import walk
+from gibbsbound.engine.loops import untilt, walk
 from gibbsbound.engine.target import padded
+from gibbsbound.engine.walkers import FALL
 from gibbsbound.kernels.compiling import integer
 from gibbsbound.kernels.counting import sweep_axes
 from gibbsbound.kernels.energy import STEP_OVERHEAD, Energy
@@ -43,8 +44,12 @@ def walk_screened(
     backwards, before = False, np.empty((2, position.size))
     if screened:
         # The test on all the rows is valid only for a reversible proposal. So all its steps are
-        # at one β, and a fair coin decides whether the axes are taken forwards or backwards.
+        # at one β and λ, and a fair coin decides whether the axes are taken forwards or backwards.
         first_beta, rise, backwards = first_beta + rise * (trace.size - 1), 0.0, rng.random() < 0.5
+        for _ in range((trace.size - 1) // position.size):
+            untilt(proposals.tilts, position, integer(0), position.size)
+        for axis in range(len(proposals.tilts)):
+            proposals.tilts[axis, FALL] = 0.0
         for axis in range(position.size):
             before[0, axis], before[1, axis] = position[axis], heading[axis]
     margins = scratch[0, : proposals.near_rows if screened else target.rows]

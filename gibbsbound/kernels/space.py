@@ -38,7 +38,11 @@ class Space(Terrain):
     ) -> None:
         self.explorer, self.sample, self.prior = explorer, explorer.sample, explorer.prior
         self.whole, self.assess, self.sketches = whole, assess, whole and explorer.sketches
-        self.rows, self.dimension = len(self.sample.targets), explorer.dimension
+        self.rows, self.dimension, self.pace = (
+            len(self.sample.targets),
+            explorer.dimension,
+            explorer.pace,
+        )
         precision = float if whole or self.rows * self.prior.size <= FLOAT64_CELLS else np.float32
         # Memory that is never written is never taken.
         self._rows: Array = np.empty((self.rows, self.dimension), precision)

@@ -6,7 +6,7 @@ from gibbsbound.arrays import Array, log_sum_exp
 from gibbsbound.kernels.latent import LatentPrior
 
 # What multiplies the scores of unit rows. Each fit starts from the last, and is nearer the 0-1 loss.
-SHARPNESS = 2.0, 8.0, 32.0
+SHARPNESS = 2.0, 8.0, 32.0, 128.0
 ITERATIONS, FEWEST_ITERATIONS, MEMORY = 60, 8, 8
 PASS_WORK = 4  # for a cell, in an iteration
 FITTED_ROWS = 20_000
@@ -44,7 +44,7 @@ def logistic_fits(
         bends = 1 + 0.05 * sharpness**2 * np.tile(np.square(columns) @ shares, len(offsets))
         point = _minimised(lambda at, s=sharpness: objective(at, s), point, 1 / bends, iterations)
         fits.append(point.reshape(len(offsets), -1))
-        point = point / 4
+        point = point / 2
     if not prior.conic and not prior.mean.any():
         fits = [fit / (np.sqrt(np.mean(fit**2)) or 1.0) for fit in fits]
     return np.array([prior.transport.inverse(fit) for fit in fits[1:]])

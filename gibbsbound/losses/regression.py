@@ -12,6 +12,8 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.tables.outcomes import Continuous, Counts, as_counts
 from gibbsbound.tables.rows import PriorRows
 
+COLDEST_SQUARED = 1e10  # for a row: noise of 10^-5 of the targets' spread, which float32 resolves
+
 
 @dataclass(frozen=True, repr=False)
 class _Residual(Loss):
@@ -52,6 +54,9 @@ class Squared(_Residual):
     """
 
     power, smooth = 2, True
+
+    def beta_range(self, m: int) -> tuple[float, float]:
+        return m / 4, COLDEST_SQUARED * m
 
     def curvature(self, scores: Array, targets: Array) -> Array:
         """Return the second derivative of each row's loss."""

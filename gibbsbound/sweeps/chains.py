@@ -100,7 +100,7 @@ def _acceptance(ladder: Ladder, records: Sequence[Record]) -> Array:
     """Return the share of steps that were accepted, (rung, axis)."""
     accepted = np.mean([record.accepted for record in records], axis=0)
     visits = np.full(len(accepted), math.ceil(ladder.rounds / ladder.hot_period))
-    visits[-1] = ladder.rounds
+    visits[ladder.resting :] = ladder.rounds
     return accepted / (visits * ladder.sweeps)[:, None]
 
 

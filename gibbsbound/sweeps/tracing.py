@@ -94,7 +94,7 @@ class Tracer:
         study, survey, target = self.study, scouted.survey, scouted.target
         wanted = self._wanted(scouted, beta_max, focused)
         betas, room = (
-            junctions.temperatures(survey, beta_max, wanted),
+            junctions.temperatures(survey, beta_max, wanted, focused),
             KEPT_NUMBERS / scouted.frame.prior.mean.size,
         )
 
