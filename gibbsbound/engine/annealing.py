@@ -57,6 +57,23 @@ class Keeping(Frozen):
 
 
 @dataclass(frozen=True, eq=False)
+class Start:
+    """Where a part of each run begins: at the prior, or across a bridge to one of the plan's β."""
+
+    bridge: Bridge | None = None
+    # By whose density it shares the measure with other starts. Any will do; None is the prior's.
+    reference: Reference | None = None
+    share: float = 1.0  # of a run's particles
+    last_stage: int | None = None  # if it does not cool to the end. It may be a hotter one
+
+    def route(self, betas: Array) -> range:
+        """Return the stages that it comes to."""
+        first = 0 if self.bridge is None else betas.tolist().index(self.bridge.beta)
+        last = len(betas) - 1 if self.last_stage is None else self.last_stage
+        return range(first, last + 1) if last >= first else range(first, last - 1, -1)
+
+
+@dataclass(frozen=True, eq=False)
 class Plan(Frozen):
     """Every choice of a certified run, made before its first random number."""
 
@@ -66,62 +83,60 @@ class Plan(Frozen):
     sweeps: int  # in each stage
     particles: tuple[int, ...]  # in each of the independent runs
     keeping: Keeping
-    bridges: tuple[Bridge, ...] = ()  # from each of which every run has a further part
-    from_prior: bool = True
+    starts: tuple[Start, ...] = (Start(),)  # every run has a part from each
 
 
 class Annealing(Job):
-    """One run from one start. A unit of its work carries one particle through one stage.
-
-    From a reference, its first stage is the `bridge`, which leads to one of the plan's β.
-    """
+    """One run from one start. A unit of its work carries one particle to one more stage."""
 
     def __init__(
-        self, plan: Plan, target: Target, particles: int, rng: np.random.Generator,
-        bridge: Bridge | None = None,
-    ) -> None:  # fmt: skip
-        self.plan, self.bridge, self.drawn = plan, bridge, plan.keeping.particles or particles
-        particles = particles if bridge is None else max(1, round(particles * bridge.share))
-        self.entry = 0 if bridge is None else plan.betas.tolist().index(bridge.beta)
-        self.first_stage = self.entry - (bridge is not None)
-        super().__init__(plan, (len(plan.betas) - 1 - self.first_stage) * particles, rng)
+        self, plan: Plan, start: Start, target: Target, particles: int, rng: np.random.Generator
+    ) -> None:
+        self.plan, self.start, self.drawn = plan, start, plan.keeping.particles or particles
+        self.route, bridge = start.route(plan.betas), start.bridge
+        self._ahead = self.route[bridge is None :]  # the prior's first stage takes no work
+        particles = max(1, round(particles * start.share))
+        super().__init__(plan, len(self._ahead) * particles, rng)
         self.walkers = Walkers.from_prior(particles, target, rng)
         self.log_weights = np.zeros(particles)  # their mean, exponentiated, is Ẑ
         shape = plan.keeping.particles or particles, len(plan.keeping.stages)
         self.kept_positions = np.zeros((*shape, target.size))
-        self.kept_risks, self.kept_log_weights = np.zeros(shape), np.full(shape, -np.inf)
+        self.kept_risks, self.kept_log_weights = np.zeros((2, *shape))
         self._view: Target | None = None
+        self._crossing = 0.0 if bridge is None else bridge.tries * bridge.length(target)
         if bridge is None:
-            self.sweeps_per_unit = plan.sweeps + 0.5
             self._keep(0, 1.0)
-        else:
-            self.sweeps_per_unit = max(plan.sweeps + 0.5, bridge.tries * bridge.length(target))
+
+    @property
+    def sweeps_per_unit(self) -> float:
+        is_crossing = self._crossing and self.done < len(self.log_weights)
+        return self._crossing if is_crossing else self.plan.sweeps + 0.5
 
     def arrays(self) -> dict[str, Array]:
         names = "log_weights", "kept_positions", "kept_risks", "kept_log_weights"
         return self.walkers._asdict() | {name: getattr(self, name) for name in names}
 
     def work(self, target: Target, stop: int) -> int:
-        """Carry particles through the present stage, resampling first if it has just begun."""
-        plan, particles = self.plan, len(self.log_weights)
-        stages, first = divmod(self.done, particles)
-        part = slice(first, min(particles, stop - stages * particles))
-        if stages > 0 and first == 0:
+        """Carry particles to the next stage, resampling first if they have all just reached one."""
+        plan, bridge, particles = self.plan, self.start.bridge, len(self.log_weights)
+        leg, first = divmod(self.done, particles)
+        part = slice(first, min(particles, stop - leg * particles))
+        if leg > 0 and first == 0:
             self.walkers.resample(self.log_weights, self.rng)
-        stage, walkers = self.first_stage + stages, self.walkers.part(part)
-        if self.bridge is not None and stages == 0:
-            self._view = self._view or self.bridge.reference.view(target)
-            self.bridge.cross(self._view, walkers, self.log_weights[part], self.rng)
+        stage, walkers = self._ahead[leg], self.walkers.part(part)
+        if bridge is not None and leg == 0:
+            self._view = self._view or bridge.reference.view(target)
+            bridge.cross(self._view, walkers, self.log_weights[part], self.rng)
         else:
-            ends, self.sweeps_per_unit = slice(stage, stage + 2), plan.sweeps + 0.5
+            ends = [stage - self.route.step, stage]
             cool(
-                target, walkers, self.log_weights[part], plan.proposals.at(stage),
+                target, walkers, self.log_weights[part], plan.proposals.at(min(ends)),
                 plan.betas[ends], plan.rows[ends].tolist(), plan.sweeps, self.rng,
             )  # fmt: skip
         if part.stop == particles:
             self._view = None
-            self._keep(stage + 1, target.weight(int(plan.rows[stage + 1])))
-        return stages * particles + part.stop
+            self._keep(stage, target.weight(int(plan.rows[stage])))
+        return leg * particles + part.stop
 
     def _keep(self, stage: int, weight: float) -> None:
         """Store the particles, or a few that stand for them, if the plan keeps this stage."""
@@ -153,11 +168,9 @@ def _joined(parts: Sequence[Annealing]) -> tuple[Array, Array, Array]:
         return parts[0].kept_positions, parts[0].kept_risks, parts[0].kept_log_weights
     rng, number, size = deepcopy(parts[0].rng), parts[0].drawn, parts[0].kept_positions.shape[-1]
     stages = []
-    for place, stage in enumerate(parts[0].plan.keeping.stages):
-        there = [part for part in parts if part.entry <= stage]
-        references = [
-            part.bridge.reference if part.bridge else Reference.prior(size) for part in there
-        ]
+    for place, stage in enumerate(parts[0].plan.keeping.stages.tolist()):
+        there = [part for part in parts if stage in part.route]
+        references = [part.start.reference or Reference.prior(size) for part in there]
         logs = np.concatenate([
             part.kept_log_weights[:, place] - np.log(len(part.kept_risks))
             + log_shares(references, part.kept_positions[:, place])[:, start]
@@ -190,12 +203,10 @@ def cool(
 
 def runs(plan: Plan, target: Target, seed: int, purpose: Purpose, *indices: int) -> list[Annealing]:
     """Return the plan's independent runs, each start after start, and all with fresh streams."""
-    starts: dict[tuple[int, ...], Bridge | None] = {(): None} if plan.from_prior else {}
-    starts |= {(place,): bridge for place, bridge in enumerate(plan.bridges)}
     return [
-        Annealing(plan, target, particles, stream(seed, purpose, *indices, number, *own), bridge)
+        Annealing(plan, start, target, particles, stream(seed, purpose, *indices, number, *later))
         for number, particles in enumerate(plan.particles)
-        for own, bridge in starts.items()
+        for start, later in zip(plan.starts, [(), *np.ndindex(len(plan.starts) - 1)], strict=True)
     ]
 
 
@@ -216,7 +227,7 @@ class Pool:
         """Combine finished runs by averaging their measures: Ẑ is averaged, never log Ẑ."""
         if not all(run.finished for run in runs):
             raise RuntimeError("An unfinished run certifies nothing.")
-        starts = len(runs) // len(runs[0].plan.particles)
+        starts = len(runs[0].plan.starts)
         kept = [_joined(runs[first : first + starts]) for first in range(0, len(runs), starts)]
         positions, risks, logs = zip(*kept, strict=True)
         return cls(

@@ -72,7 +72,6 @@ class Bridge(Frozen):
     sweeps: int  # in a visit
     visits: int = 0  # to the λ between 0 and 1. With none, this is importance sampling
     tries: int = 1  # crossings for each particle, which is one of them and has their mean weight
-    share: float = 1.0  # of a run's particles
 
     def length(self, target: Target) -> float:
         """Return the work of one crossing, in sweeps."""

@@ -16,8 +16,6 @@ CHUNK_CELLS = 6e8  # about 0.05 s of work, so that an interrupt is answered soon
 class Job(ABC):
     """Work in `units` pieces. The result depends on the stream alone, not on the stops."""
 
-    sweeps_per_unit: float  # at present
-
     def __init__(self, schedule: object, units: int, rng: np.random.Generator) -> None:
         self.schedule, self.units, self.rng, self.done = schedule, units, rng, 0
 
@@ -33,6 +31,11 @@ class Job(ABC):
             start, each = self.done, self.sweeps_per_unit
             self.done = self.work(target, min(self.units, start + math.ceil(sweeps / each)))
             sweeps -= (self.done - start) * each
+
+    @property
+    @abstractmethod
+    def sweeps_per_unit(self) -> float:
+        """The work of the next unit."""
 
     @abstractmethod
     def work(self, target: Target, stop: int) -> int:

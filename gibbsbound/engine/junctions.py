@@ -7,7 +7,6 @@ proportions. Their Ẑ is a second estimate of log Z, which owes nothing to the 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from gibbsbound.engine.bridges import Reference
 from gibbsbound.engine.loops import Renewals
 from gibbsbound.engine.modes import REACH, Mode
 from gibbsbound.engine.runner import Runner
+from gibbsbound.engine.search import CLEAR
 from gibbsbound.engine.survey import Findings, Survey
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.tempering import Ladder
@@ -30,9 +30,7 @@ CHECK_SHARE, USEFUL_CHECK = 0.1, 0.3  # elsewhere, if that leaves an error of at
 RESTING = 100  # rounds between the moves of hot rungs that are hardly needed
 ENOUGH = 2e4  # effective crossings to one of several junctions, which leave an error of 0.007
 APART = 0.3  # in thermodynamic length; nearer junctions would do one job
-UNWEIGHED = "a mode was found that could not be weighed"
-
-Fault = tuple[float, str]  # the hottest β that it affects, and what it is
+VISITED = 0.01  # of the chains' draws, with which they weigh a mode by themselves
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +43,14 @@ class Junction:
     renews: bool
     enough: float = math.inf  # effective crossings, for its log Z
 
+    @property
+    def is_weighed(self) -> bool:
+        """Whether runs can tell the weights of all its modes."""
+        return all(mode.is_weighed for mode in self.modes)
+
     def variance(self, target: Target) -> float:
         """Return that of its log Ẑ."""
-        return starts.bridges(self.modes, target, self.work, 16 * FEWEST_PARTICLES)[1]
+        return starts.bridged(self.modes, target, self.work, 16 * FEWEST_PARTICLES)[1]
 
     def plan(self, target: Target, runs: int, rounds: int) -> Plan:
         """Fix runs with a particle for each of so many rounds, if that many can be afforded."""
@@ -58,7 +61,7 @@ class Junction:
         return Plan(
             betas, np.array([target.rows]), Proposals.straight(np.zeros((0, target.size))), 1,
             (particles,) * runs, replace(Keeping.last(betas), particles=particles),
-            starts.bridges(self.modes, target, work, particles * runs)[0], from_prior=False,
+            starts.bridged(self.modes, target, work, particles * runs)[0],
         )  # fmt: skip
 
 
@@ -101,25 +104,53 @@ def temperatures(survey: Survey, coldest: float, wanted: float, focused: bool) -
 def fitted(
     survey: Survey, target: Target, betas: Sequence[float], work: float, rng: np.random.Generator,
     runner: Runner,
-) -> tuple[list[Junction], list[Fault]]:  # fmt: skip
+) -> list[Junction]:  # fmt: skip
     """Return the junctions that can be had at some β, beside chains that do so much `work`.
 
-    Wherever a rare mode gets none, that is a fault.
+    One that is not `is_weighed` gets no runs, and is kept only if the chains may miss its modes.
     """
-    junctions, faults, findings = [], [], survey.findings or Findings()
+    junctions = []
+    for beta in betas:
+        found = starts.weighed(survey, target, beta, starts.FITTING_SHARE * work, rng, runner)
+        renews = len(found := modes.weighty(found)) > 1 or survey.has_news
+        junction = Junction(
+            beta,
+            found,
+            max(work, modes.WEIGHING * renews) / len(betas),
+            renews,
+            ENOUGH if renews else math.inf,
+        )
+        junctions += [junction] if found and (junction.is_weighed or survey.has_news) else []
+    return junctions
+
+
+def faults(
+    survey: Survey, junctions: Sequence[Junction], target: Target, rungs: Array, positions: Array,
+    risks: Array,
+) -> list[tuple[float, str]]:  # fmt: skip
+    """Return each mode that was found, and neither weighed nor visited, with the β that it affects.
+
+    The chains' `positions` and `risks` are (chain, draw, one of the coldest rungs).
+    """
+    findings, faults = survey.findings or Findings(), []
     if not findings.is_complete:
         faults.append((findings.betas[0] / 2, "more modes were found than could be weighed"))
-    for hotter, beta in pairwise([0.0, *betas]):
-        found = starts.weighed(survey, target, beta, starts.FITTING_SHARE * work, rng, runner)
-        found = modes.weighty(found)
-        if found and all(mode.is_weighed for mode in found):
-            renews = len(found) > 1 or findings.is_news
-            junctions.append(
-                Junction(beta, found, work / len(betas), renews, ENOUGH if renews else math.inf)
-            )
-        elif found and findings.is_news:
-            faults.append((max(hotter, beta / 2), f"{UNWEIGHED} (at beta = {beta:.4g})"))
-    return junctions, faults
+    unweighed: list[tuple[float, float, Mode | None]] = [
+        (junction.beta, mode.risk, mode)
+        for junction in junctions
+        for mode in junction.modes * (not junction.is_weighed)
+    ]
+    unweighed += [(*findings.sighting, None)] if findings.sighting else []
+    for beta, risk, mode in unweighed:
+        rung = min(int(np.searchsorted(rungs, beta)), len(rungs) - 1) - len(rungs)
+        if rungs[-1] < beta / 2 or (mode and mode.reaches(positions[:, :, rung]).mean() > VISITED):
+            continue
+        # Where errors are counted, a cold posterior is many small modes, and most are alike.
+        least = risks[:, :, rung].mean() - CLEAR * risks[:, :, rung].std()
+        if risk < least or (mode and not target.is_flat):
+            fault = f"a mode was found that could not be weighed (at beta = {beta:.4g})"
+            faults.append((beta / 2, fault))
+    return faults[:1]
 
 
 def shared(
@@ -141,7 +172,10 @@ def shared(
 
 def relieved(ladder: Ladder, junctions: Sequence[Junction], target: Target) -> Ladder:
     """Let a ladder for one β do less, if that rung can be renewed for every draw."""
-    if not any(j.renews and TRIES * j.variance(target) * 4 * ladder.draws < 1 for j in junctions):
+    if not any(
+        j.is_weighed and j.renews and TRIES * j.variance(target) * 4 * ladder.draws < 1
+        for j in junctions
+    ):
         return ladder
     return replace(
         ladder, sweeps=np.ones_like(ladder.sweeps), thinning=1, hot_period=RESTING, descent=1,

@@ -20,6 +20,8 @@ CHEAP_CHAINS = 2e9  # chains with less work than this get more rounds than usual
 HEAVY_CHAINS = 2.5e11  # and chains with more get fewer
 EVIDENCE_CHAINS = 2e10  # up to this, a posterior with one mode gets twice the rounds
 FOCUSED_CHAINS = 3.5e10  # the most at first, if only the least bound is wanted
+FEWEST_FOCUSED = 96  # rounds, with fewer of which R-hat would fail by chance
+WIDE_SPACING = 1.6  # between the rungs if even so many are too dear: a quarter of all swaps pass
 THINNED_WORK = 8e8  # what `sample` may spend on thinning a cheap chain
 HOT_SHARE = 0.65  # of a usual visit, on a rung that mixes quickly
 WARM_UP = 1 / 16  # of a chain for annealing down, and as much again for settling
@@ -48,14 +50,15 @@ def for_sweep(
     If they are `focused` on the least bound, long ones are cut, and go on only if need be. The
     ladder has a rung at each β that it must go `through`.
     """
-    betas, pace = _rungs(survey, beta, through), target.pace
+    spacing, pace = WIDE_SPACING if focused and is_heavy(survey, target, beta) else 1, target.pace
+    betas = _rungs(survey, beta, through, spacing)
     work = target.cost() * len(betas) * pace.visit * plans.RUNS  # in a round
     wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), min(CHEAP_CHAINS / work, MOST_ROUNDS))
     if target.has_one_mode:  # its evidence is wanted to a small fraction of a nat
         wanted = np.clip(EVIDENCE_CHAINS / work, wanted, 2 * wanted)
     rounds = max(BATCHES, round(effort * min(max(HEAVY_CHAINS / work, FEWEST_ROUNDS), wanted)))
     if focused:
-        rounds = min(rounds, round(max(4 * BATCHES, effort * FOCUSED_CHAINS / work)))
+        rounds = min(rounds, round(max(FEWEST_FOCUSED, effort * FOCUSED_CHAINS / work)))
     # A history needs equal sweeps on all the rungs, but histograms do not.
     uneven = target.has_histogram and survey.sketch is not None
     shares = HOT_SHARE * survey.worth(target, betas) if uneven else np.ones(len(betas))
@@ -106,6 +109,12 @@ def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array)
     return replace(longer, proposals=Proposals.straight(steps))
 
 
+def is_heavy(survey: Survey, target: Target, beta: float) -> bool:
+    """Whether the shortest chains to some β would do more work than a default sweep should."""
+    sweeps = FEWEST_FOCUSED * survey.length(beta) * target.pace.visit * plans.RUNS
+    return sweeps * target.cost() > FOCUSED_CHAINS
+
+
 def work(target: Target, ladder: Ladder, chains: int) -> float:
     """Return that of some chains."""
     return ladder.rounds * int(ladder.sweeps.sum()) * target.cost() * chains
@@ -125,9 +134,9 @@ def affordable(
     return spare >= 1 and lack <= HOPE * EXTENSION * spare
 
 
-def _rungs(survey: Survey, beta: float, through: Sequence[float] = ()) -> Array:
+def _rungs(survey: Survey, beta: float, through: Sequence[float] = (), spacing: float = 1) -> Array:
     """Return temperatures about one unit of thermodynamic length apart: half of all swaps pass."""
-    even = survey.ladder(beta, math.ceil(survey.length(beta)))
+    even = survey.ladder(beta, math.ceil(survey.length(beta) / spacing))
     gaps = [[abs(survey.length(rung) - survey.length(at)) for at in through] for rung in even[1:-1]]
     kept = [rung for rung, own in zip(even[1:-1], gaps, strict=True) if min(own, default=1) > 0.4]
     return np.unique([0.0, *kept, *through, beta])

@@ -54,6 +54,11 @@ class Mode:
         """Whether its weight can be believed."""
         return not self.doubt
 
+    def reaches(self, points: Array) -> Array:
+        """Return whether each point is no further off than its own draws may be."""
+        reference = self.bridge.reference
+        return reference.distances(points) < REACH * reference.distances(self.points).max()
+
     def planned(self, target: Target, work: float, particles: int) -> tuple[Bridge, float]:
         """Return the best bridge for so many particles, and the relative variance of their Ẑ."""
         bridge, sweeps = replace(self.bridge, visits=1), work / target.cost() / particles
@@ -293,9 +298,4 @@ def _excess(log_weights: Array) -> float:
 
 
 def _reached(modes: Sequence[Mode], points: Array) -> Array:
-    """Return whether each point is no further from some mode than its own draws may be."""
-    reached = np.zeros(points.shape[:-1], bool)
-    for mode in modes:
-        reference = mode.bridge.reference
-        reached |= reference.distances(points) < REACH * reference.distances(mode.points).max()
-    return reached
+    return np.any([np.zeros(points.shape[:-1], bool), *(mode.reaches(points) for mode in modes)], 0)

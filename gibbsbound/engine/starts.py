@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gibbsbound.engine import modes
-from gibbsbound.engine.annealing import Plan
-from gibbsbound.engine.bridges import Bridge
+from gibbsbound.engine import modes, shapes
+from gibbsbound.engine.annealing import Plan, Start
 from gibbsbound.engine.modes import Mode, Scales
 from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.survey import Survey
@@ -14,8 +13,9 @@ from gibbsbound.engine.target import Target
 
 FITTING_SHARE = 0.2  # of a plan's work, for finding out whether a reference would do better
 GAIN = 1.5  # the factor in variance by which it must
-MOST_NOISE = 3.0  # nats by which a mode's weight must pass the pilot's, if it is not well weighed
-ENTRY_LEAD = 5.0  # nats behind the others, at which a path's runs into a rare mode begin
+MOST_NOISE = 3.0  # nats below the pilot's log Z, at which references must have missed something
+EVEN_SHARE = 0.15  # of the work goes to all modes alike, since a trial may understate a light one
+HEATING = 1.6  # the factor in β by which a path's runs go past the last change of modes
 
 
 def weighed(
@@ -32,19 +32,17 @@ def weighed(
     return Scales(target, work, rng, runner, near_rows).weigh(beta, clouds, survey.walkers_at(beta))
 
 
-def bridges(
+def bridged(
     found: list[Mode], target: Target, work: float, particles: int
-) -> tuple[tuple[Bridge, ...], float]:
-    """Share work and particles among some modes. Return their bridges, and log Ẑ's variance."""
-    weights = np.exp([mode.log_z - modes.log_z(found) for mode in found])
-    # A trial may have understated a light mode.
-    shares = (weights + 0.15 / len(found)) / 1.15
-    planned = [
-        mode.planned(target, work * share, max(1, round(particles * share)))
-        for mode, share in zip(found, shares, strict=True)
-    ]
-    variance = float(weights**2 @ [variance for _, variance in planned])
-    return tuple(replace(b, share=s) for (b, _), s in zip(planned, shares, strict=True)), variance
+) -> tuple[tuple[Start, ...], float]:
+    """Share work and particles among some modes. Return their starts, and log Ẑ's variance."""
+    weights, starts, variance = np.exp([mode.log_z - modes.log_z(found) for mode in found]), [], 0.0
+    for mode, weight in zip(found, weights.tolist(), strict=True):
+        share = (1 - EVEN_SHARE) * weight + EVEN_SHARE / len(found)
+        bridge, own = mode.planned(target, work * share, max(1, round(particles * share)))
+        starts.append(Start(bridge, bridge.reference, share))
+        variance += weight**2 * own
+    return tuple(starts), variance
 
 
 def prior_noise(survey: Survey, target: Target, beta: float) -> float:
@@ -64,28 +62,39 @@ def for_certificate(
     if not found or modes.log_z(found) < known - MOST_NOISE:
         return plan
     found = modes.weighty(found)
-    spans, variance = bridges(found, target, work, particles)
-    if all(mode.is_weighed for mode in found) and (
-        survey.has_news or GAIN * variance < prior_noise(survey, target, beta) / work
-    ):
-        return replace(plan, bridges=spans, from_prior=False)
-    return replace(plan, bridges=spans) if survey.has_news else plan
+    starts, variance = bridged(found, target, work, particles)
+    gains = GAIN * variance < prior_noise(survey, target, beta) / work
+    if all(mode.is_weighed for mode in found) and (survey.has_news or gains):
+        return replace(plan, starts=starts)
+    return replace(plan, starts=(_prior(survey, target), *starts)) if survey.has_news else plan
 
 
 def for_path(
     plan: Plan, survey: Survey, target: Target, rng: np.random.Generator, runner: Runner
 ) -> Plan:
-    """Add runs that enter the modes which runs from the prior would miss, and then go on cooling."""
-    if not (survey.has_news and survey.findings and survey.findings.betas):
+    """Add runs into the modes that those from the prior would miss, which go on both ways."""
+    findings, betas, particles = survey.findings, plan.betas, sum(plan.particles)
+    if not (findings and findings.is_news and findings.betas):
         return plan
-    particles, hottest = sum(plan.particles), min(survey.findings.betas[0], plan.betas[-1])
-    work = particles * plan.sweeps * (len(plan.betas) - 1) * target.cost()
-    if not (found := weighed(survey, target, hottest, 0.0, rng, runner)):
+    entry = min(int(np.searchsorted(betas, findings.betas[-1])), len(betas) - 1)
+    if not (found := modes.weighty(weighed(survey, target, float(betas[entry]), 0.0, rng, runner))):
         return plan
-    # Enter where the best mode hardly counts yet, so that no stage is short of its weight.
-    gap = np.ptp([mode.risk for mode in found])
-    entry = max(hottest - ENTRY_LEAD / gap, hottest / 1.5) if gap else hottest
-    stage = max(1, np.searchsorted(plan.betas, entry, side="right") - 1)
-    found = weighed(survey, target, float(plan.betas[stage]), 0.0, rng, runner)
-    even = [replace(mode, log_z=0.0) for mode in found]
-    return replace(plan, bridges=bridges(even, target, work / 2, particles)[0])
+    work = particles * plan.sweeps * (len(betas) - 1) * target.cost()
+    colder = bridged(found, target, work / 4, particles)[0]
+    # Hotter than this, the prior's runs know of all that counts.
+    hottest = max(1, int(np.searchsorted(betas, findings.betas[0] / HEATING)))
+    hotter = tuple(replace(start, last_stage=hottest) for start in colder if hottest < entry)
+    return replace(plan, starts=(_prior(survey, target), *colder, *hotter))
+
+
+def _prior(survey: Survey, target: Target) -> Start:
+    """Return the start at the prior, with a share of the measure where its runs will end.
+
+    The prior's own density is so low there that a reference to another mode could take that.
+    """
+    assert survey.findings is not None
+    clouds = survey.findings.clouds[0] if survey.findings.betas else ()
+    if len(clouds) < 2:
+        return Start()
+    worst = max(clouds, key=lambda points: target.totals(points).mean())
+    return Start(reference=shapes.first(worst, target.can_turn))

@@ -62,7 +62,7 @@ class Chain(Job):
         rungs, size = len(ladder.sweeps), target.size
         visits = (ladder.burn_in + ladder.rounds) * rungs
         super().__init__(ladder, len(ladder.betas) - 1 + visits, rng)
-        self.ladder, self.sweeps_per_unit = ladder, ladder.sweeps.mean() + 0.5
+        self.ladder = ladder
         self.renewals = renewals or loops.Renewals(
             np.zeros((0, size)), np.zeros(0, target.dtype), np.zeros((0, size + 1, size)),
             np.zeros((2, rungs + 1), np.int64),
@@ -81,6 +81,10 @@ class Chain(Job):
             kept_positions=np.zeros((ladder.draws, ladder.recorded, size)),
             kept_totals=np.zeros((ladder.draws, rungs), target.dtype),
         )
+
+    @property
+    def sweeps_per_unit(self) -> float:
+        return self.ladder.sweeps.mean() + 0.5
 
     def arrays(self) -> dict[str, Array]:
         arrays = self.walkers._asdict() | self.record._asdict()

@@ -9,9 +9,8 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.engine import junctions, ladders
-from gibbsbound.engine.junctions import Arrivals, Fault, Junction
+from gibbsbound.engine.junctions import Arrivals, Junction
 from gibbsbound.engine.loops import Record
-from gibbsbound.engine.search import CLEAR
 from gibbsbound.engine.tempering import Chain, Ladder
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
@@ -31,6 +30,7 @@ class Chains:
     probes: Array | None  # see `Draws`
     mixing: Mixing
     arrivals: Sequence[Arrivals]
+    doubts: list[tuple[float, str]]  # about modes that they may have missed
 
 
 def temper(
@@ -53,6 +53,7 @@ def temper(
             arrivals = [
                 _arrivals(study, scouted, ladder, number, each, attempt, place)
                 for place, each in enumerate(meetings)
+                if each.is_weighed
             ]
         rng = stream(seed, Purpose.RENEWALS, index, attempt)
         renewals = junctions.renewals(arrivals, ladder.rungs, target, number, rng)
@@ -62,7 +63,9 @@ def temper(
             for n, own in enumerate(renewals)
         ]  # fmt: skip
         study.runner.finish(chains, target, f"sampling {study.candidates[index].name}")
-        finished = _gathered(study, scouted, ladder, [chain.record for chain in chains], arrivals)
+        finished = _gathered(
+            study, scouted, ladder, [chain.record for chain in chains], meetings, arrivals
+        )
         if study.effort < 1 or not (lacks := finished.mixing.lacks()).max() > 1:
             break
         lacks[np.append(0, ladder.rungs[:-1]) >= needed(finished)] = 0
@@ -75,18 +78,6 @@ def temper(
         ladder = longer
         meetings = [replace(each, work=ladders.EXTENSION * each.work) for each in meetings]
     return finished
-
-
-def doubts(scouted: Scouted, chains: Chains) -> list[Fault]:
-    """Return a fault if a search saw a mode, too large to weigh, that the chains never reached."""
-    findings, mixing = scouted.survey.findings, chains.mixing
-    if not (findings and findings.sighting):
-        return []
-    beta, least = findings.sighting
-    risks = mixing.risks[..., min(np.searchsorted(mixing.betas, beta), len(mixing.betas) - 1)]
-    if mixing.betas[-1] < 0.99 * beta or least > risks.mean() - CLEAR * risks.std():
-        return []
-    return [(beta / 2, f"{junctions.UNWEIGHED} (a risk of {least:.4g} at beta = {beta:.4g})")]
 
 
 def _arrivals(
@@ -129,11 +120,14 @@ def _gathered(
     scouted: Scouted,
     ladder: Ladder,
     records: Sequence[Record],
+    meetings: Sequence[Junction],
     arrivals: Sequence[Arrivals],
 ) -> Chains:
     index, target = scouted.index, scouted.target
     candidate = study.candidates[index]
     positions: Array = np.array([record.kept_positions for record in records])
+    risks = np.array([record.kept_totals for record in records]) / target.weight()
+    doubts = junctions.faults(scouted.survey, meetings, target, ladder.rungs, positions, risks)
     rng = stream(study.problem.seed, Purpose.COEFFICIENTS, index)
     flat = positions.reshape(-1, positions.shape[-1])
     coefficients = study.runner.call(lambda: scouted.frame.coefficients(flat, rng), flat.size)
@@ -146,7 +140,6 @@ def _gathered(
     elif study.problem.loss.is_error and candidate.prior.conic:
         # The exact update of the length would make even a stuck direction look lively.
         positions /= np.sqrt(np.einsum("...i,...i", positions, positions))[..., None]
-    risks = np.array([record.kept_totals for record in records]) / target.weight()
     # The even pairs are offered a swap in the even rounds, and the odd pairs in the odd ones.
     offers = (ladder.rounds + 1 - np.arange(len(ladder.rungs) - 1) % 2) // 2
     mixing = Mixing(
@@ -163,4 +156,4 @@ def _gathered(
         ),
     )
 
-    return Chains(ladder, records, coefficients, probes, mixing, arrivals)
+    return Chains(ladder, records, coefficients, probes, mixing, arrivals, doubts)

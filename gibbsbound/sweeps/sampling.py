@@ -6,12 +6,11 @@ from typing import Any
 
 from gibbsbound import arguments, limits, notices
 from gibbsbound.engine import junctions, ladders
-from gibbsbound.engine.junctions import Fault
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Study, start
-from gibbsbound.sweeps.chains import doubts, temper
+from gibbsbound.sweeps.chains import temper
 from gibbsbound.sweeps.mixing import verdict
 from gibbsbound.sweeps.posterior import Posterior
 from gibbsbound.sweeps.tracing import Tracer
@@ -110,10 +109,10 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
     scouted, candidate = study.explore(0, beta), study.candidates[0]
     survey, target = scouted.survey, scouted.target
     ladder = ladders.for_sample(survey, target, beta, study.effort, chains, draws, tempering)
-    meetings, faults = [], list[Fault]()
+    meetings = []
     if survey.findings and survey.findings.betas:
         work, rng = ladders.work(target, ladder, chains), study.references(scouted)
-        meetings, faults = junctions.fitted(survey, target, [beta], work, rng, study.runner)
+        meetings = junctions.fitted(survey, target, [beta], work, rng, study.runner)
         ladder = junctions.relieved(ladder, meetings, target)
     finished = temper(
         study,
@@ -124,7 +123,7 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
     )
     mixing, coefficients = finished.mixing, finished.coefficients[:, :, -1]
     # The hotter rungs are only a means, and nobody has asked about them.
-    faults += [*mixing.faults(beta), *doubts(scouted, finished)]
+    faults = [*mixing.faults(beta), *finished.doubts]
     return Posterior(
         **study.shared(), beta=beta, problems=tuple(fault for _, fault in faults),
         swap_rates=mixing.swap_rates, round_trips=mixing.round_trips, prior=candidate.law,

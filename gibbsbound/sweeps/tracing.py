@@ -12,11 +12,10 @@ from gibbsbound.bounds.reweighting import BATCHES, DensityOfStates
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.claiming import main_share
 from gibbsbound.engine import junctions, ladders, reweighting
-from gibbsbound.engine.junctions import Fault
 from gibbsbound.engine.pilot import OVERSHOOT
 from gibbsbound.engine.tempering import Ladder
-from gibbsbound.studies.study import Scouted, Study
-from gibbsbound.sweeps.chains import Chains, doubts, temper
+from gibbsbound.studies.study import PATH_OVERSHOOT, Scouted, Study
+from gibbsbound.sweeps.chains import Chains, temper
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.draws import Draws
 from gibbsbound.sweeps.path import Path
@@ -69,7 +68,10 @@ class Tracer:
     def well_past(self, scouted: Scouted) -> float:
         """Return a β that is well past a pilot's best."""
         best = max(scouted.beta, self.study.problem.m**0.5 / scouted.survey.unit)
-        return min(float(scouted.survey.betas[-1]), OVERSHOOT * best)
+        is_heavy = not self.study.proves and ladders.is_heavy(scouted.survey, scouted.target, best)
+        return min(
+            float(scouted.survey.betas[-1]), (PATH_OVERSHOOT if is_heavy else OVERSHOOT) * best
+        )
 
     def past_the_least(self, least_beta_max: float | None = None) -> Path:
         """Temper until the bound has clearly turned, or until nothing colder could differ.
@@ -105,10 +107,14 @@ class Tracer:
             )
 
         work, rng = ladders.work(target, ladder(1), self.chains), study.references(scouted)
-        meetings, faults = junctions.fitted(survey, target, betas, work, rng, study.runner)
-        meetings, share = junctions.shared(meetings, survey, target, wanted, beta_max, work)
+        # Chains that can hardly be afforded leave nothing for a second opinion.
+        spare = 0.0 if focused and ladders.is_heavy(survey, target, beta_max) else work
+        meetings = junctions.fitted(survey, target, betas, spare, rng, study.runner)
+        meetings, share = junctions.shared(
+            meetings, survey, target, wanted, beta_max, work / (1 + focused)
+        )
         # Chains that are judged to have mixed far enough are not reweighted a second time.
-        draws_of = lru_cache(1)(partial(self._draws, scouted, faults))
+        draws_of = lru_cache(1)(partial(self._draws, scouted))
 
         def needed(chains: Chains) -> float:
             return self._needed(self.path([draws_of(chains)])) if focused else math.inf
@@ -121,7 +127,7 @@ class Tracer:
         bayes = None if likelihood is None or likelihood.noise_name else self.study.problem.m
         return min(self.bayes_beta or bayes or (scouted.beta if focused else beta_max), beta_max)
 
-    def _draws(self, scouted: Scouted, faults: list[Fault], chains: Chains) -> Draws:
+    def _draws(self, scouted: Scouted, chains: Chains) -> Draws:
         """Reweight finished chains, and measure some of their draws unless the risks say all."""
         problem, mixing = self.study.problem, chains.mixing
         candidate = self.study.candidates[scouted.index]
@@ -129,7 +135,7 @@ class Tracer:
         def reweigh() -> DensityOfStates:
             density = reweighting.density(scouted.target, chains.ladder, chains.records)
             density = reweighting.checked(density, mixing.betas, chains.records, chains.arrivals)
-            return replace(density, faults=(*density.faults, *faults, *doubts(scouted, chains)))
+            return replace(density, faults=(*density.faults, *chains.doubts))
 
         is_risk = problem.loss.is_error and not self.statement.by_class
         rows = len(problem.rows) * (not is_risk) + len(self.test or ())
