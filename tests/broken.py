@@ -49,7 +49,7 @@ FAULTS = {
         + REDRAW.format(8 * " ", "totals[-1] = measure(network, position, scratch)"),
     ),
     "no accept step for a unit": ("network_steps", "if (first_beta", "if BROKEN or (first_beta"),
-    "no accept step for a formula": ("formula", "if (proposed -", "if BROKEN or (proposed -"),
+    "no accept step for a formula": ("turned", "if (proposed -", "if BROKEN or (proposed -"),
     "stale offsets": ("many_classes", "moved if mine else", "moved if mine and not BROKEN else"),
 }  # fmt: skip
 # These are in engine/annealing.py, which is plain Python.

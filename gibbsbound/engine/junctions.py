@@ -92,12 +92,12 @@ def temperatures(survey: Survey, coldest: float, wanted: float, focused: bool) -
     """Return where a sweep may have junctions: at the β that is `wanted`, and between modes."""
     if not (survey.findings and survey.findings.betas):
         return [min(wanted, coldest)]
-    # The last is only where the search was made, unless it has several modes.
-    needy = survey.findings.betas[: -1 if len(survey.findings.clouds[-1]) == 1 else None]
-    betas = (*needy, wanted if focused else coldest)
-    kept = [wanted]
-    for beta in sorted({min(beta, coldest) for beta in betas}):
-        kept += [beta] * all(abs(survey.length(beta) - survey.length(at)) > APART for at in kept)
+    *crossings, searched = (min(beta, coldest) for beta in survey.findings.betas)
+    others = [searched] * (len(survey.findings.clouds[-1]) > 1) + [coldest] * (not focused)
+    kept = {wanted, *crossings}
+    for beta in others:
+        if all(abs(survey.length(beta) - survey.length(at)) > APART for at in kept):
+            kept.add(beta)
     return sorted(kept)
 
 
@@ -116,7 +116,7 @@ def fitted(
         junction = Junction(
             beta,
             found,
-            max(work, modes.WEIGHING * renews) / len(betas),
+            max(work, modes.WEIGHING * renews),
             renews,
             ENOUGH if renews else math.inf,
         )
@@ -159,7 +159,8 @@ def shared(
 ) -> tuple[list[Junction], float]:  # fmt: skip
     """Divide a sweep's `work` by what gives log Z better. Return the junctions, and the chains' share."""
     if any(junction.renews for junction in junctions):
-        return list(junctions), 1.0
+        some = len(junctions)
+        return [replace(j, work=j.work / (1 if j.beta == wanted else some)) for j in junctions], 0.5
     lengths = survey.length(coldest) / max(survey.length(wanted), 1.0)
     tempered = starts.prior_noise(survey, target, wanted) * max(lengths, 1.0) / work
     for junction in (junction for junction in junctions if junction.beta == wanted):

@@ -50,19 +50,28 @@ def for_sweep(
     If they are `focused` on the least bound, long ones are cut, and go on only if need be. The
     ladder has a rung at each β that it must go `through`.
     """
-    spacing, pace = WIDE_SPACING if focused and is_heavy(survey, target, beta) else 1, target.pace
-    betas = _rungs(survey, beta, through, spacing)
+    is_spare, pace = focused and is_heavy(survey, target, beta), target.pace
+    betas = _rungs(survey, beta, through, WIDE_SPACING if is_spare else 1)
     work = target.cost() * len(betas) * pace.visit * plans.RUNS  # in a round
     wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), min(CHEAP_CHAINS / work, MOST_ROUNDS))
-    if target.has_one_mode:  # its evidence is wanted to a small fraction of a nat
+    if (
+        target.has_one_mode and target.has_gradient
+    ):  # its evidence is wanted to a small fraction of a nat
         wanted = np.clip(EVIDENCE_CHAINS / work, wanted, 2 * wanted)
     rounds = max(BATCHES, round(effort * min(max(HEAVY_CHAINS / work, FEWEST_ROUNDS), wanted)))
     if focused:
-        rounds = min(rounds, round(max(FEWEST_FOCUSED, effort * FOCUSED_CHAINS / work)))
+        rounds = min(
+            rounds,
+            round(
+                max(
+                    FEWEST_FOCUSED, effort * (FEWEST_FOCUSED if is_spare else FOCUSED_CHAINS / work)
+                )
+            ),
+        )
     # A history needs equal sweeps on all the rungs, but histograms do not.
     uneven = target.has_histogram and survey.sketch is not None
     shares = HOT_SHARE * survey.worth(target, betas) if uneven else np.ones(len(betas))
-    sweeps = np.rint(pace.visit * shares).astype(np.int64)
+    sweeps = np.maximum(np.rint(pace.visit * shares).astype(np.int64) - (is_spare and uneven), 1)
     # With control variates the estimates rest on the kept draws, so effort must add to those.
     most = pace.kept_draws * (max(1, effort) if target.has_gradient else 1)
     thinning = math.ceil(rounds / int(np.clip(room / (chains * len(betas)), FEWEST_DRAWS, most)))
@@ -112,7 +121,7 @@ def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array)
 def is_heavy(survey: Survey, target: Target, beta: float) -> bool:
     """Whether the shortest chains to some β would do more work than a default sweep should."""
     sweeps = FEWEST_FOCUSED * survey.length(beta) * target.pace.visit * plans.RUNS
-    return sweeps * target.cost() > FOCUSED_CHAINS
+    return sweeps * target.cost() > FOCUSED_CHAINS / 2
 
 
 def work(target: Target, ladder: Ladder, chains: int) -> float:

@@ -26,7 +26,6 @@ TRIAL_PARTICLES, DIRECT_PARTICLES = 32, 512
 VARIANCES = 0.03, 1.5  # of a crossing's log weight: less gains little, and more wastes particles
 DIRECT_EXCESS = 1.5  # the relative variance of weights, up to which their tail is taken to be seen
 MERGED = 0.7  # of a mode's draws; if more are within another's reach, the two are one
-MOST_DOUBT = 5.0  # nats; an unbiased estimate of a mode that chains are in is seldom further short
 REACH = 1.5  # times the greatest squared distance of its draws, within which a point is a mode's
 NEGLIGIBLE = 7.0  # nats below the others, at which a mode changes log Z by 0.001
 
@@ -42,17 +41,12 @@ class Mode:
     log_z: float = 0.0  # of its share
     roughness: float = math.inf  # the variance of a crossing's log weight, times its visits
     direct: float = math.inf  # the relative variance of a weight, with no visits
-    doubt: float = 0.0  # the nats by which `log_z` may be short, if the weights were very uneven
+    is_weighed: bool = False  # whether its last trial had weights even enough to believe
 
     @property
     def cloud(self) -> Cloud:
         """Its points, from which it can be found again."""
         return Cloud(self.bridge.beta, self.points)
-
-    @property
-    def is_weighed(self) -> bool:
-        """Whether its weight can be believed."""
-        return not self.doubt
 
     def reaches(self, points: Array) -> Array:
         """Return whether each point is no further off than its own draws may be."""
@@ -83,8 +77,12 @@ def log_z(modes: Sequence[Mode]) -> float:
 
 
 def weighty(modes: Sequence[Mode]) -> list[Mode]:
-    """Leave out the modes that do not matter."""
-    return [mode for mode in modes if mode.log_z + mode.doubt > log_z(modes) - NEGLIGIBLE]
+    """Leave out the modes that do not matter. One that is not weighed may, if it fits better."""
+    if not modes:
+        return []
+    heaviest, floor = max(modes, key=lambda mode: mode.log_z), log_z(modes) - NEGLIGIBLE
+    better = heaviest.risk - 2 * heaviest.spread
+    return [m for m in modes if m.log_z > floor or (not m.is_weighed and m.risk < better)]
 
 
 def can_fit(target: Target, work: float) -> bool:
@@ -237,7 +235,7 @@ class Scales:
             )
             # A long left tail does no harm, and a long right one is seldom seen.
             variance = float(np.diff(np.quantile(logs, [0.16, 0.84]))[0] / 2) ** 2
-            doubt = min(variance / 2, MOST_DOUBT) if variance > 3 * VARIANCES[1] else 0.0
+            is_even = variance < 3 * VARIANCES[1]
             logs = logs + log_shares(references, walkers.positions)[:, place]
             log_z, excess = float(log_mean_exp(logs)), _excess(logs)
             variance = max(variance, math.log1p(excess))
@@ -253,7 +251,12 @@ class Scales:
             bridge = replace(bridge, visits=min(most, longer))
         roughness = max(variance, 1e-3) * bridge.visits
         return replace(
-            mode, bridge=bridge, log_z=log_z, roughness=roughness, direct=direct, doubt=doubt
+            mode,
+            bridge=bridge,
+            log_z=log_z,
+            roughness=roughness,
+            direct=direct,
+            is_weighed=is_even or direct < DIRECT_EXCESS,
         )
 
     def _tried(self, view: Target, bridge: Bridge, number: int) -> tuple[Walkers, Array]:

@@ -32,7 +32,7 @@ def density(target: Target, ladder: Ladder, records: Sequence[Record]) -> Densit
     risks = [[batch[:, rung].ravel() for batch in batches] for rung in range(len(ladder.rungs))]
     plain = reweight_draws(risks, ladder.rungs)
     enough = controls.DRAWS_PER_CONTROL * 2 * target.size
-    if not target.has_one_mode or ladder.draws * len(records) < enough:
+    if not (target.has_one_mode and target.has_gradient) or ladder.draws * len(records) < enough:
         return plain
     # Controls gain most in many dimensions. In few, the far longer history can win.
     options = plain, _controlled(target, ladder, records)

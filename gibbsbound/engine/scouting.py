@@ -40,7 +40,7 @@ def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Su
     if not finds.is_news:
         findings = Findings((beta,), (finds.clouds,)) if finds.clouds else None
         return replace(survey, findings=findings)
-    if not modes.can_fit(pilot.target, work := modes.WEIGHING * max(effort, 1)):
+    if not modes.can_fit(pilot.target, work := modes.WEIGHING * max(effort, 1) ** 0.5):
         least = min(np.mean(pilot.target.totals(cloud)) for cloud in finds.clouds)
         return replace(survey, findings=Findings(sighting=(beta, least / pilot.target.weight())))
 

@@ -5,15 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gibbsbound.arrays import Array, log_sum_exp
+from gibbsbound.arrays import Array, blocks, log_sum_exp
+from gibbsbound.engine import shapes
 from gibbsbound.engine.descent import HALVING, Landscape
 from gibbsbound.engine.modes import KEPT_POINTS, NEGLIGIBLE, Scales
 from gibbsbound.engine.pilot import Pilot
 
-SHARE, LEAST_WORK = 0.25, 2e8  # of the pilot's own work; and the least, some hundredths of a second
+SHARE, LEAST_WORK = (
+    0.25,
+    2.5e8,
+)  # of the pilot's own work; and the least, some hundredths of a second
 MOST_MODES, FOLLOWED = 8, 2  # the second of chains, whose modes take far longer to weigh
 MOST_DESCENDED = 64  # coordinates; with more, only the guesses are followed
 MOST_STARTS = 512
+DRAW_WORK = 150  # for each coordinate of a random point
 WIDEST = 12.0  # times the prior, for a start in its tails
 VISITS = 5, 10, 20, 40, 80  # in half of each stretch of a chain, which goes on while it stays apart
 MERGED, FAR = 1.0, 3.0  # mean squared distances from the walkers, in their standard deviations
@@ -49,11 +54,12 @@ def search(pilot: Pilot, stage: int, starts: Array, effort: float) -> Finds:
     at = Footing(beta, pilot.log_z[stage], pilot.walkers_at(beta), pilot.tuner.record()[stage])
     guesses = np.vstack([starts, pilot.call(pilot.terrain.guesses, beta, work)])
     land = Landscape(target, beta)
-    number = min(int(work / (2 * HALVING * land.slope_cost)), MOST_STARTS)
+    number = min(int(work / (4 * HALVING * land.slope_cost)), MOST_STARTS)
     if target.is_flat or target.size > MOST_DESCENDED or number < 4:
         return _follow(pilot, at, guesses, land, work)
     with np.errstate(all="ignore"):
-        return _descend(pilot, at, guesses, land, number)
+        lucky = pilot.call(_lucky, pilot, at, land, work / 2, max(1, number // 8))
+        return _descend(pilot, at, np.vstack([guesses, lucky]), land, number)
 
 
 def _scattered(pilot: Pilot, at: Footing, number: int) -> Array:
@@ -64,6 +70,20 @@ def _scattered(pilot: Pilot, at: Footing, number: int) -> Array:
     return widths[:, None] * pilot.rng.standard_normal((number, size))
 
 
+def _lucky(pilot: Pilot, at: Footing, land: Landscape, work: float, number: int) -> Array:
+    """Return the best of many draws, half of them near the walkers. A needle has no slope to it."""
+    size, kept = land.target.size, []
+    near = shapes.first(at.positions, land.target.can_turn)
+    for block in blocks(int(work / (land.value_cost + DRAW_WORK * size)) // 2 + 1, 4 * size):
+        some = block.stop - block.start
+        noise = pilot.rng.standard_normal((some, size)) * pilot.rng.uniform(0.7, 2, (some, 1))
+        draws = np.vstack(
+            [near.outward(near.means + near.widths * noise), _scattered(pilot, at, some)]
+        )
+        kept.append(draws[np.argsort(land.energies(draws))[:number]])
+    return (draws := np.vstack(kept))[np.argsort(land.energies(draws))[:number]]
+
+
 def _follow(pilot: Pilot, at: Footing, guesses: Array, land: Landscape, work: float) -> Finds:
     """Run chains from the guesses, and from any lucky draws, until they join the walkers."""
     target, beta, steps, usual = (
@@ -72,12 +92,9 @@ def _follow(pilot: Pilot, at: Footing, guesses: Array, land: Landscape, work: fl
         at.steps,
         pilot.call(pilot.target.totals, at.positions),
     )
-    draws = _scattered(
-        pilot, at, int(np.clip(work / land.value_cost / 8, 1, 2e5 / target.size + 1))
-    )
-    totals = pilot.call(target.totals, draws)
-    lucky = np.argsort(totals)[:4]
-    points = np.vstack([guesses, draws[lucky[totals[lucky] < usual.mean()]]])
+    draws = pilot.call(_lucky, pilot, at, land, work / 8, 4)
+    lucky = pilot.call(target.totals, draws) < usual.mean()
+    points = np.vstack([guesses, draws[lucky]])
     noise = max(usual.std(), target.weight() / beta)
     centre, widths = (
         at.positions.mean(axis=0),

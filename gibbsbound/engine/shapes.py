@@ -57,7 +57,11 @@ def refitted(old: Reference, draws: Array, target: Target, beta: float) -> Refer
     pairs = np.array([half.T @ half / len(half) for half in scaled]) * (1 - np.eye(target.size))
     correlations = np.eye(target.size) + min(_trust(pairs), 0.999) * pairs.mean(axis=0)
     factor = widths[:, None] * np.linalg.cholesky(correlations)
-    if target.has_one_mode and units[..., 0].size >= AMPLE_POINTS * target.size:
+    if (
+        target.has_one_mode
+        and target.has_gradient
+        and units[..., 0].size >= AMPLE_POINTS * target.size
+    ):
         shift, factor = _matched(old, draws.reshape(-1, target.size), target, beta)
     return from_factor(
         old.outward(old.means + shift * old.widths), old.outward(factor.T * old.widths).T

@@ -30,7 +30,7 @@ class Energy(Target):
         self.dtype, self.is_flat = np.float64 if self.is_real else np.int64, loss.counts
         self._set_leapfrogs(getattr(data, "leapfrogs", 0))
         is_linear = isinstance(data.transport, np.ndarray) and not data.transport.any()
-        self.has_one_mode = self.has_gradient and is_linear
+        self.has_one_mode = is_linear and loss.convex
         self._rotates = is_linear and len(data.offsets) == 1
         self.can_turn = self._rotates or self.has_gradient
 

@@ -124,7 +124,8 @@ class FormulaEnergy(Energy):
 
     def __init__(self, scorer: Any, has_tape: bool, *terms: Any) -> None:
         super().__init__(*terms)
-        self.scorer, self.has_tape, self._rotates = scorer, has_tape, False
+        self.scorer, self.has_tape = scorer, has_tape
+        self.has_one_mode = self._rotates = False
 
     def ready(self, rows: int) -> Formula:
         data = super().ready(rows)

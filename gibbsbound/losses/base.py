@@ -46,6 +46,8 @@ class Loss(ABC):
         Whether its compiled form gives slopes, for Hamiltonian moves.
     continuous : bool
         Whether it is known to have no jump, at which rounding in a score could change it much.
+    convex : bool
+        Whether it is known to be convex in the scores, so that a search for modes may be spared.
     probabilities : bool
         Whether its scores stand for probabilities, so that their Brier score is certified too.
 
@@ -57,7 +59,7 @@ class Loss(ABC):
     """
 
     regression: bool = False
-    many_classes = counts = smooth = continuous = probabilities = False
+    many_classes = counts = smooth = continuous = convex = probabilities = False
     has_code = True  # unless it is a user's own, from a file
     range: tuple[float, float] | None = None
     power = 1  # of the clipped error that a regression certifies

@@ -118,7 +118,7 @@ class Logistic(Loss):
     True
     """
 
-    many_classes = smooth = continuous = probabilities = True
+    many_classes = smooth = continuous = convex = probabilities = True
 
     def values(self, scores: Array, targets: Array) -> Array:
         if scores.ndim == 2:
@@ -157,7 +157,7 @@ class Probit(Loss):
     True
     """
 
-    smooth = continuous = probabilities = True
+    smooth = continuous = convex = probabilities = True
     log_odds = 1.7
 
     def values(self, scores: Array, targets: Array) -> Array:

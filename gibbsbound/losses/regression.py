@@ -19,7 +19,7 @@ COLDEST_SQUARED = 1e10  # for a row: noise of 10^-5 of the targets' spread, whic
 class _Residual(Loss):
     range: tuple[float, float] | None = None
 
-    regression = continuous = True
+    regression = continuous = convex = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "range", arguments.interval("range", self.range))

@@ -37,6 +37,7 @@ from gibbsbound.tables.dependence import memories
 LARGE_CELLS = 1e6  # rows × coefficients, from which a study that proves reads subsets
 MOST_READ_ROWS = 4_000_000  # about the most that it then reads of a long table
 PATH_OVERSHOOT = 1.5  # how far past the foretold best β a certified path goes
+THOROUGH = 8  # a sweep or a certificate takes about so many times as long as one posterior
 TASKS = {Purpose.SEARCH: "searching", Purpose.JUNCTION: "weighing"}
 
 
@@ -130,11 +131,13 @@ class Study:
         costs: tuple[float, ...] | None = None,
         caution: float = 0.0,
         overshoot: float = 1.0,
+        thoroughness: float = THOROUGH,
     ) -> Scouted:
         """Run the pilot on one class, to a β or past the least of a score.
 
         It records the statistics of a `statement`, raised by `caution` standard deviations. On
-        subsets it stops at `overshoot` times the best β.
+        subsets it stops at `overshoot` times the best β. `thoroughness` multiplies the least
+        work of its search.
         """
         problem, candidate, rows = self.problem, self.candidates[index], self._distinct_rows
         cells = len(rows.order) * candidate.prior.mean.size
@@ -146,13 +149,19 @@ class Study:
         explorer = choose(rows.sample(candidate.features, costs), candidate.prior, screens=whole)
         space = self.runner.call(lambda: space_of(explorer, whole, assess), cells)
 
+        # Only a user's own code, or a network, can hide a mode at the point of a needle.
+        is_tame = problem.loss.counts or (
+            problem.loss.convex and candidate.features.scorer.is_linear
+        )
+        search, starts = self.effort * (1 if is_tame else thoroughness), self._starts_of(candidate)
+
         def fly() -> tuple[Survey, Layout]:
             kind = Pilot if whole else CoarsePilot
             rng = stream(problem.seed, Purpose.PILOT if self.proves else Purpose.WARM_UP, index)
             pilot = kind(space, kind.population_size(space, self.effort), rng, self.runner)
             if isinstance(pilot, CoarsePilot) and problem.loss.is_error:
                 pilot.stop_at = overshoot
-            return scout(pilot, goal, self._starts_of(candidate), self.effort), space.layout()
+            return scout(pilot, goal, starts, search), space.layout()
 
         subject = f"the features, the prior or {problem.loss!r}"
         survey, layout = self.runner.remember(fly, space.signature, subject)

@@ -11,6 +11,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.engine import junctions, ladders
 from gibbsbound.engine.junctions import Arrivals, Junction
 from gibbsbound.engine.loops import Record
+from gibbsbound.engine.modes import MOST_FITTED
 from gibbsbound.engine.tempering import Chain, Ladder
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
@@ -78,6 +79,23 @@ def temper(
         ladder = longer
         meetings = [replace(each, work=ladders.EXTENSION * each.work) for each in meetings]
     return finished
+
+
+def second_look(
+    study: Study, scouted: Scouted, coefficients: Array, mixing: Mixing
+) -> Scouted | None:
+    """Search again from the best draws of chains that gave up, and say if that finds a mode.
+
+    The `coefficients` are the coldest rung's.
+    """
+    if not mixing.budget or not scouted.target.size <= MOST_FITTED:
+        return None
+    best = coefficients[np.arange(len(coefficients)), mixing.risks[:, :, -1].argmin(axis=1)]
+    again = replace(study, starts=(*study.starts, *best)).explore(
+        scouted.index, float(mixing.betas[-1])
+    )
+    findings = again.survey.findings
+    return again if findings and findings.is_news and findings.betas else None
 
 
 def _arrivals(

@@ -9,8 +9,8 @@ from gibbsbound.engine import junctions, ladders
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.study import Study, start
-from gibbsbound.sweeps.chains import temper
+from gibbsbound.studies.study import Scouted, Study, start
+from gibbsbound.sweeps.chains import Chains, second_look, temper
 from gibbsbound.sweeps.mixing import verdict
 from gibbsbound.sweeps.posterior import Posterior
 from gibbsbound.sweeps.tracing import Tracer
@@ -106,21 +106,21 @@ def sample(
 
 
 def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bool) -> Posterior:
-    scouted, candidate = study.explore(0, beta), study.candidates[0]
-    survey, target = scouted.survey, scouted.target
-    ladder = ladders.for_sample(survey, target, beta, study.effort, chains, draws, tempering)
-    meetings = []
-    if survey.findings and survey.findings.betas:
-        work, rng = ladders.work(target, ladder, chains), study.references(scouted)
-        meetings = junctions.fitted(survey, target, [beta], work, rng, study.runner)
-        ladder = junctions.relieved(ladder, meetings, target)
-    finished = temper(
-        study,
-        scouted,
-        ladder,
-        chains,
-        [replace(each, enough=0) for each in meetings if each.renews],
-    )
+    def run(scouted: Scouted) -> Chains:
+        survey, target, meetings = scouted.survey, scouted.target, []
+        ladder = ladders.for_sample(survey, target, beta, study.effort, chains, draws, tempering)
+        if survey.findings and survey.findings.betas:
+            work, rng = ladders.work(target, ladder, chains), study.references(scouted)
+            found = junctions.fitted(survey, target, [beta], work, rng, study.runner)
+            meetings = [replace(each, enough=0) for each in found if each.renews]
+        return temper(
+            study, scouted, junctions.relieved(ladder, meetings, target), chains, meetings
+        )
+
+    finished = run(scouted := study.explore(0, beta, thoroughness=1))
+    if again := second_look(study, scouted, finished.coefficients[:, :, -1], finished.mixing):
+        finished = run(again)
+    candidate = study.candidates[0]
     mixing, coefficients = finished.mixing, finished.coefficients[:, :, -1]
     # The hotter rungs are only a means, and nobody has asked about them.
     faults = [*mixing.faults(beta), *finished.doubts]

@@ -15,7 +15,7 @@ from gibbsbound.engine import junctions, ladders, reweighting
 from gibbsbound.engine.pilot import OVERSHOOT
 from gibbsbound.engine.tempering import Ladder
 from gibbsbound.studies.study import PATH_OVERSHOOT, Scouted, Study
-from gibbsbound.sweeps.chains import Chains, temper
+from gibbsbound.sweeps.chains import Chains, second_look, temper
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.draws import Draws
 from gibbsbound.sweeps.path import Path
@@ -61,7 +61,11 @@ class Tracer:
         for index in range(len(study.candidates)):
             if scouted is None or len(study.candidates) > 1 or scouted.survey.betas[-1] < beta_max:
                 scouted = study.explore(index, beta_max)
-            parts.append(self._part(scouted, beta_max, focused))
+            part = self._part(scouted, beta_max, focused)
+            assert part.mixing is not None
+            if again := second_look(study, scouted, part.coefficients[:, :, -1], part.mixing):
+                part = self._part(replace(again, beta=scouted.beta), beta_max, focused)
+            parts.append(part)
         path = self.path(parts)
         return path if not focused else replace(path, needed_beta=self._needed(path))
 

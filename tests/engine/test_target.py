@@ -28,8 +28,8 @@ class Bowl(Target):
     def cost(self, rows=None):
         return 1e6  # Python takes as long over a sweep as compiled code over so many numbers
 
-    def move(self, position, total, beta, steps, rng):
-        trial = position + steps * rng.standard_normal(2)
+    def move(self, position, total, beta, proposals, rng):
+        trial = position + proposals.steps * rng.standard_normal(2)
         trial_total = self.totals(trial)
         rise = beta * (trial_total - total) + self.prior_rise(position, trial)
         if taken := rise < rng.standard_exponential():
@@ -63,6 +63,6 @@ def test_tempering(target):
     chains = [Chain(ladder, target, stream(0, Purpose.CHAIN, number)) for number in range(4)]
     with Runner() as runner:
         runner.finish(chains, target, "sampling")
-    records, rng = [chain.record for chain in chains], np.random.default_rng(0)
-    point = reweighting.density(target, ladder, records, BETA, rng).at(BETA)
+    records = [chain.record for chain in chains]
+    point = reweighting.density(target, ladder, records).at(BETA)
     assert (abs(point.log_z - LOG_Z) < 4 * point.log_z_se < 0.1) == (type(target) is Bowl)

@@ -31,7 +31,7 @@ def moved_exact_draws():
         return np.c_[walkers.totals, a, b, a * b, a * first, b * second, a * second, b * first]
 
     before = functions()
-    proposals = Proposals(np.full(2, 1.2), np.zeros(2), np.zeros(2), np.int64(64))
+    proposals = Proposals.straight(np.full((1, 2), 1.2)).at(0)._replace(near_rows=np.int64(64))
     energy.data, unread = Screened(*energy.data), np.zeros(2, np.int64)
     energy.run(loops.anneal, walkers, np.zeros(kept.sum()), proposals, cost, cost, 1, rng, unread)
     return z_score(functions() - before, 0).max()

@@ -185,7 +185,7 @@ def test_the_forms_are_those_of_the_newest_fixtures():
     for path in (FIXTURES / f"format_{FORMAT_VERSION}").glob("*.nc"):
         with h5py.File(path) as file:
             seen |= stored_objects(json.loads(file["manifest"][...].tobytes()))
-    only_in_checkpoints = {"forecast", "sketch", "survey"}
+    only_in_checkpoints = {"findings", "forecast", "sketch", "survey"}
     assert seen == {
         tag: set(forms.attributes(tag)) for tag in forms.FORMS.keys() - only_in_checkpoints
     }
