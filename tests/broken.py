@@ -50,6 +50,10 @@ FAULTS = {
     ),
     "no accept step for a unit": ("network_steps", "if (first_beta", "if BROKEN or (first_beta"),
     "no accept step for a formula": ("turned", "if (proposed -", "if BROKEN or (proposed -"),
+    "r not normalised": ("loops", "log_volume += np", "log_volume += (not BROKEN) * np"),
+    "redraws on a bridge": ("proposals", "tilts) == 0", "tilts) == 0 or BROKEN"),
+    "moves that ignore r": ("loops", "if not len(tilts):", "if BROKEN or not len(tilts):"),
+    "the last try kept": ("loops", "if log_sum - log", "if BROKEN or log_sum - log"),
     "stale offsets": ("many_classes", "moved if mine else", "moved if mine and not BROKEN else"),
 }  # fmt: skip
 # These are in engine/annealing.py, which is plain Python.

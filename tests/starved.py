@@ -37,12 +37,13 @@ def prepared(model, rows=(X, y), prior_rows="auto", beta=BETA, **options):
         return study, study.explore(0, beta)
 
 
-def starved_plan(scouted, particles, rows=None, retune=lambda proposals: proposals):
+def starved_plan(scouted, particles, rows=None, retune=lambda proposals: proposals, **starts):
     """Return a plan of three stages, with one sweep in each."""
     betas = scouted.survey.ladder(scouted.beta, 3)
     rows = np.full(4, scouted.target.rows) if rows is None else rows
     proposals = retune(scouted.survey.proposals(betas[1:]))
-    return annealing.Plan(betas, rows, proposals, 1, particles, annealing.Keeping.last(betas))
+    keeping = annealing.Keeping.last(betas)
+    return annealing.Plan(betas, rows, proposals, 1, particles, keeping, **starts)
 
 
 def pool_of(plan, target, seed):

@@ -95,6 +95,7 @@ class Landscape:
         )
         return between < np.maximum(energy, energies) + 1
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _energies(self, positions: Array, totals: Array) -> Array:
         energies = np.square(positions).sum(axis=-1) / 2 + self.row_beta * totals
         return np.where(np.isfinite(energies), energies, np.inf)

@@ -80,7 +80,7 @@ def base_energy(tilts: Array, place: Any, value: float) -> float:
     return 0.5 * (share * tilts[place, PRECISION] * offset * offset + (1 - share) * value * value)
 
 
-def untilt(tilts: Array, position: Array, start: int, stop: int) -> None:
+def untilt(tilts: Array, position: Array, start: Any, stop: int) -> None:
     """Lower the reference's share in some coordinates' energies, and weight them for the change."""
     for place in range(start, min(stop, len(tilts))):
         value, offset, fall = (

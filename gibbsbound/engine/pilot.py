@@ -11,12 +11,12 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.engine.annealing import cool
-from gibbsbound.engine.modes import MOST_FITTED
 from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.survey import Score, Sketch, Survey, implied_kl
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.terrain import Terrain
 from gibbsbound.engine.walkers import Proposals, Walkers, random_headings
+from gibbsbound.engine.weighing import MOST_FITTED
 
 GROUPS = 4  # of walkers, each with its own stream, so that threads change nothing
 SWEEP_WORK = 3e7  # of all the walkers together

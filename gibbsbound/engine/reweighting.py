@@ -9,7 +9,7 @@ import numpy as np
 from gibbsbound.arrays import Array, log_mean_exp, log_sum_exp, normalized
 from gibbsbound.bounds import controls
 from gibbsbound.bounds.reweighting import DensityOfStates, jackknife, reweight, reweight_draws
-from gibbsbound.engine.junctions import Arrivals
+from gibbsbound.engine.arrivals import Arrivals
 from gibbsbound.engine.loops import Record
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.tempering import Ladder

@@ -1,4 +1,4 @@
-"""A pilot's whole flight: it cools, searches, and mends its record where the search knows better."""
+"""A pilot's whole flight: it cools, searches, and mends its record by what it finds."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,12 +7,13 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.engine import modes
-from gibbsbound.engine.modes import Mode, Scales
+from gibbsbound.engine.modes import Mode
 from gibbsbound.engine.pilot import Pilot
-from gibbsbound.engine.search import search
+from gibbsbound.engine.search import Search
 from gibbsbound.engine.survey import Cloud, Findings, Score, Survey
+from gibbsbound.engine.weighing import WEIGHING, Scales, can_fit
 
-MOST_LEVELS, MOST_WORK = 20, 6  # the second in multiples of `modes.WEIGHING`
+MOST_LEVELS, MOST_WORK = 20, 6  # the second in multiples of `WEIGHING`
 LONGEST_STRIDE = 2.5  # the factor in β from one level to the next
 EVEN = 0.8  # nats between two modes, within which a rung is taken to be where they cross
 LIKE_ENERGIES = 3.0  # nats; modes that differ by less change places too slowly to need such a rung
@@ -36,11 +37,13 @@ def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Su
     stage = len(pilot.betas) - 1
     if callable(goal) and pilot.target.is_flat and pilot.samples:
         stage = min(stage, int(np.argmin(pilot.scores)) + 1)
-    beta, finds = pilot.betas[stage], search(pilot, stage, terrain.locate(starts), effort)
+    beta, finds = pilot.betas[stage], Search(pilot, stage, effort).finds(terrain.locate(starts))
+    if finds.is_crowded and not finds.clouds:
+        return replace(survey, walkers=None)  # a reference would cover only some of the modes
     if not finds.is_news:
         findings = Findings((beta,), (finds.clouds,)) if finds.clouds else None
         return replace(survey, findings=findings)
-    if not modes.can_fit(pilot.target, work := modes.WEIGHING * max(effort, 1) ** 0.5):
+    if not can_fit(pilot.target, work := WEIGHING * max(effort, 1) ** 0.5):
         least = min(np.mean(pilot.target.totals(cloud)) for cloud in finds.clouds)
         return replace(survey, findings=Findings(sighting=(beta, least / pilot.target.weight())))
 
@@ -59,11 +62,12 @@ def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Su
         pilot.restart(level.beta, latent, modes.log_z(level.leaders))
     survey = pilot.explore(goal)  # which may turn the axes again
     points = tuple(tuple(map(terrain.positions, each)) for each in junctions.values())
-    return replace(survey, findings=Findings(tuple(junctions), points, True, finds.is_complete))
+    is_complete = not finds.is_crowded or len(levels[-1].modes) < len(finds.clouds)
+    return replace(survey, findings=Findings(tuple(junctions), points, True, is_complete))
 
 
 def _levels(pilot: Pilot, beta: float, clouds: list[Cloud], work: float) -> list[Level]:
-    """Follow some modes to hotter β, through each change of the heaviest, until the pilot agrees."""
+    """Follow modes to hotter β, through each change of the heaviest, until the pilot agrees."""
     scales, ceiling = Scales(pilot.target, work, pilot.rng, pilot.runner), beta
     found = scales.weigh(beta, clouds, pilot.walkers_at(beta))
     levels = {beta: Level(beta, found, modes.weighty(found), True)}

@@ -1,4 +1,4 @@
-"""Where the runs of a plan should start, by measuring each start. Nothing here falsifies a bound."""
+"""Where the runs of a plan should start, by measuring. Nothing here can falsify a bound."""
 
 from dataclasses import replace
 
@@ -6,10 +6,11 @@ import numpy as np
 
 from gibbsbound.engine import modes, shapes
 from gibbsbound.engine.annealing import Plan, Start
-from gibbsbound.engine.modes import Mode, Scales
+from gibbsbound.engine.modes import Mode
 from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.survey import Survey
 from gibbsbound.engine.target import Target
+from gibbsbound.engine.weighing import WEIGHING, Scales, can_fit
 
 FITTING_SHARE = 0.2  # of a plan's work, for finding out whether a reference would do better
 GAIN = 1.5  # the factor in variance by which it must
@@ -23,8 +24,8 @@ def weighed(
     runner: Runner,
 ) -> list[Mode]:  # fmt: skip
     """Return the modes at some β, or none if `work` is too little. A rare one always gets more."""
-    work = max(work, modes.WEIGHING) if survey.has_news else work
-    if survey.walkers is None or not beta or not modes.can_fit(target, work):
+    work = max(work, WEIGHING) if survey.has_news else work
+    if survey.walkers is None or not beta or not can_fit(target, work):
         return []
     clouds = survey.findings.near(beta) if survey.findings else []
     # Which rows are near the boundary is known only for the pilot's own mode.

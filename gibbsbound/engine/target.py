@@ -39,6 +39,7 @@ class Target(ABC):
     pace = Pace()
     total_share = 1.0  # of a sweep's cost, in computing one total afresh, with any gradient
     has_gradient = has_one_mode = can_turn = False
+    has_images = False  # whether each mode has many mirror images, which no reference could cover
     is_flat = False  # whether the total is constant but for jumps, so that no slope leads down
 
     @abstractmethod

@@ -109,7 +109,8 @@ class Chain(Job):
         target.run(
             loops.temper, self.walkers, ladder.rungs / target.weight(),
             ladder.proposals.at(slice(-rungs, None)), ladder.sweeps.copy(), self.done - origin,
-            stop - origin, ladder.thinning, ladder.resting, ladder.hot_period, self.renewals, self.rng, self.record,
+            stop - origin, ladder.thinning, ladder.resting, ladder.hot_period, self.renewals,
+            self.rng, self.record,
         )  # fmt: skip
         return stop
 

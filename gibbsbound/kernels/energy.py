@@ -115,7 +115,8 @@ class TurnedEnergy(Energy):
     """Another energy, in the orthonormal `axes` that are the columns of a matrix."""
 
     def __init__(self, inner: Energy, axes: Array, leapfrogs: int) -> None:
-        vars(self).update(vars(inner), inner=inner, axes=np.array(axes.T, order="C"), can_turn=True)
+        vars(self).update(vars(inner))
+        self.inner, self.axes, self.can_turn = inner, np.array(axes.T, order="C"), True
         self._set_leapfrogs(leapfrogs)
         self.total_share = 1 / (leapfrogs + 1 if leapfrogs else self.size)
 

@@ -66,7 +66,7 @@ def fill_coefficients(target: Any, position: Array) -> Array:
 
 @leaf
 def run_tape(target: Any, line: Array, backwards: int) -> None:
-    """Fill a line with the coefficients' scores or, from the slopes in one, pull a gradient back."""
+    """Fill a line with the scores or, given the slopes in them, fill in the gradient."""
     room, (inputs, rows) = target.coefficients, target.by_input.shape
     data = room[0].ctypes.data, target.by_input.ctypes.data, line.ctypes.data, room[1].ctypes.data
     call_address(target.tape_address, (*data, inputs, rows, backwards))
@@ -154,14 +154,15 @@ class FormulaExplorer(Explorer):
         self.rotates, self.dimension = False, some.shape[1]
         latent = np.random.default_rng(0).standard_normal((4, size))
         self.turns = prior.transport.is_gentle and size <= MOST_TURNED and not sample.plain_steps
-        is_smooth = self.turns and sample.loss.smooth
-        tape = self.operations = (
-            self.scorer.operations(some, prior.coefficients(latent)) if is_smooth else 0
-        )
-        # A weight that is a threshold, say, has no slope, and needs steps of its own.
-        self.turns = self.turns and bool(tape or self._slopes(some, latent).any((0, 1)).all())
-        self.leapfrogs = 0
-        if tape or (self.turns and sample.loss.continuous and size >= FEWEST_DIFFERENCED):
+        self.operations = self.leapfrogs = 0
+        if self.turns and sample.loss.smooth:
+            self.operations = self.scorer.operations(some, prior.coefficients(latent))
+        if self.turns and not self.operations:
+            # A weight that is a threshold, say, has no slope, and needs steps of its own.
+            self.turns = bool(self._slopes(some, latent).any(axis=(0, 1)).all())
+        if self.operations or (
+            self.turns and sample.loss.continuous and size >= FEWEST_DIFFERENCED
+        ):
             self.leapfrogs = min(2 * size + 2, MOST_LEAPFROGS)
         self.pace = HAMILTONIAN if self.leapfrogs else MANY_MODES
 

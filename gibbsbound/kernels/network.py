@@ -114,7 +114,7 @@ class NetworkEnergy(Energy):
 
     def __init__(self, network: Network, *terms: Any) -> None:
         super().__init__(network.output, *terms)
-        self.network, self.has_one_mode = network, False
+        self.network, self.has_images = network, True
 
     def ready(self, rows: int) -> Network:
         network, (classes, width) = self.network, self.data.offsets.shape

@@ -1,11 +1,14 @@
 """Where to look for the best classifiers: at the fits of a convex loss, which are easy to find."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from gibbsbound.arrays import Array, log_sum_exp
 from gibbsbound.kernels.latent import LatentPrior
 
-# What multiplies the scores of unit rows. Each fit starts from the last, and is nearer the 0-1 loss.
+# What multiplies the scores of unit rows. Each fit is nearer the 0-1 loss than the last.
 SHARPNESS = 2.0, 8.0, 32.0, 128.0
 ITERATIONS, FEWEST_ITERATIONS, MEMORY = 60, 8, 8
 PASS_WORK = 4  # for a cell, in an iteration
@@ -16,7 +19,7 @@ def logistic_fits(
     columns: Array, offsets: Array, weights: Array | None, prior: LatentPrior, work: float,
     labels: Array | None = None,
 ) -> Array:  # fmt: skip
-    """Return the positions of ridge logistic regressions, on signed rows unless there are `labels`."""
+    """Return the positions of ridge logistic fits, to signed rows unless there are `labels`."""
     some = slice(0, None, -(-columns.shape[1] // FITTED_ROWS))
     columns, offsets = np.ascontiguousarray(columns[:, some]), offsets[:, some]
     shares = np.ones(columns.shape[1]) if weights is None else weights[some] / weights.mean()
@@ -42,7 +45,7 @@ def logistic_fits(
     for sharpness in SHARPNESS:
         # The axes nearly diagonalise the rows, so their own curvatures are a good metric.
         bends = 1 + 0.05 * sharpness**2 * np.tile(np.square(columns) @ shares, len(offsets))
-        point = _minimised(lambda at, s=sharpness: objective(at, s), point, 1 / bends, iterations)
+        point = _minimised(partial(objective, sharpness=sharpness), point, 1 / bends, iterations)
         fits.append(point.reshape(len(offsets), -1))
         point = point / 2
     if not prior.conic and not prior.mean.any():
@@ -50,7 +53,9 @@ def logistic_fits(
     return np.array([prior.transport.inverse(fit) for fit in fits[1:]])
 
 
-def _minimised(objective, point: Array, metric: Array, iterations: int) -> Array:  # type: ignore[no-untyped-def]
+def _minimised(
+    objective: Callable[[Array], tuple[float, Array]], point: Array, metric: Array, iterations: int
+) -> Array:
     """Run L-BFGS. Importing SciPy's would take longer than most pilots."""
     (value, gradient), pairs, length = objective(point), list[tuple[Array, Array]](), 1.0
     for _ in range(iterations):

@@ -102,6 +102,8 @@ def walk_turned_smooth(
 class TurnedFrame(Frame):
     """A frame whose `basis` turns a whole position, and not each class's vector."""
 
+    basis: Array
+
     def latent(self, positions: Array, rng: np.random.Generator | None) -> Array:
         return (positions @ self.basis.T).reshape(len(positions), *self.prior.mean.shape)
 

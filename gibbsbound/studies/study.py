@@ -188,7 +188,7 @@ class Study:
         return stream(self.problem.seed, Purpose.REFERENCES, scouted.index, self.proves)
 
     def run(self, scouted: Scouted, plan: Plan, purpose: Purpose, *indices: int) -> Pool:
-        """Carry out a plan. The runs get that plan, fresh streams and the rows, and nothing else."""
+        """Carry out a plan. The runs get that, fresh streams and the rows, and nothing else."""
         runs = annealing.runs(plan, scouted.target, self.problem.seed, purpose, *indices)
         task = TASKS.get(purpose, "certifying")
         self.runner.finish(runs, scouted.target, f"{task} {self.candidates[scouted.index].name}")

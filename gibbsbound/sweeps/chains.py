@@ -8,11 +8,12 @@ from itertools import count
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine import junctions, ladders
-from gibbsbound.engine.junctions import Arrivals, Junction
+from gibbsbound.engine import ladders
+from gibbsbound.engine.arrivals import Arrivals, dealt, unvisited
+from gibbsbound.engine.junctions import Junction
 from gibbsbound.engine.loops import Record
-from gibbsbound.engine.modes import MOST_FITTED
 from gibbsbound.engine.tempering import Chain, Ladder
+from gibbsbound.engine.weighing import WEIGHING, can_fit
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
 from gibbsbound.sweeps.ceiling import risk_ceilings
@@ -57,7 +58,7 @@ def temper(
                 if each.is_weighed
             ]
         rng = stream(seed, Purpose.RENEWALS, index, attempt)
-        renewals = junctions.renewals(arrivals, ladder.rungs, target, number, rng)
+        renewals = dealt(arrivals, ladder.rungs, target, number, rng)
         chains = [
             chains[n].continued(ladder, target, own) if chains
             else Chain(ladder, target, stream(seed, Purpose.CHAIN, index, n), own)
@@ -88,7 +89,7 @@ def second_look(
 
     The `coefficients` are the coldest rung's.
     """
-    if not mixing.budget or not scouted.target.size <= MOST_FITTED:
+    if not mixing.budget or not can_fit(scouted.target, WEIGHING):
         return None
     best = coefficients[np.arange(len(coefficients)), mixing.risks[:, :, -1].argmin(axis=1)]
     again = replace(study, starts=(*study.starts, *best)).explore(
@@ -145,7 +146,7 @@ def _gathered(
     candidate = study.candidates[index]
     positions: Array = np.array([record.kept_positions for record in records])
     risks = np.array([record.kept_totals for record in records]) / target.weight()
-    doubts = junctions.faults(scouted.survey, meetings, target, ladder.rungs, positions, risks)
+    doubts = unvisited(scouted.survey, meetings, target, ladder.rungs, positions, risks)
     rng = stream(study.problem.seed, Purpose.COEFFICIENTS, index)
     flat = positions.reshape(-1, positions.shape[-1])
     coefficients = study.runner.call(lambda: scouted.frame.coefficients(flat, rng), flat.size)

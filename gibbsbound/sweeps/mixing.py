@@ -48,7 +48,7 @@ class Mixing(Frozen):
         return lacks
 
     def faults(self, hottest: float = 0.0) -> list[tuple[float, str]]:
-        """Return each reason to distrust the rungs from the `hottest` on, with the β it shows at."""
+        """Return each reason to distrust the rungs from the `hottest` on, with its own β."""
         if self.risks.shape[1] < FEWEST_DRAWS:
             return [(0.0, f"{self.risks.shape[1]} draws a chain are too few to judge")]
         swaps, acceptance = self.swap_rates, self.acceptance

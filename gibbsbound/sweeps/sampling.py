@@ -114,7 +114,7 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
             found = junctions.fitted(survey, target, [beta], work, rng, study.runner)
             meetings = [replace(each, enough=0) for each in found if each.renews]
         return temper(
-            study, scouted, junctions.relieved(ladder, meetings, target), chains, meetings
+            study, scouted, junctions.relieved(ladder, meetings, target, chains), chains, meetings
         )
 
     finished = run(scouted := study.explore(0, beta, thoroughness=1))

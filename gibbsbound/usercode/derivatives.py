@@ -45,7 +45,7 @@ def one_pass(w, x, out, gradient, inputs, rows, backwards):
 
 
 def compiled(tape: Tape, size: int, largest: float) -> Any:
-    """Return a C function that fills `out` with the scores or, given their slopes there, pulls back.
+    """Return a C function that fills `out` with the scores or, from slopes there, `gradient`.
 
     Its `x` is (input, row). A score is NaN if it passes `largest`, or if any step is out of range.
     """
@@ -71,13 +71,13 @@ def compiled(tape: Tape, size: int, largest: float) -> Any:
     weights = range(size)  # which are the tape's first operations
     source = TEMPLATE.format(
         weights="; ".join(f"v{n} = w[{n}]" for n in weights), forward="; ".join(forward),
-        sums=" = ".join(f"g{n}" for n in weights), backward="; ".join(backward), last=len(tape) - 1, largest=largest,
+        sums=" = ".join(f"g{n}" for n in weights), backward="; ".join(backward),
+        last=len(tape) - 1, largest=largest,
         results="; ".join(f"gradient[{n}] = g{n}" for n in weights),
     )  # fmt: skip
-    names: dict[str, Any] = {f.__name__: f for f in (carray, exponential, logarithm, sine, np.sqrt)}
-    exec(
-        source, names := names | {"widen": widen, "inf": np.inf, "nan": np.nan}
-    )  # it holds no text of the user's
+    names: dict[str, Any] = {"widen": widen, "inf": np.inf, "nan": np.nan}
+    names |= {f.__name__: f for f in (carray, exponential, logarithm, sine, np.sqrt)}
+    exec(source, names)  # it holds numbers and our own rules, and no text of the user's
     doubles, singles = types.CPointer(types.float64), types.CPointer(types.float32)
     layout = types.float64(doubles, doubles, singles, doubles, *[types.intp] * 3)
     return cfunc(layout, fastmath={"contract", "reassoc"}, error_model="numpy")(names["one_pass"])

@@ -19,7 +19,7 @@ from gibbsbound.usercode.snapshots import Snapshot
 LONGEST_TAPE = 1000  # operations; a longer one would take too long to compile
 WHOLE_POWERS = range(1, 17)  # which are multiplied out, since their base may be negative
 
-# Operations in order, each NumPy's name for it and its operands' places. The last one's result is the score.
+# Each operation's name in NumPy, and its operands' places. The last one's result is the score.
 Tape = list[tuple[Any, ...]]
 
 
@@ -39,7 +39,7 @@ class Term:
         other = other if isinstance(other, Term) else Term(self.tape, "constant", float(other))
         return Term(self.tape, name, *(self.place, other.place)[:: -1 if swapped else 1])
 
-    def __pow__(self, power: Any) -> Any:
+    def __pow__(self: Any, power: Any) -> Any:
         if isinstance(power, Term):
             return np.exp(power * self.log())
         if power in WHOLE_POWERS:
@@ -74,7 +74,8 @@ METHODS: dict[str, Callable[..., Any]] = {
     "__abs__": lambda a: _larger(a, -a), "exp": lambda a: Term(a.tape, "exp", a.place),
     "sin": lambda a: Term(a.tape, "sin", a.place), "tanh": lambda a: Term(a.tape, "tanh", a.place),
     "cos": lambda a: np.sin(a + math.pi / 2), "tan": lambda a: np.sin(a) / np.cos(a),
-    "sqrt": lambda a: Term(a.tape, "sqrt", a.place), "log1p": lambda a: np.log(1 + a), "expm1": lambda a: np.exp(a) - 1,
+    "sqrt": lambda a: Term(a.tape, "sqrt", a.place),
+    "log1p": lambda a: np.log(1 + a), "expm1": lambda a: np.exp(a) - 1,
     "log10": lambda a: a.log() / math.log(10), "log2": lambda a: a.log() / math.log(2),
     "cosh": lambda a: (np.exp(a) + np.exp(-a)) / 2, "sinh": lambda a: (np.exp(a) - np.exp(-a)) / 2,
 }  # fmt: skip

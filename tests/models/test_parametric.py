@@ -61,7 +61,8 @@ def test_starved_runs_are_unbiased(loss, monkeypatch):
     risks = np.mean((scores - targets) ** 2 if loss.regression else scores * targets <= 0, axis=1)
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks))
     assert z_score(starved_runs(scouted, (16,)), exact).max() < 4
-    break_kernels(monkeypatch, "no accept step for a formula")
+    fault = "no Hamiltonian accept step" if loss.smooth else "no accept step for a formula"
+    break_kernels(monkeypatch, fault)
     assert is_biased(exact, scouted, (16,))
 
 
