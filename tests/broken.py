@@ -28,7 +28,7 @@ REDRAW = "{0}if BROKEN:\n{0}    redraw_length(position, rng)\n{0}    {1}\n"
 FAULTS = {
     "no accept step": ("counting", "if beta * (proposed", "if BROKEN or beta * (proposed"),
     "weighting after the move": ("loops", "moves = trace[0]", "moves = trace[-1 if BROKEN else 0]"),
-    "swaps always accepted": ("loops", "if rng.random() <", "if BROKEN or rng.random() <"),
+    "swaps always accepted": ("loops", "if rng.random() < ch", "if BROKEN or rng.random() < ch"),
     "no Hamiltonian accept step": ("hamiltonian", "if beta * (", "if BROKEN or beta * ("),
     "no accept step under a real loss": ("rough", "if gain +", "if (9 if BROKEN else gain) +"),
     "rounding left at a spike": ("rough", "or after != 0)", "or after != 0 or BROKEN)"),

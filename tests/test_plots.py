@@ -50,7 +50,7 @@ def test_names_stay_text(rows):
 
 def test_paths_overlay_and_doubtful_betas_are_marked(rows, comparison):
     with pytest.warns(gb.ConvergenceWarning):
-        starved = gb.sweep(*rows, test=rows, effort=0.01, seed=0)
+        starved = gb.sweep(*rows, test=rows, effort=0.005, seed=0)
     ax = comparison.path.plot(label="first", lw=3)
     starved.plot(ax=ax, label="second", color="purple")
     lines = {line.get_label(): line for line in ax.lines}

@@ -44,11 +44,12 @@ def for_sweep(
     room: float,
     focused: bool = False,
     through: Sequence[float] = (),
+    share: float = 1.0,
 ) -> Ladder:
     """Fix chains that give estimates at every β, with `room` for so many draws in all.
 
     If they are `focused` on the least bound, long ones are cut, and go on only if need be. The
-    ladder has a rung at each β that it must go `through`.
+    ladder has a rung at each β that it must go `through`, and takes a `share` of the usual work.
     """
     is_spare, pace = focused and is_heavy(survey, target, beta), target.pace
     betas = _rungs(survey, beta, through, WIDE_SPACING if is_spare else 1)
@@ -68,6 +69,7 @@ def for_sweep(
                 )
             ),
         )
+    rounds = max(round(share * rounds), min(rounds, FEWEST_FOCUSED))
     # A history needs equal sweeps on all the rungs, but histograms do not.
     uneven = target.has_histogram and survey.sketch is not None
     shares = HOT_SHARE * survey.worth(target, betas) if uneven else np.ones(len(betas))

@@ -33,8 +33,8 @@ def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Su
     survey, terrain = pilot.explore(goal), pilot.terrain
     if pilot.coarse:
         return survey
+    stage = survey.resolved if pilot.samples else len(pilot.betas) - 1
     # Far past the least bound a count of errors is glassy, and every walker has a mode to itself.
-    stage = len(pilot.betas) - 1
     if callable(goal) and pilot.target.is_flat and pilot.samples:
         stage = min(stage, int(np.argmin(pilot.scores)) + 1)
     beta, finds = pilot.betas[stage], Search(pilot, stage, effort).finds(terrain.locate(starts))

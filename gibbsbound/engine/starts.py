@@ -25,7 +25,8 @@ def weighed(
 ) -> list[Mode]:  # fmt: skip
     """Return the modes at some β, or none if `work` is too little. A rare one always gets more."""
     work = max(work, WEIGHING) if survey.has_news else work
-    if survey.walkers is None or not beta or not can_fit(target, work):
+    is_resolved = 0 < beta <= survey.betas[survey.resolved]
+    if survey.walkers is None or not is_resolved or not can_fit(target, work):
         return []
     clouds = survey.findings.near(beta) if survey.findings else []
     # Which rows are near the boundary is known only for the pilot's own mode.

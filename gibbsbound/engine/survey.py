@@ -12,6 +12,7 @@ from gibbsbound.engine.walkers import Proposals
 
 QUICK_MIXING = 0.4  # (deviation / step)² under the prior, whose loss is forgotten in a sweep or two
 SLOWEST_MIXING = 16  # times that; a few walkers cannot measure more
+LARGEST_ENERGY = 1e6  # of which float32 resolves a tenth of a nat
 CHECK_SHARE = 0.1  # of a full sweep: what checking the far rows adds to a sweep of the near
 
 # What to minimise, from the KL and some statistics of which the last is the mean loss.
@@ -80,6 +81,14 @@ class Survey(Frozen):
     def has_news(self) -> bool:
         """Whether there is a mode that runs from the prior are likely to miss."""
         return self.findings is not None and self.findings.is_news
+
+    @property
+    def resolved(self) -> int:
+        """The last stage before the posterior freezes, or rounding begins to shape it."""
+        is_resolved = (self.betas <= self.frozen) & (
+            self.betas * np.abs(self.statistics[:, -1]) < LARGEST_ENERGY
+        )
+        return int(np.append(is_resolved, False).argmin()) - 1
 
     def walkers_at(self, beta: float) -> Array:
         """Return those of the next colder stage."""

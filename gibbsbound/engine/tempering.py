@@ -11,6 +11,8 @@ from gibbsbound.engine.jobs import Job
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.walkers import Proposals, Walkers
 
+BEHIND = 2.0  # standard deviations. Chains that all went on from the pilot's walkers would be alike
+
 
 @dataclass(frozen=True, eq=False)
 class Ladder(Frozen):
@@ -122,11 +124,11 @@ class Chain(Job):
             ladder.betas[level - 1 : level + 1], [target.rows] * 2, ladder.descent, self.rng,
         )  # fmt: skip
         if ladder.annealed is not None:
-            # A walker that has fallen behind all of the pilot's goes on from one of those.
-            totals = target.totals(annealed := ladder.annealed[level])
-            if walkers.totals[-1] > totals.max() + totals.std():
-                pick = self.rng.integers(len(totals))
-                walkers.positions[-1], walkers.totals[-1] = annealed[pick], totals[pick]
+            # A walker that has fallen far behind all of the pilot's goes on from one of those.
+            hotter = target.totals(ladder.annealed[level - 1])
+            if walkers.totals[-1] > hotter.max() + BEHIND * hotter.std():
+                walkers.positions[-1] = self.rng.choice(ladder.annealed[level])
+                walkers.totals[-1] = target.totals(walkers.positions[-1:])[0]
         if len(ladder.sweeps) > 1:
             walkers.positions[level] = walkers.positions[-1]
             walkers.totals[level] = walkers.totals[-1]

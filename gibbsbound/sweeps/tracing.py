@@ -13,7 +13,6 @@ from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.claiming import main_share
 from gibbsbound.engine import junctions, ladders, reweighting
 from gibbsbound.engine.pilot import OVERSHOOT
-from gibbsbound.engine.tempering import Ladder
 from gibbsbound.studies.study import PATH_OVERSHOOT, Scouted, Study
 from gibbsbound.sweeps.chains import Chains, second_look, temper
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
@@ -99,18 +98,13 @@ class Tracer:
     def _part(self, scouted: Scouted, beta_max: float, focused: bool) -> Draws:
         study, survey, target = self.study, scouted.survey, scouted.target
         wanted = self._wanted(scouted, beta_max, focused)
-        betas, room = (
-            junctions.temperatures(survey, beta_max, wanted, focused),
-            KEPT_NUMBERS / scouted.frame.prior.mean.size,
-        )
-
-        def ladder(share: float) -> Ladder:
-            effort = share * study.effort
-            return ladders.for_sweep(
-                survey, target, beta_max, effort, self.chains, room, focused, betas
-            )
-
-        work, rng = ladders.work(target, ladder(1), self.chains), study.references(scouted)
+        betas = junctions.temperatures(survey, beta_max, wanted, focused)
+        room = KEPT_NUMBERS / scouted.frame.prior.mean.size
+        ladder = partial(
+            ladders.for_sweep, survey, target, beta_max, study.effort, self.chains, room, focused,
+            betas,
+        )  # fmt: skip
+        work, rng = ladders.work(target, ladder(), self.chains), study.references(scouted)
         # Chains that can hardly be afforded leave nothing for a second opinion.
         spare = 0.0 if focused and ladders.is_heavy(survey, target, beta_max) else work
         meetings = junctions.fitted(survey, target, betas, spare, rng, study.runner)

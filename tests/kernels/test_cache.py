@@ -16,7 +16,7 @@ from gibbsbound import ZeroOne
 from gibbsbound.kernels.energy import Energy, aligned
 from gibbsbound.kernels.two_classes import TwoClasses
 data = TwoClasses(aligned(1, 64) + 1, aligned(1, 64), np.zeros(1), 64, 1, None, False)
-print(Energy(data, ZeroOne(), None, 64, 1, 1).totals(np.ones((1, 1)))[0])
+print(int(Energy(data, ZeroOne(), None, 64, 1, 1).totals(np.ones((1, 1)))[0]))
 """
 
 

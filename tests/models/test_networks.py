@@ -110,7 +110,7 @@ def test_back_propagation_is_the_gradient(name):
         losses(by_hand(0.5 + 2 * (z + side * np.eye(energy.size)), *shape)).sum(axis=1)
         for side in (1e-6, -1e-6)
     )
-    assert energy.gradients(z)[0] == pytest.approx((up - down) / 2e-6, rel=1e-4, abs=1e-4)
+    assert energy.slopes(z)[1][0] == pytest.approx((up - down) / 2e-6, rel=1e-4, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["relu", "logistic"])

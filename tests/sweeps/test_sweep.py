@@ -129,7 +129,7 @@ def test_the_default_sweep_passes_the_minimum(path):
 def test_posterior_between_rungs():
     X, y = line(60)
     path = gb.sweep(X, y, PLAIN, beta_max=200, seed=0)
-    risks = path.posterior(17.0).empirical_risks.values.reshape(20, -1).mean(axis=1)
+    risks = path.posterior(17.0, draws=400).empirical_risks.values.reshape(20, -1).mean(axis=1)
     assert z_score(risks, arcs(X, y).risk(17.0)) < 4 < z_score(risks, arcs(X, y).risk(25.0))
 
 
