@@ -74,4 +74,5 @@ def is_biased(exact, scouted, particles, repeats=None, **options):
     """Whether starved runs miss the truth. Most faults show in an eighth of them."""
     repeats = repeats or 12_000 // particles[0]
     tries = (starved_runs(scouted, particles, n, **options) for n in (repeats // 8, repeats))
-    return any(z_score(values, exact).max() > 4 for values in tries)
+    with np.errstate(over="ignore", invalid="ignore"):  # a broken run's Ẑ can be any size
+        return any(not z_score(values, exact).max() <= 4 for values in tries)

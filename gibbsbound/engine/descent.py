@@ -10,6 +10,7 @@ LONGEST_DIFFERENCE, DIFFERENCE = 1e-3, 0.02  # in z, and in the widths of a mini
 UPDATE_WORK = 60  # for each entry of an inverse Hessian, as `Target.cost` counts it
 HALVING, MOST_ROUNDS = 20, 500
 HOPELESS = 100.0  # nats above the best
+SCALES = np.geomspace(1e-7, 1, 15)  # the widths that a minimum may have
 SETTLED = 1e-3  # nats still to gain
 
 
@@ -72,11 +73,14 @@ class Landscape:
             going = going[(hoped > SETTLED) | (taken & ~curved) | (taken & (lengths[going] < 1))]
         return positions, np.where(np.isfinite(energies), energies, np.inf), inverses
 
-    def factor(self, position: Array, inverse: Array) -> Array:
+    def factor(self, position: Array, energy: float, inverse: Array) -> Array:
         """Return a factor of the covariance about a minimum, given a guess at it."""
-        values, axes = np.linalg.eigh(inverse)
-        factor = axes * np.sqrt(np.clip(values, 1e-20, 1))
-        for reach in (0.1, 0.02 if self.target.has_gradient else 0.3):
+        # Along each axis of the guess, find how far the energy stays within a nat.
+        axes = np.linalg.eigh(inverse)[1]
+        offsets = SCALES[:, None, None] * axes.T
+        rises = (self.energies(position + offsets) + self.energies(position - offsets)) / 2 - energy
+        factor = axes * SCALES[np.maximum(np.cumprod(rises < 1, axis=0).sum(axis=0) - 1, 0)]
+        for reach in (0.3, 0.05 if self.target.has_gradient else 0.3):
             points = position + reach * np.vstack([factor.T, -factor.T])
             widths = np.broadcast_to(np.linalg.norm(factor, axis=1), points.shape)
             ahead, behind = np.split(self.slopes(points, widths)[1] @ factor, 2)

@@ -46,6 +46,11 @@ class Junction:
         """Whether runs can tell the weights of all its modes."""
         return all(mode.is_weighed for mode in self.modes)
 
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether all its modes are so near their references that they need no annealing."""
+        return all(mode.direct < 0.5 for mode in self.modes)
+
     def variance(self, target: Target) -> float:
         """Return that of its log Ẑ."""
         return starts.bridged(self.modes, target, self.work, BATCHES * FEWEST_PARTICLES)[1]

@@ -16,6 +16,7 @@ from gibbsbound.engine.tempering import Ladder
 
 LEAST_REACHED = 0.5  # of the chains' draws; runs that reach fewer know too little of the posterior
 DISAGREEMENT, TOLERATED = 5.0, 0.2  # standard errors, and nats besides
+UNSEEN = 0.015  # nats that runs may miss in the tails of a ragged mode, with no sign in their scatter
 NEWTON_STEPS = 3
 
 
@@ -66,6 +67,9 @@ def checked(
             faults += ((float(rungs[places[-1]]), fault),)
         places.append(rung)
         goals.append(tempered[rung] + trust * (direct - tempered[rung]))
+        if each.junction.renews and not each.junction.is_gaussian:
+            # The chains share this error, so it is added to the scatter of the replicates.
+            goals[-1][1:] += UNSEEN * np.resize([1, -1], batches) / (batches - 1) ** 0.5
     if not goals:
         return density
     return replace(_moved(density, rungs, tempered, places, np.array(goals)), faults=faults)

@@ -104,7 +104,7 @@ class Search:
             position, energy, inverse = positions[lowest], energies[lowest], inverses[lowest]
             joined = land.joined(position, energy, positions[left], energies[left])
             hits = 1 + np.sum(joined & (energies[left] < energy + 1))
-            minima.append(Minimum(position, energy, land.factor(position, inverse), hits))
+            minima.append(Minimum(position, energy, land.factor(position, energy, inverse), hits))
             # No mode is wider than the prior, so none weighs more than exp(−U).
             floor = max(minimum.log_mass for minimum in minima) - NEGLIGIBLE
             left = left[~joined & (-energies[left] > floor)]

@@ -56,7 +56,7 @@ class Scales:
         """
         modes: list[Mode] = []
         for cloud in clouds:
-            mode = self._as_it_is(beta, cloud) or self._settled(beta, cloud.points, modes)
+            mode = self._found(beta, cloud, modes)
             if mode and reached(modes, mode.points).mean() < MERGED:
                 modes.append(mode)
         rest = others[~reached(modes, others)]
@@ -87,19 +87,24 @@ class Scales:
         accepted = self._in_halves(run, number, visits * self.sweeps)
         return draws, totals, np.sum(accepted, axis=0) / (number * visits * self.sweeps)
 
-    def _as_it_is(self, beta: float, cloud: Cloud) -> Mode | None:
-        """Return a mode that is nearly Gaussian, without running chains, which might leave it."""
+    def _found(self, beta: float, cloud: Cloud, known: Sequence[Mode]) -> Mode | None:
+        """Return the mode of a cloud. Chains may leave it, so they run only if a Gaussian fails."""
         target = self.target
         if target.is_flat or not shapes.is_ample(cloud.points):
-            return None
+            return self._settled(beta, cloud.points, known)
         reference = shapes.heated(shapes.first(cloud.points, target.can_turn), beta / cloud.beta)
         for _ in range(2):
             bridge = self._bridge(reference, beta, self.first_strides)
             walkers, logs = self._tried(self._call(reference.view, target), bridge)
-            if not _excess(logs) < 2 * DIRECT_EXCESS:
+            if (strayed := reached(known, walkers.positions)).mean() > MERGED:
                 return None
+            logs[strayed] = -np.inf
             picks = systematic(normalized(logs), len(logs), self.rng)
             draws, totals = walkers.positions[picks], walkers.totals[picks]
+            if not _excess(logs) < 2 * DIRECT_EXCESS:
+                plain, mode = self._mode(bridge, draws, totals), self._settled(beta, cloud.points, known)
+                has_left = mode and beta * (mode.risk - plain.risk) > target.size / 2 + 3
+                return replace(plain, points=walkers.positions) if has_left else mode
             reference = shapes.refitted(reference, draws[:, None], target, beta)
         return self._mode(self._bridge(reference, beta, self.first_strides), draws, totals)
 

@@ -52,6 +52,7 @@ class Scouted:
     costs: tuple[float, ...] | None  # the classes' weights, if not the loss's own
     beta: float
     score: float = 0.0
+    is_second: bool = False  # whether chains have already sent the pilot back once
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from gibbsbound.sweeps.ceiling import risk_ceilings
 from gibbsbound.sweeps.mixing import PROBES, Mixing, predictions, split_r_hat
 
 RECOUNTED_RUNGS, RECOUNTED_DRAWS = 5, 12
+APART = 8  # chains that lack so many times their length may well be in different modes
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Chains:
     mixing: Mixing
     arrivals: Sequence[Arrivals]
     doubts: list[tuple[float, str]]  # about modes that they may have missed
+    again: Scouted | None = None  # a survey with a mode that they stumbled on, to start afresh from
 
 
 def temper(
@@ -50,6 +52,7 @@ def temper(
     seed, target, index, first = study.problem.seed, scouted.target, scouted.index, ladder
     chains: list[Chain] = []
     arrivals: list[Arrivals] = []
+    may_look = not scouted.is_second
     for attempt in count():
         if not arrivals or any(each.renews for each in meetings):
             arrivals = [
@@ -73,6 +76,10 @@ def temper(
         lacks[np.append(0, ladder.rungs[:-1]) >= needed(finished)] = 0
         if not lacks.max() > 1:
             break
+        if may_look and lacks.max() > APART:
+            may_look, again = False, _second_look(study, scouted, finished)
+            if again:
+                return replace(finished, again=again)
         acceptance = _acceptance(ladder, finished.records)
         longer = ladders.extension(scouted.survey, ladder, lacks > 1, acceptance)
         if not ladders.affordable(target, longer, first, number, study.effort, lacks.max()):
@@ -82,21 +89,17 @@ def temper(
     return finished
 
 
-def second_look(
-    study: Study, scouted: Scouted, coefficients: Array, mixing: Mixing
-) -> Scouted | None:
-    """Search again from the best draws of chains that gave up, and say if that finds a mode.
-
-    The `coefficients` are the coldest rung's.
-    """
-    if not mixing.budget or not can_fit(scouted.target, WEIGHING):
+def _second_look(study: Study, scouted: Scouted, chains: Chains) -> Scouted | None:
+    """Search again from each chain's best draw, and return the new survey if that finds a mode."""
+    if not can_fit(scouted.target, WEIGHING):
         return None
-    best = coefficients[np.arange(len(coefficients)), mixing.risks[:, :, -1].argmin(axis=1)]
-    again = replace(study, starts=(*study.starts, *best)).explore(
-        scouted.index, float(mixing.betas[-1])
-    )
-    findings = again.survey.findings
-    return again if findings and findings.is_news and findings.betas else None
+    flat = chains.coefficients.reshape(len(chains.records), -1, *chains.coefficients.shape[3:])
+    risks = chains.mixing.risks[:, :, -chains.coefficients.shape[2] :].reshape(flat.shape[:2])
+    starts = *study.starts, *flat[np.arange(len(flat)), risks.argmin(axis=1)]
+    again = replace(study, starts=starts).explore(scouted.index, float(chains.mixing.betas[-1]))
+    if again.survey.has_news and again.survey.findings and again.survey.findings.betas:
+        return replace(again, beta=scouted.beta, is_second=True)
+    return None
 
 
 def _arrivals(

@@ -10,7 +10,7 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.studies.options import Options, documented
 from gibbsbound.studies.study import Scouted, Study, start
-from gibbsbound.sweeps.chains import Chains, second_look, temper
+from gibbsbound.sweeps.chains import Chains, temper
 from gibbsbound.sweeps.mixing import verdict
 from gibbsbound.sweeps.posterior import Posterior
 from gibbsbound.sweeps.tracing import Tracer
@@ -117,10 +117,8 @@ def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bo
             study, scouted, junctions.relieved(ladder, meetings, target, chains), chains, meetings
         )
 
-    finished = run(scouted := study.explore(0, beta, thoroughness=1))
-    if again := second_look(study, scouted, finished.coefficients[:, :, -1], finished.mixing):
-        finished = run(again)
-    candidate = study.candidates[0]
+    finished, candidate = run(study.explore(0, beta, thoroughness=1)), study.candidates[0]
+    finished = run(finished.again) if finished.again else finished
     mixing, coefficients = finished.mixing, finished.coefficients[:, :, -1]
     # The hotter rungs are only a means, and nobody has asked about them.
     faults = [*mixing.faults(beta), *finished.doubts]

@@ -14,7 +14,7 @@ from gibbsbound.certificates.claiming import main_share
 from gibbsbound.engine import junctions, ladders, reweighting
 from gibbsbound.engine.pilot import OVERSHOOT
 from gibbsbound.studies.study import PATH_OVERSHOOT, Scouted, Study
-from gibbsbound.sweeps.chains import Chains, second_look, temper
+from gibbsbound.sweeps.chains import Chains, temper
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.draws import Draws
 from gibbsbound.sweeps.path import Path
@@ -60,11 +60,7 @@ class Tracer:
         for index in range(len(study.candidates)):
             if scouted is None or len(study.candidates) > 1 or scouted.survey.betas[-1] < beta_max:
                 scouted = study.explore(index, beta_max)
-            part = self._part(scouted, beta_max, focused)
-            assert part.mixing is not None
-            if again := second_look(study, scouted, part.coefficients[:, :, -1], part.mixing):
-                part = self._part(replace(again, beta=scouted.beta), beta_max, focused)
-            parts.append(part)
+            parts.append(self._part(scouted, beta_max, focused))
         path = self.path(parts)
         return path if not focused else replace(path, needed_beta=self._needed(path))
 
@@ -117,7 +113,8 @@ class Tracer:
         def needed(chains: Chains) -> float:
             return self._needed(self.path([draws_of(chains)])) if focused else math.inf
 
-        return draws_of(temper(study, scouted, ladder(share), self.chains, meetings, needed))
+        chains = temper(study, scouted, ladder(share), self.chains, meetings, needed)
+        return self._part(chains.again, beta_max, focused) if chains.again else draws_of(chains)
 
     def _wanted(self, scouted: Scouted, beta_max: float, focused: bool) -> float:
         """Return the β at which log Z is likeliest to be wanted."""
