@@ -54,6 +54,7 @@ notebooks: $(VENV)/.has-notebooks
 # Rewrites the figures in docs/performance.md. TABLES is a folder of the public tables.
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.efficiency
+	$(BIN)/python -m benchmarks.posteriors
 	$(BIN)/python -m benchmarks.steps
 	$(BIN)/python -m benchmarks.scale $(TABLES)
 	$(BIN)/python -m benchmarks.networks evidence

@@ -13,42 +13,50 @@ import gibbsbound as gb
 from benchmarks.common import certify, load, markdown, publish, tables, timed
 from gibbsbound.limits import cores
 
+LONG = 8  # times the default effort
 
-def verdict(study, path):
+
+def verdict(result, seconds):
+    if result.converged:
+        return f"converged, {seconds:.1f} s"
+    outcome = "names its budget" if "budget" in result.problems[-1] else "failed"
+    return f"**{outcome}**, {seconds:.1f} s"
+
+
+def row(name, path):
     warnings.simplefilter("ignore", gb.ConvergenceWarning)
     X, y = load(path)
-    m = certify(X, y, beta=1, effort=1e-3).m
-    run = gb.sweep if study == "sweep" else partial(gb.sample, beta=1.5 * m, prior_rows=len(y) - m)
-    result, seconds = timed(partial(run, X, y, seed=0, n_jobs=1), time.process_time)
-    if result.converged:
-        outcome = "converged"
-    else:
-        outcome = "**names its budget**" if "budget" in result.problems[-1] else "**failed**"
-    print(path.name, study, round(seconds), result.problems, flush=True)
-    return f"{outcome}, {seconds:.0f} s"
 
+    def run(study, **options):
+        return timed(partial(study, X, y, seed=0, n_jobs=1, **options), time.process_time)
 
-def certified(path):
-    """Return the certified sweep's least bound and seconds, each also over `certify`'s."""
-    (X, y), options = load(path), {"seed": 0, "n_jobs": 1}
-    certify(X, y, beta=1, effort=1e-3)  # loads the kernels
-    one, base = timed(lambda: certify(X, y, **options).bound, time.process_time)
-    sweep = partial(gb.sweep, X, y, method="annealing", strict=False, **options)
-    least, seconds = timed(lambda: sweep().best.bound, time.process_time)
-    return f"{least:.4f} ({least / one:.3f}), {seconds:.1f} s ({seconds / base:.1f})"
+    m = run(gb.sweep, beta_max=1, effort=0.1)[0].m  # which also loads the kernels
+    one, base = run(certify)
+    proven, proving = run(gb.sweep, method="annealing", strict=False)
+    swept, sweeping = run(gb.sweep)
+    gap = swept.best.bound_estimate / run(gb.sweep, effort=LONG)[0].best.bound_estimate - 1
+    least = proven.best.bound
+    cells = (
+        name,
+        f"{least:.4f} ({least / one.bound:.3f}), {proving:.1f} s ({proving / base:.1f})",
+        f"{verdict(swept, sweeping)} ({sweeping / proving:.1f})",
+        f"{gap:+.2%}",
+        verdict(*run(gb.sample, beta=1.5 * m, prior_rows=len(y) - m)),
+    )
+    print(*cells, sep=" | ", flush=True)
+    return cells
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
+    found = tables(parser.parse_args().folder)
     with ProcessPoolExecutor(cores()) as pool:
-        futures = {
-            name: [pool.submit(verdict, study, path) for study in ("sweep", "sample")]
-            + [pool.submit(certified, path)]
-            for name, path in tables(parser.parse_args().folder).items()
-        }
-        rows = [(name, *(future.result() for future in own)) for name, own in futures.items()]
-    header = ["table", "`sweep`", "`sample`", "certified sweep (÷ `certify`)"]
+        rows = list(pool.map(row, found, found.values()))
+    header = [
+        "table", "certified sweep (÷ `certify`)", "`sweep` (÷ certified sweep)", "from a long one",
+        "`sample`",
+    ]  # fmt: skip
     publish("performance.md", "convergence", markdown(header, rows))
 
 

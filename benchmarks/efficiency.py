@@ -18,6 +18,7 @@ SEEDS = 100
 FEW_SEEDS = 6  # for the peers that are far behind the best
 # Particles, steps in a stage and step scale; and live points and slices. The best that we found.
 BLACKJAX, WASTE_FREE, NESTED = (512, 200, 0.8), (32, 600, 0.8), (100, 20)
+HELPED = "the same, given a reference"
 
 
 def measure(samplers, seeds, summarise=float):
@@ -42,7 +43,7 @@ def efficiency_table(measured, exact):
     for name, (values, seconds) in measured.items():
         squared = np.mean((values - exact) ** 2)
         rows.append((name, squared**0.5, seconds, 1 / (squared * seconds)))
-    best = max(row[3] for row in rows if "`" not in row[0])
+    best = max(row[3] for row in rows if "`" not in row[0] and row[0] != HELPED)
     table = [(name, *map(rounded, (*figures, figures[-1] / best))) for name, *figures in rows]
     header = ["sampler", "RMS error", "CPU s", "efficiency", "× best peer"]
     return markdown(header, table), {row[0]: row[3] for row in rows}
@@ -76,7 +77,10 @@ def log_z_table(X, y, exact, beta=1500.0, seeds=SEEDS):
             X * y[:, None], beta, *BLACKJAX
         ),
     }
-    signed = X * y[:, None]
+    signed, draws = X * y[:, None], gb.sample(X, y, PLAIN, beta=beta, seed=0).coefficient_draws
+    draws = draws.reshape(-1, X.shape[1])
+    reference = draws.mean(axis=0), np.linalg.cholesky(np.cov(draws.T))
+    samplers[HELPED] = peers.blackjax_log_z(signed, beta, *BLACKJAX, reference=reference)
     others = {
         "waste-free {} × {} at {}/√d".format(*WASTE_FREE): peers.blackjax_log_z(
             signed, beta, *WASTE_FREE, waste_free=True

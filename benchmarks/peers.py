@@ -3,10 +3,11 @@
 import numpy as np
 
 
-def blackjax_log_z(signed, beta, particles, steps, scale, waste_free=False):
+def blackjax_log_z(signed, beta, particles, steps, scale, waste_free=False, reference=None):
     """Return a function from a seed to log Z, by BlackJAX's adaptive tempered SMC in float32.
 
-    If `waste_free`, every step of each of the particles' chains becomes a particle.
+    If `waste_free`, every step of each of the particles' chains becomes a particle. With a
+    `reference`, a Gaussian's mean and factor, it tempers from that and not from the prior.
     """
     import blackjax
     import jax
@@ -15,6 +16,15 @@ def blackjax_log_z(signed, beta, particles, steps, scale, waste_free=False):
 
     rows, size = jnp.asarray(signed, jnp.float32), signed.shape[1]
     walk = blackjax.mcmc.random_walk.build_additive_step()
+
+    mean, root = reference or (np.zeros(size), np.eye(size))
+    log_volume = np.linalg.slogdet(root)[1]
+
+    def log_likelihood(u):
+        if reference is None:
+            return -beta * jnp.mean(rows @ u <= 0)
+        w = mean + root @ u
+        return log_volume + (u @ u - w @ w) / 2 - beta * jnp.mean(rows @ w <= 0)
 
     def move(key, state, log_density, factor):
         return walk(
@@ -27,7 +37,7 @@ def blackjax_log_z(signed, beta, particles, steps, scale, waste_free=False):
         factor = scale / size**0.5 * jnp.linalg.cholesky(covariance)
         sampler = blackjax.adaptive_tempered_smc(
             lambda w: -0.5 * w @ w,
-            lambda w: -beta * jnp.mean(rows @ w <= 0),
+            log_likelihood,
             move,
             blackjax.mcmc.random_walk.init,
             extend_params({"factor": factor}),
@@ -162,23 +172,11 @@ def nutpie_draws(signed):
         value = np.sum(np.minimum(margins, 0) - np.log1p(small)) - w @ w / 2
         return value, wrong @ signed - w
 
-    return _nutpie(density, signed.shape[1], 300)
+    return nutpie_of(density, signed.shape[1], 300)
 
 
-def nutpie_jax_draws(log_density, size):
-    """Do the same for any log density that JAX can differentiate."""
-    import jax
-
-    both = jax.jit(jax.value_and_grad(log_density))
-
-    def density(w):
-        value, gradient = both(w)
-        return float(value), np.asarray(gradient, float)
-
-    return _nutpie(density, size, 500)
-
-
-def _nutpie(density, size, tune):
+def nutpie_of(density, size, tune=500):
+    """Do the same for any function that gives a log density and its gradient."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 

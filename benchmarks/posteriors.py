@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 from scipy import stats
 
@@ -22,10 +23,11 @@ SEEDS = 5
 
 
 class Posterior(NamedTuple):
-    """One posterior, as we take it and as a JAX log density of `size` numbers."""
+    """One posterior, as we take it and as a log density of `size` numbers for each peer."""
 
     sample: Callable[..., Any]
     log_density: Callable[..., Any]
+    with_gradient: Callable[..., Any]  # for Numba
     size: int
     # What the ESS is taken of, from (chain, draw, coefficient): alike in all mirror images.
     judged: Callable[..., Any] = lambda w: w
@@ -51,8 +53,16 @@ def horseshoe(rng, jnp):
         prior = -u[:size] @ u[:size] / 2 - jnp.logaddexp(u[size:], -u[size:]).sum()
         return prior - jnp.sum((X @ coefficients(u) - y) ** 2) / 2
 
+    def with_gradient(u):
+        normal, logs = u[:size], u[size:]
+        scales = np.exp(logs) / size
+        residuals = X @ (normal * scales) - y
+        pull = -(residuals @ X) * scales
+        value = -(normal @ normal + residuals @ residuals) / 2 - np.logaddexp(logs, -logs).sum()
+        return value, np.concatenate((pull - normal, pull * normal - np.tanh(logs)))
+
     sample = gaussian_noise(X, y, linear(gb.Horseshoe()), 1.0)
-    return Posterior(sample, log_density, 2 * size, coefficients=coefficients)
+    return Posterior(sample, log_density, with_gradient, 2 * size, coefficients=coefficients)
 
 
 def student(rng, jnp):
@@ -64,7 +74,13 @@ def student(rng, jnp):
     def log_density(w):
         return -2 * jnp.log1p(w**2 / 3).sum() - jnp.logaddexp(0, -signed @ w).sum()
 
-    return Posterior(partial(gb.sample, X, y, model, loss=gb.Logistic(), beta=600), log_density, 40)
+    def with_gradient(w):
+        odds = np.exp(-signed @ w)
+        value = -2 * np.log1p(w**2 / 3).sum() - np.log1p(odds).sum()
+        return value, (odds / (1 + odds)) @ signed - 4 * w / (3 + w**2)
+
+    sample = partial(gb.sample, X, y, model, loss=gb.Logistic(), beta=600)
+    return Posterior(sample, log_density, with_gradient, 40)
 
 
 def decays(rng, jnp):
@@ -78,11 +94,19 @@ def decays(rng, jnp):
         fitted = w[0] * jnp.exp(-jnp.exp(w[1]) * x) + w[2] * jnp.exp(-jnp.exp(w[3]) * x)
         return -w @ w / 2 - jnp.sum((fitted - y) ** 2) / (2 * 0.05**2)
 
+    def with_gradient(w):
+        first, second = np.exp(-np.exp(w[1]) * x), np.exp(-np.exp(w[3]) * x)
+        residuals = (w[0] * first + w[2] * second - y) / 0.05
+        a, b, timed = residuals @ first, residuals @ second, residuals * x
+        rates = w[0] * np.exp(w[1]) * (timed @ first), w[2] * np.exp(w[3]) * (timed @ second)
+        pull = np.array([-a, rates[0], -b, rates[1]]) / 0.05
+        return -(w @ w + residuals @ residuals) / 2, pull - w
+
     def fast_first(w):
         return np.where(w[..., 1:2] > w[..., 3:], w, np.roll(w, 2, axis=-1))
 
     sample = gaussian_noise(x[:, None], y, gb.Parametric(curve, 4), 0.05)
-    return Posterior(sample, log_density, 4, fast_first)
+    return Posterior(sample, log_density, with_gradient, 4, fast_first)
 
 
 def tanh_units(rng, jnp):
@@ -107,8 +131,18 @@ def tanh_units(rng, jnp):
     def log_density(w):
         return -w @ w / 2 - jnp.sum((scores(w, jnp) - y) ** 2) / (2 * 0.3**2)
 
+    inputs = np.c_[X, np.ones(len(X))]
+
+    def with_gradient(w):
+        units, pull = w.copy().reshape(3, 7), np.empty((3, 7))
+        fired, outer = np.tanh(units[:, :6].copy() @ inputs.T), units[:, 6].copy()
+        residuals = (outer @ fired - y) / 0.3
+        pull[:, :6] = (np.outer(outer, residuals) * (1 - fired**2)) @ inputs
+        pull[:, 6] = fired @ residuals
+        return -(w @ w + residuals @ residuals) / 2, -pull.ravel() / 0.3 - w
+
     sample = gaussian_noise(X, y, gb.Parametric(network, 21), 0.3)
-    return Posterior(sample, log_density, 21, lambda w: scores(w)[..., :20])
+    return Posterior(sample, log_density, with_gradient, 21, lambda w: scores(w)[..., :20])
 
 
 POSTERIORS = {
@@ -120,9 +154,14 @@ POSTERIORS = {
 
 
 def row(name, seeds=SEEDS):
+    import jax
     import jax.numpy as jnp
 
     posterior = POSTERIORS[name](np.random.default_rng(0), jnp)
+
+    point = np.random.default_rng(1).normal(size=posterior.size) / 2
+    slopes = jax.grad(posterior.log_density)(point), posterior.with_gradient(point)[1]
+    np.testing.assert_allclose(*slopes, rtol=1e-3, atol=1e-2)
 
     def of_peer(run):
         return lambda seed: np.asarray(posterior.coefficients(run(seed)), float)
@@ -130,11 +169,12 @@ def row(name, seeds=SEEDS):
     samplers = {
         "ours": lambda seed: posterior.sample(seed=seed, n_jobs=1).coefficient_draws,
         "BlackJAX": of_peer(peers.blackjax_draws(posterior.log_density, posterior.size)),
-        "nutpie": of_peer(peers.nutpie_jax_draws(posterior.log_density, posterior.size)),
+        "nutpie": of_peer(
+            peers.nutpie_of(numba.njit(posterior.with_gradient, fastmath=True), posterior.size)
+        ),
     }
     measured = measure(samplers, seeds, lambda w: statistics(posterior.judged(w))["ess"].min())
     ours, *others = rates = [np.median(ess) / seconds for ess, seconds in measured.values()]
-    print(name, measured, flush=True)
     return name, rounded(measured["ours"][1]), *map(rounded, (*rates, ours / max(others)))
 
 

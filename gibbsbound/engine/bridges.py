@@ -14,6 +14,8 @@ from gibbsbound.engine import loops
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.walkers import Proposals, Walkers
 
+RAGGED_FADING = 1.35  # a count of errors has heavy tails, which a reference should open up early
+
 
 @dataclass(frozen=True, eq=False)
 class Reference(Frozen):
@@ -85,7 +87,8 @@ class Bridge(Frozen):
         middles, reference = (np.arange(self.visits + 1) + 0.5) / (self.visits + 1), self.reference
         rises = np.sqrt(np.sin(np.pi * middles))
         rises[-1] /= self.sweeps
-        shares = np.append(0, sums := rises.cumsum()) / sums[-1]
+        risen = np.append(0, sums := rises.cumsum()) / sums[-1]
+        shares = np.c_[risen, (1 - risen) ** (RAGGED_FADING if view.is_flat else 1)]
         view.run(
             loops.bridge, walkers, log_weights, np.c_[reference.means, reference.widths], shares,
             self.beta / view.weight(), self.proposals.at(0), self.sweeps, self.tries, rng,

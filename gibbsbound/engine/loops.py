@@ -137,9 +137,10 @@ def bridge(
     target: Any, scratch: Any, walkers: Walkers, log_weights: Array, reference: Array,
     shares: Array, beta: float, proposals: Proposals, sweeps: int, tries: int, rng: Generator,
 ) -> None:  # fmt: skip
-    """Make walkers by annealing from a `reference`, (axis, its mean and width), as λ rises.
+    """Make walkers by annealing from a `reference`, (axis, its mean and width), to the posterior.
 
-    Each is one of several `tries`, drawn by its weight, and has the mean of their weights.
+    `shares` has, between the visits, the loss's share λ in the energy and then the reference's. Each
+    walker is one of several `tries`, drawn by its weight, and has the mean of their weights.
     """
     size, (steps, centres, widths, near_rows, _) = len(reference), proposals
     trace = np.empty(sweeps * target.moves + 1, walkers.totals.dtype)
@@ -155,20 +156,20 @@ def bridge(
             for axis in range(size):
                 position[axis] = reference[axis, 0] + reference[axis, 1] * rng.standard_normal()
                 tilts[axis, SHARE], tilts[axis, GAIN] = 1.0, 0.0
-            for axis in range(size if shares.size > 2 else 0):
+            for axis in range(size if len(shares) > 2 else 0):
                 heading[axis] = 1.0 if rng.random() < 0.5 else -1.0
             total, log_weight = measure(target, position, scratch), log_volume
-            for visit in range(shares.size - 2):
-                old, new, trace[0] = shares[visit], shares[visit + 1], total
+            for visit in range(len(shares) - 2):
+                old, new, trace[0] = shares[visit, 0], shares[visit + 1, 0], total
                 for axis in range(size):
-                    tilts[axis, FALL] = (tilts[axis, SHARE] - (1 - new)) / sweeps
+                    tilts[axis, FALL] = (tilts[axis, SHARE] - shares[visit + 1, 1]) / sweeps
                 log_weight += weighted_walk(
                     target, position, heading, tilted, old * beta, new * beta, rng, scratch,
                     accepted, trace,
                 )  # fmt: skip
                 total = trace[-1]
             # The last change needs no move. It takes out whatever is left of the reference.
-            log_weight -= (1 - shares[-2]) * beta * total
+            log_weight -= (1 - shares[-2, 0]) * beta * total
             for axis in range(size):
                 tilts[axis, FALL] = tilts[axis, SHARE]
             untilt(tilts, position, np.int64(0), size)
@@ -222,6 +223,12 @@ def temper(
     buffer = np.empty(sweeps.max() * moves + 1, walkers.totals.dtype)
     for visit in range(first_visit, last_visit):
         round_number, rung = divmod(visit, rungs)
+        rests = rung < resting and round_number % hot_period > 0
+        if rests and rung < rungs - 1:
+            if visit >= 0 and round_number % thinning == 0:
+                total = walkers.totals[record.occupants[rung]]
+                record.kept_totals[round_number // thinning, rung] = total
+            continue
         index, beta, accepted = record.occupants[rung], betas[rung], record.accepted[rung]
         position, heading = walkers.positions[index], walkers.headings[index]
         trace = buffer[: sweeps[rung] * moves + 1]
@@ -229,7 +236,7 @@ def temper(
         trace[0] = walkers.totals[index]
         if visit == 0:
             record.accepted[:], record.swaps[:], record.trips[:] = 0, 0, 0
-        if rung < resting and round_number % hot_period:
+        if rests:
             trace = buffer[:1]
         elif beta > 0:
             proposals = Proposals(

@@ -44,6 +44,7 @@ class Pilot:
         self.betas, self.lengths, self.log_z = [0.0], [0.0], [0.0]
         self.means, self.variances = [np.zeros(self.target.size)], [np.ones(self.target.size)]
         self.turned_at, self.work, self.scores, self.samples = 0.0, 0.0, [math.inf], list[Array]()
+        self.keeps_samples = not self.coarse and self.target.size <= MOST_FITTED
         self._sample()
         self._move(0.0, 0.0, self.tuner.record()[0], 1)
         self.statistics, self.spread = [self._statistics()], float(self._risks().std())
@@ -166,7 +167,7 @@ class Pilot:
         self.spread = spread
 
     def _sample(self) -> None:
-        if not self.coarse and self.target.size <= MOST_FITTED:
+        if self.keeps_samples:
             positions = self.walkers.positions
             self.samples.append(self.terrain.latent(positions[:: -(-len(positions) // SAMPLED)]))
 

@@ -16,7 +16,9 @@ from gibbsbound.engine.tempering import Ladder
 
 LEAST_REACHED = 0.5  # of the chains' draws; runs that reach fewer know too little of the posterior
 DISAGREEMENT, TOLERATED = 5.0, 0.2  # standard errors, and nats besides
-UNSEEN = 0.015  # nats that runs may miss in the tails of a ragged mode, with no sign in their scatter
+UNSEEN = (
+    0.015  # nats that runs may miss in the tails of a ragged mode, with no sign in their scatter
+)
 NEWTON_STEPS = 3
 
 

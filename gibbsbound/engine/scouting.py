@@ -75,8 +75,7 @@ def _levels(pilot: Pilot, beta: float, clouds: list[Cloud], work: float) -> list
         least = min(mode.risk for mode in found)
         low = [mode for mode in found if beta * (mode.risk - least) < LIKE_ENERGIES]
         high = [mode for mode in found if mode not in low]
-        leads = [modes.log_z(low) - mode.log_z for mode in high]
-        lead = min(leads, default=np.inf)
+        lead = modes.log_z(low) - max((mode.log_z for mode in high), default=-np.inf)
         if lead < EVEN and (lead > -EVEN or beta >= ceiling):
             if lead > -EVEN:
                 levels[beta] = Level(beta, found, low, True)
@@ -90,7 +89,12 @@ def _levels(pilot: Pilot, beta: float, clouds: list[Cloud], work: float) -> list
         if scales.spent > MOST_WORK * work:
             break
         # The slope of log Z is minus the mean loss.
-        meetings = [beta - gap / (mode.risk - least) for gap, mode in zip(leads, high, strict=True)]
+        rivals = [(mode.log_z, mode.risk) for mode in high if mode.is_weighed]
+        meetings = [
+            beta - (modes.log_z(low) - log_z) / (risk - least)
+            for log_z, risk in rivals or [pilot.recorded(beta)]
+            if beta * (risk - least) >= LIKE_ENERGIES
+        ]
         beta = min(max([beta / LONGEST_STRIDE, *meetings]), ceiling)
         found = scales.weigh(beta, clouds, pilot.walkers_at(beta))
     return list(levels.values())

@@ -148,7 +148,7 @@ class Search:
 
     def _lucky(self, share: float, number: int) -> Array:
         """Return the best of many draws, half of them near the walkers, in case of a needle."""
-        size, near = self.target.size, shapes.first(self.walkers, self.target.can_turn)
+        size, near = self.target.size, shapes.first(self.walkers, self.target)
         pairs = int(share * self.work / (self.land.value_cost + DRAW_WORK * size) / 2) + 1
         best = np.zeros((0, size))
         for block in blocks(pairs, 4 * size):

@@ -12,9 +12,9 @@ NARROWEST = 1e-12
 MOST_GRADIENTS = 8000
 
 
-def is_ample(points: Array) -> bool:
-    """Whether some points are enough for a covariance of their own."""
-    return len(np.unique(points[:, 0])) >= AMPLE_POINTS * points.shape[1]
+def is_ample(points: Array, target: Target) -> bool:
+    """Whether some points are enough for a covariance. Those of a flat target are too alike."""
+    return not target.is_flat and len(np.unique(points[:, 0])) >= AMPLE_POINTS * target.size
 
 
 def heated(reference: Reference, ratio: float) -> Reference:
@@ -25,10 +25,10 @@ def heated(reference: Reference, ratio: float) -> Reference:
     return Reference(reference.axes, reference.means * pull, new**-0.5)
 
 
-def first(points: Array, can_turn: bool) -> Reference:
+def first(points: Array, target: Target) -> Reference:
     """Return a Gaussian to start from."""
     mean = points.mean(axis=0)
-    if can_turn and is_ample(points):
+    if target.can_turn and is_ample(points, target):
         return from_factor(mean, (points - mean).T / len(points) ** 0.5)
     widths = points.std(axis=0)
     return Reference(None, mean, np.where(widths > NARROWEST, widths, LONE_WIDTH))

@@ -16,6 +16,7 @@ FITTING_SHARE = 0.2  # of a plan's work, for finding out whether a reference wou
 GAIN = 1.5  # the factor in variance by which it must
 MOST_NOISE = 3.0  # nats below the pilot's log Z, at which references must have missed something
 EVEN_SHARE = 0.15  # of the work goes to all modes alike, since a trial may understate a light one
+PRIOR_SHARE = 0.15  # of the usual particles still start from the prior, in case of another mode
 HEATING = 1.6  # the factor in β by which a path's runs go past the last change of modes
 
 
@@ -56,18 +57,18 @@ def prior_noise(survey: Survey, target: Target, beta: float) -> float:
 def for_certificate(
     plan: Plan, survey: Survey, target: Target, rng: np.random.Generator, runner: Runner
 ) -> Plan:
-    """Return a plan that starts from references too, or instead, if they do better."""
+    """Return a plan that starts mainly from references, if they do better."""
     beta, particles = float(plan.betas[-1]), sum(plan.particles)
     work = particles * plan.sweeps * (len(plan.betas) - 1) * target.cost()
     found = weighed(survey, target, beta, FITTING_SHARE * work, rng, runner)
     known = float(np.interp(beta, survey.betas, survey.log_z))
-    if not found or modes.log_z(found) < known - MOST_NOISE:
+    if not found or (modes.log_z(found) < known - MOST_NOISE and not survey.has_news):
         return plan
     found = modes.weighty(found)
     starts, variance = bridged(found, target, work, particles)
     gains = GAIN * variance < prior_noise(survey, target, beta) / work
     if all(mode.is_weighed for mode in found) and (survey.has_news or gains):
-        return replace(plan, starts=starts)
+        return replace(plan, starts=(Start(share=PRIOR_SHARE), *starts))
     return replace(plan, starts=(_prior(survey, target), *starts)) if survey.has_news else plan
 
 
@@ -99,4 +100,4 @@ def _prior(survey: Survey, target: Target) -> Start:
     if len(clouds) < 2:
         return Start()
     worst = max(clouds, key=lambda points: target.totals(points).mean())
-    return Start(reference=shapes.first(worst, target.can_turn))
+    return Start(reference=shapes.first(worst, target))

@@ -90,9 +90,9 @@ class Scales:
     def _found(self, beta: float, cloud: Cloud, known: Sequence[Mode]) -> Mode | None:
         """Return the mode of a cloud. Chains may leave it, so they run only if a Gaussian fails."""
         target = self.target
-        if target.is_flat or not shapes.is_ample(cloud.points):
+        if not shapes.is_ample(cloud.points, target):
             return self._settled(beta, cloud.points, known)
-        reference = shapes.heated(shapes.first(cloud.points, target.can_turn), beta / cloud.beta)
+        reference = shapes.heated(shapes.first(cloud.points, target), beta / cloud.beta)
         for _ in range(2):
             bridge = self._bridge(reference, beta, self.first_strides)
             walkers, logs = self._tried(self._call(reference.view, target), bridge)
@@ -102,7 +102,10 @@ class Scales:
             picks = systematic(normalized(logs), len(logs), self.rng)
             draws, totals = walkers.positions[picks], walkers.totals[picks]
             if not _excess(logs) < 2 * DIRECT_EXCESS:
-                plain, mode = self._mode(bridge, draws, totals), self._settled(beta, cloud.points, known)
+                plain, mode = (
+                    self._mode(bridge, draws, totals),
+                    self._settled(beta, cloud.points, known),
+                )
                 has_left = mode and beta * (mode.risk - plain.risk) > target.size / 2 + 3
                 return replace(plain, points=walkers.positions) if has_left else mode
             reference = shapes.refitted(reference, draws[:, None], target, beta)
@@ -117,7 +120,7 @@ class Scales:
         energies = self._call(target.totals, points) * beta / target.weight()
         best = np.argsort(energies + np.square(points).sum(axis=1) / 2)[: -(-len(points) // 4)]
         positions = points[self.rng.choice(best, WALKERS)]
-        reference = shapes.first(points, target.can_turn)
+        reference = shapes.first(points, target)
         all_visits = _sweeps(target, self.work / 2) / (WALKERS * self.sweeps)
         for share in ROUNDS:
             view, visits = self._call(reference.view, target), max(4, round(share * all_visits))
