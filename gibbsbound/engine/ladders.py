@@ -157,6 +157,7 @@ def _ladder(
     survey: Survey, betas: Array, sweeps: Array, draws: int, thinning: int, chains: int
 ) -> Ladder:
     rounds = draws * thinning
+    rare = survey.findings.betas if survey.findings and survey.has_news else ()
     return Ladder(
         betas=betas,
         proposals=survey.proposals(betas),
@@ -167,5 +168,6 @@ def _ladder(
         thinning=thinning,
         batches=min(rounds, math.ceil(BATCHES / chains)),
         recorded=1,
+        entries=tuple(np.searchsorted(betas, rare).tolist()),
         annealed=None if survey.walkers is None else np.array(list(map(survey.walkers_at, betas))),
     )

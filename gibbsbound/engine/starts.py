@@ -6,17 +6,18 @@ import numpy as np
 
 from gibbsbound.engine import modes, shapes
 from gibbsbound.engine.annealing import Plan, Start
+from gibbsbound.engine.bridges import Reference
 from gibbsbound.engine.modes import Mode
 from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.survey import Survey
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.weighing import WEIGHING, Scales, can_fit
 
-FITTING_SHARE = 0.2  # of a plan's work, for finding out whether a reference would do better
+FITTING_SHARE = 0.25  # of a plan's work, for finding out whether a reference would do better
 GAIN = 1.5  # the factor in variance by which it must
-MOST_NOISE = 3.0  # nats below the pilot's log Z, at which references must have missed something
+SHORT, MOST_NOISE = 0.3, 3.0  # nats below the pilot's log Z: references may miss a mode, or must
 EVEN_SHARE = 0.15  # of the work goes to all modes alike, since a trial may understate a light one
-PRIOR_SHARE = 0.15  # of the usual particles still start from the prior, in case of another mode
+PRIOR_SHARE, PRIOR_WIDTH = 0.1, 4.0  # of the particles, for a mode that the references miss
 HEATING = 1.6  # the factor in β by which a path's runs go past the last change of modes
 
 
@@ -68,7 +69,11 @@ def for_certificate(
     starts, variance = bridged(found, target, work, particles)
     gains = GAIN * variance < prior_noise(survey, target, beta) / work
     if all(mode.is_weighed for mode in found) and (survey.has_news or gains):
-        return replace(plan, starts=(Start(share=PRIOR_SHARE), *starts))
+        if modes.log_z(found) > known - SHORT and not survey.has_news:
+            return replace(plan, starts=starts)
+        # Under a wider density, the prior's few runs get only what is far from every reference.
+        wider = Reference(None, np.zeros(target.size), np.full(target.size, PRIOR_WIDTH))
+        return replace(plan, starts=(Start(None, wider, PRIOR_SHARE), *starts))
     return replace(plan, starts=(_prior(survey, target), *starts)) if survey.has_news else plan
 
 

@@ -31,6 +31,7 @@ class Ladder(Frozen):
     hot_period: int = 1  # all rungs but the last move once in so many rounds, and swap in each
     is_renewed: bool = False  # whether the last is renewed in every round, and so rests too
     annealed: Array | None = None  # (β, walker, axis): some of the pilot's
+    entries: tuple[int, ...] = ()  # the β, by place, from which a mode that is hard to find leads
 
     @property
     def rungs(self) -> Array:
@@ -124,9 +125,9 @@ class Chain(Job):
             ladder.betas[level - 1 : level + 1], [target.rows] * 2, ladder.descent, self.rng,
         )  # fmt: skip
         if ladder.annealed is not None:
-            # A walker that has fallen far behind all of the pilot's goes on from one of those.
+            # A walker that has fallen far behind the pilot's, or would, goes on from one of those.
             hotter = target.totals(ladder.annealed[level - 1])
-            if walkers.totals[-1] > hotter.max() + BEHIND * hotter.std():
+            if level in ladder.entries or walkers.totals[-1] > hotter.max() + BEHIND * hotter.std():
                 walkers.positions[-1] = self.rng.choice(ladder.annealed[level])
                 walkers.totals[-1] = target.totals(walkers.positions[-1:])[0]
         if len(ladder.sweeps) > 1:
