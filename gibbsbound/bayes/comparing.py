@@ -125,7 +125,7 @@ def compare(
             # The pilot may have stopped short of a flat peak in the evidence.
             while (
                 path.beta_max < frozen
-                and path.converged
+                and path.reliable(path.beta_max)
                 and temperatures.bayes_beta(path, None) == path.beta_max
             ):
                 path = tracer.to(min(FURTHER * path.beta_max, frozen))

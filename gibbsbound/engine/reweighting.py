@@ -44,13 +44,13 @@ def density(target: Target, ladder: Ladder, records: Sequence[Record]) -> Densit
 
 def checked(
     density: DensityOfStates, rungs: Array, records: Sequence[Record], arrivals: Sequence[Arrivals]
-) -> DensityOfStates:
+) -> tuple[DensityOfStates, tuple[float, ...]]:
     """Combine the chains' log Z with that of the unbiased runs to some rungs.
 
     Where the two disagree the runs are believed, since they have been where the chains are, and the
-    ladder is at fault.
+    ladder is at fault. It also returns the β at which the runs count for more than the ladder.
     """
-    places, goals, faults = [0], [], density.faults
+    places, goals, anchors, faults = [0], [], [], density.faults
     tempered = np.array([density.replicates(rung)[0] for rung in rungs])
     for each in sorted(arrivals, key=lambda each: each.junction.beta):
         rung = int(np.searchsorted(rungs, beta := each.junction.beta))
@@ -68,13 +68,15 @@ def checked(
             fault = f"log Z is {abs(gap):.1f} nats from an unbiased run's at beta = {beta:.4g}"
             faults += ((float(rungs[places[-1]]), fault),)
         places.append(rung)
+        anchors += [beta] * (trust > 0.5)
         goals.append(tempered[rung] + trust * (direct - tempered[rung]))
         if each.junction.renews and not each.junction.is_gaussian:
             # The chains share this error, so it is added to the scatter of the replicates.
             goals[-1][1:] += UNSEEN * np.resize([1, -1], batches) / (batches - 1) ** 0.5
     if not goals:
-        return density
-    return replace(_moved(density, rungs, tempered, places, np.array(goals)), faults=faults)
+        return density, ()
+    moved = _moved(density, rungs, tempered, places, np.array(goals))
+    return replace(moved, faults=faults), tuple(anchors)
 
 
 def _left_out(logs: Array) -> Array:

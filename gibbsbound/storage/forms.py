@@ -99,7 +99,7 @@ FORMS = {
         f"{CURVE} log_priors risks names coldest test_errors"),
     "mixing": Form("sweeps.mixing.Mixing",
         "betas risks direction_r_hats directions acceptance swap_rates round_trips "
-        "risk_ceilings rounding budget"),
+        "risk_ceilings rounding budget anchors"),
     "path": Form("sweeps.path.Path", f"{CURVE} parts needed_beta"),
     "posterior": Form("sweeps.posterior.Posterior",
         f"{RESULT} beta problems swap_rates round_trips features coefficient_draws risk_draws "

@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 Fields = dict[str, Any]  # as they stand in the manifest, but with each array in its place
 
@@ -137,4 +137,13 @@ def _gather_assessment(fields: Fields) -> None:
         fields["brier_bound"], fields["proven"] = proven[0]["fields"]["figure"], []
 
 
-MIGRATIONS = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3, 4: _from_format_4}
+def _from_format_5(tag: str, fields: Fields) -> str:
+    """Format 5 had every log Z from the ladder."""
+    if tag == "mixing":
+        fields["anchors"] = []
+    return tag
+
+
+MIGRATIONS = dict(
+    enumerate((_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5), 1)
+)

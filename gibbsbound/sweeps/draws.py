@@ -70,6 +70,16 @@ class Draws(Frozen):
                 return ((beta, fault),)
         return self.density.faults
 
+    def is_anchored(self, beta: float) -> bool:
+        """Whether the rungs from `beta` to one of the anchors passed every check."""
+        if self.mixing is None or any(beta > hottest for hottest, _ in self.density.faults):
+            return False
+        below, above = self.betas[self.betas <= beta][-1], self.betas[self.betas >= beta][0]
+        return any(
+            all(failed > max(anchor, above) for failed, _ in self.mixing.faults(min(anchor, below)))
+            for anchor in self.mixing.anchors
+        )
+
     @property
     def flat(self) -> Array:
         """The coefficients, with one axis for all the draws."""

@@ -35,6 +35,7 @@ class Mixing(Frozen):
     risk_ceilings: Array | None = None  # on each rung, what the true mean risk cannot exceed
     rounding: Array | None = None  # on each rung, the nats by which float32 may have moved log Z
     budget: int | None = None  # the rounds at which chains that had not mixed were stopped
+    anchors: tuple[float, ...] = ()  # the β whose log Z is from runs, and not from the hotter rungs
 
     def lacks(self) -> Array:
         """Return how many times as long the chains would have to be, to agree on each rung.

@@ -108,8 +108,11 @@ class Path(Curve):
         return replace(report, checks={**report.checks, "so it is at every other beta": same})
 
     def reliable(self, beta: float) -> bool:
-        """Whether `beta` was reached, and all the rungs needed for it passed every check."""
-        return beta <= self.beta_max and not self._faults_up_to(beta)
+        """Whether `beta` was reached, and the rungs needed for it passed every check.
+
+        Those lead to it from the prior, or from a β whose log Z is known by unbiased runs.
+        """
+        return beta <= self.beta_max and not self._faults_at(beta)
 
     def class_masses(self, betas: ArrayLike | None = None) -> "pd.DataFrame":
         """Return the posterior mass of each class of a mixture, with a row for each β."""
@@ -246,14 +249,19 @@ class Path(Curve):
         if len(betas) > 1:
             chances = -np.outer(risks, betas) - log_z
             beta_draws = betas[np.argmax(chances + rng.gumbel(size=chances.shape), axis=1)]
+        faults = (self._faults_up_to if len(betas) > 1 else self._faults_at)(betas[-1])
         return Posterior(
             **self._shared(), beta=float(np.median(betas)), features=features,
-            problems=self._faults_up_to(betas[-1]), coefficient_draws=coefficients,
+            problems=faults, coefficient_draws=coefficients,
             risk_draws=risks, swap_rates=self.swap_rates, round_trips=self.round_trips,
             resampled=True, whole=self.whole, beta_draws=beta_draws,
             prior=self.parts[0].prior if len(self.parts) == 1 else None,
             probes=self.parts[0].probes if len(self.parts) == 1 else None,
         )  # fmt: skip
+
+    def _faults_at(self, beta: float) -> tuple[str, ...]:
+        faults, beta = self._faults_up_to(beta), min(beta, self.beta_max)
+        return () if faults and all(part.is_anchored(beta) for part in self.parts) else faults
 
     def _faults_up_to(self, beta: float) -> tuple[str, ...]:
         rung = max(part.betas[part.betas >= min(beta, self.beta_max)][0] for part in self.parts)

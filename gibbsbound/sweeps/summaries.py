@@ -16,7 +16,7 @@ def estimated(path: "Path") -> Summary:
     """Summarise a sweep by tempering."""
     notes = edge_note(path) + path._clipping()
     if path.converged and path._faults:
-        last = max(b for part in path.parts for b in part.betas if path.reliable(b))
+        last = max(b for part in path.parts for b in part.betas if not path._faults_up_to(b))
         notes.append(
             f"Beyond beta = {last:.4g}, past the best, the estimates are NOT reliable. "
             "To have them so, give beta_max (--beta-max)."

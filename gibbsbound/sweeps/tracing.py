@@ -111,7 +111,12 @@ class Tracer:
         draws_of = lru_cache(1)(partial(self._draws, scouted))
 
         def needed(chains: Chains) -> float:
-            return self._needed(self.path([draws_of(chains)])) if focused else math.inf
+            if not (focused or self.bayes_beta):
+                return math.inf
+            path = self.path([draws_of(chains)])
+            if focused:
+                return self._needed(path)
+            return 0.0 if all(map(path.reliable, (path.best.beta, wanted, beta_max))) else math.inf
 
         chains = temper(study, scouted, ladder(share), self.chains, meetings, needed)
         return self._part(chains.again, beta_max, focused) if chains.again else draws_of(chains)
@@ -127,10 +132,12 @@ class Tracer:
         problem, mixing = self.study.problem, chains.mixing
         candidate = self.study.candidates[scouted.index]
 
-        def reweigh() -> DensityOfStates:
+        def reweigh() -> tuple[DensityOfStates, tuple[float, ...]]:
             density = reweighting.density(scouted.target, chains.ladder, chains.records)
-            density = reweighting.checked(density, mixing.betas, chains.records, chains.arrivals)
-            return replace(density, faults=(*density.faults, *chains.doubts))
+            return reweighting.checked(density, mixing.betas, chains.records, chains.arrivals)
+
+        density, anchors = self.study.runner.call(reweigh, math.inf)
+        density = replace(density, faults=(*density.faults, *chains.doubts))
 
         is_risk = problem.loss.is_error and not self.statement.by_class
         rows = len(problem.rows) * (not is_risk) + len(self.test or ())
@@ -146,7 +153,7 @@ class Tracer:
             name=candidate.name, log_weight=candidate.log_weight, prior=candidate.law,
             features=candidate.features.witnessed(chains.coefficients), betas=mixing.betas,
             risks=mixing.risks, coefficients=chains.coefficients, probes=chains.probes,
-            mixing=mixing, density=self.study.runner.call(reweigh, math.inf), stride=stride,
+            mixing=replace(mixing, anchors=anchors), density=density, stride=stride,
             statistics=None if statistics is None else statistics.reshape(shape),
             test_errors=ensemble.test_errors(self.test).reshape(shape) if self.test else None,
         )  # fmt: skip

@@ -52,7 +52,7 @@ def test_every_result_comes_back_whole(name, mixed, tmp_path):
     assert (loaded.seed, loaded.settings) == (result.seed, result.settings)
     loaded.save(tmp_path / "second.nc")
     with xr.open_dataset(tmp_path / "first.nc", engine="h5netcdf") as first:
-        assert first.attrs["format_version"] == 5 and first.attrs["seed"] == str(result.seed)
+        assert first.attrs["format_version"] == 6 and first.attrs["seed"] == str(result.seed)
         assert first.identical(xr.load_dataset(tmp_path / "second.nc", engine="h5netcdf"))
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
         output.check_writable(path)
 
 
-@pytest.mark.parametrize("folder", ["format_2", "format_3", "format_5"])
+@pytest.mark.parametrize("folder", ["format_2", "format_3", "format_5", "format_6"])
 @pytest.mark.parametrize("name", format_2.STUDIES)
 def test_files_of_later_formats_still_open(name, folder):
     loaded = gb.load(FIXTURES / folder / f"{name}.nc")
@@ -242,7 +242,7 @@ def test_a_missing_library_is_not_a_damaged_file(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings(
     "ignore:This file was saved under", "ignore::gibbsbound.DataWarning", "ignore:.* is not saved"
 )
-@pytest.mark.parametrize("folder", ["format_3", "format_4", "format_5"])
+@pytest.mark.parametrize("folder", ["format_3", "format_4", "format_5", "format_6"])
 @pytest.mark.parametrize("name", models.STUDIES)
 def test_files_with_a_users_model_still_open(name, folder, tmp_path):
     _, rows, function = models.STUDIES[name]
@@ -262,7 +262,7 @@ def test_files_with_a_users_model_still_open(name, folder, tmp_path):
             assert (loaded.bayes.test_error is None) == (folder == "format_3")
 
 
-@pytest.mark.parametrize("folder", ["format_3", "format_4", "format_5"])
+@pytest.mark.parametrize("folder", ["format_3", "format_4", "format_5", "format_6"])
 def test_files_that_hold_prior_rows_in_the_place_of_code_still_open(folder):
     loaded = gb.load(FIXTURES / folder / "own_steps.nc", transformer=own_steps.STEPS)
     expected = json.loads((FIXTURES / folder / "own_steps.json").read_text())

@@ -188,6 +188,19 @@ def test_hopeless_chains_are_not_extended():
     assert not ladders.affordable(target, ladder, ladder, 4, 1.0, lack=3000)
 
 
+def test_a_sample_is_not_faulted_for_a_hotter_rung():
+    rng = np.random.default_rng(0)
+    x, slopes = rng.normal(size=80), np.linspace(5, 9, 4001)
+    y, loss = (
+        7 * x + 0.3 * rng.normal(size=80),
+        gb.CustomLoss(lambda s, y: -np.exp(-((s - y) ** 2)), True),
+    )
+    posterior = gb.sample(x[:, None], y, PLAIN, loss=loss, beta=400, seed=0)
+    logs = 400 * np.exp(-((slopes[:, None] * x - y) ** 2)).mean(axis=1) - slopes**2 / 2
+    means = posterior.coefficient_draws.reshape(16, -1).mean(axis=1)
+    assert posterior.converged and z_score(means, np.exp(logs - logsumexp(logs)) @ slopes) < 5
+
+
 def test_a_thin_bent_ridge():
     x, guess = np.linspace(1, 3, 12), np.array([1.0, 5.0, 2.0])
     amounts = 0.5 * np.exp(7 / (x + 3)) + np.random.default_rng(0).normal(0, 1e-3, 12)
@@ -206,11 +219,20 @@ def test_a_thin_bent_ridge():
     assert posterior.converged and z_score(energies, least + 1.5) < 5
 
 
-def test_only_the_rung_that_was_asked_for_is_judged():
-    mixing = gb.sweep(*SINE, loss=LOSS, beta_max=20, effort=0.2, seed=0).parts[0].mixing
-    stuck = np.append(0 * mixing.acceptance[:-1], 0.5)
-    mixing = dataclasses.replace(mixing, acceptance=stuck, round_trips=0)
-    assert mixing.faults() and not mixing.faults(20)
+def test_only_the_rungs_that_an_answer_needs_are_judged(tmp_path):
+    path = gb.sweep(*SINE, loss=LOSS, beta_max=BAYES, effort=0.5, seed=0)
+    [part], rung = path.parts, 1
+
+    def with_a_stuck_rung(**changes):
+        acceptance = np.where(np.arange(len(part.betas)) == rung, 0, part.mixing.acceptance)
+        mixing = dataclasses.replace(part.mixing, acceptance=acceptance, round_trips=0, **changes)
+        return dataclasses.replace(path, parts=(dataclasses.replace(part, mixing=mixing),))
+
+    with_a_stuck_rung().save(tmp_path / "path.nc")
+    stuck = gb.load(tmp_path / "path.nc", function=WAVE.function)
+    assert not stuck.converged and not stuck.reliable(part.betas[rung])
+    assert stuck.reliable(BAYES) and stuck.posterior(BAYES).converged
+    assert not with_a_stuck_rung(anchors=()).reliable(BAYES)
 
 
 def test_a_reference_is_taken_where_it_gains_and_is_then_more_accurate(monkeypatch):
