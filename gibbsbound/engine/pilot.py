@@ -23,6 +23,7 @@ SWEEP_WORK = 3e7  # of all the walkers together
 FEWEST_WALKERS = 16  # fewer misjudge the loss's spread
 SAMPLED = 32  # walkers of each stage, from which a reference may later be fitted
 RETUNING = 4  # stages' worth of tuning, for walkers in another mode
+LEAP, LEAP_STAGES = 10.0, 4  # standard deviations, where a stage usually lowers the loss by one
 OVERSHOOT = 2.0  # how far beyond the best β to look for a better one
 
 
@@ -47,7 +48,7 @@ class Pilot:
         self.keeps_samples = not self.coarse and self.target.size <= MOST_FITTED
         self._sample()
         self._move(0.0, 0.0, self.tuner.record()[0], 1)
-        self.statistics, self.spread = [self._statistics()], float(self._risks().std())
+        self.statistics, self.spreads = [self._statistics()], [float(self._risks().std())]
 
     @property
     def target(self) -> Target:
@@ -93,6 +94,21 @@ class Pilot:
             risk + self.statistics[stage][-1]
         ) / 2, risk
 
+    def before_leap(self, beta: float) -> float | None:
+        """Return the last β, if any is hotter than this, from which the walkers fell to a new mode.
+
+        They may have found it long after it had become the heaviest.
+        """
+        risks, stages = (
+            [each[-1] for each in self.statistics],
+            int(np.searchsorted(self.betas, beta)),
+        )
+        for stage in range(stages - 1, 0, -1):
+            fall = risks[stage] - risks[min(stage + LEAP_STAGES, stages)]
+            if fall > LEAP * max(self.spreads[stage], 1 / self.betas[stage]):
+                return self.betas[stage]
+        return None
+
     def error(self, beta: float) -> float:
         """Return the nats by which its log Z may be off at some β, without anything being amiss."""
         return 2 + 3 * math.sqrt(
@@ -113,15 +129,15 @@ class Pilot:
     @property
     def _records(self) -> tuple[list[Any], ...]:
         """All that has an entry for each stage."""
-        sketch = self.means, self.variances
+        losses = self.statistics, self.spreads, self.scores
         return (
             self.betas,
             self.lengths,
             self.log_z,
-            self.statistics,
-            self.scores,
+            *losses,
             self.samples,
-            *sketch,
+            self.means,
+            self.variances,
         )
 
     def _cool(self, goal: float | Score) -> None:
@@ -159,12 +175,12 @@ class Pilot:
         self._select()
 
         # Where the loss seems constant, a floor keeps a few temperatures in case it is not.
-        length = max((beta - old) * (spread + self.spread) / 2, 0.25 * (1 - old / beta))
+        length = max((beta - old) * (spread + self.spreads[-1]) / 2, 0.25 * (1 - old / beta))
         self.betas.append(beta)
         self.lengths.append(self.lengths[-1] + min(length, self._longest(old, beta)))
         self.log_z.append(float(self.log_weights[0]))
         self.statistics.append(self._statistics())
-        self.spread = spread
+        self.spreads.append(spread)
 
     def _sample(self) -> None:
         if self.keeps_samples:
@@ -193,7 +209,7 @@ class Pilot:
 
     def _stride(self, beta: float) -> float:
         unit = self.terrain.unit
-        return min(max(1 / (self.spread + 1e-12 * unit), 0.02 * beta), max(beta, 4.0 / unit))
+        return min(max(1 / (self.spreads[-1] + 1e-12 * unit), 0.02 * beta), max(beta, 4.0 / unit))
 
     def _select(self) -> None:
         self.walkers.resample(self.log_weights, self.rng)

@@ -40,6 +40,8 @@ def scout(pilot: Pilot, goal: float | Score, starts: Array, effort: float) -> Su
     beta, finds = pilot.betas[stage], Search(pilot, stage, effort).finds(terrain.locate(starts))
     if finds.is_crowded and not finds.clouds:
         return replace(survey, walkers=None)  # a reference would cover only some of the modes
+    if pilot.samples and not pilot.target.has_one_mode and pilot.before_leap(beta):
+        finds = finds._replace(clouds=finds.clouds or (pilot.walkers_at(beta),), is_news=True)
     if not finds.is_news:
         findings = Findings((beta,), (finds.clouds,)) if finds.clouds else None
         return replace(survey, findings=findings)
@@ -82,9 +84,13 @@ def _levels(pilot: Pilot, beta: float, clouds: list[Cloud], work: float) -> list
             found, ceiling, clouds = high, beta, [mode.cloud for mode in high]
             continue
         if lead > 0:
-            if _agrees(pilot, beta, found):
-                break
             clouds = [mode.cloud for mode in found]
+            if _agrees(pilot, beta, found):
+                if not (hotter := pilot.before_leap(beta)) or scales.spent > MOST_WORK * work:
+                    break
+                beta = max(hotter, beta / LONGEST_STRIDE)
+                found = scales.weigh(beta, clouds, pilot.walkers_at(beta))
+                continue
             levels.setdefault(beta, Level(beta, found, modes.weighty(found), not high))
         if scales.spent > MOST_WORK * work:
             break

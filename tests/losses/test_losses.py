@@ -37,12 +37,17 @@ def log_evidence(X, y, noise, variance=1.0):
 
 def test_gaussian_evidence_and_its_standard_error():
     X, y = plane(40)
-    beta, misses = 40 / (2 * 0.5**2), []
-    exact = log_evidence(X, y, 0.5) + 20 * math.log(2 * math.pi * 0.5**2)
+    noises, misses = np.array([0.5, 2.0]), []
+    betas = 40 / (2 * noises**2)
+    exact = [log_evidence(X, y, noise) + 20 * math.log(2 * math.pi * noise**2) for noise in noises]
     for seed in range(50):
-        path = gb.sweep(X, y, PLAIN, loss=gb.Squared(), beta_max=beta, effort=0.03, seed=seed)
-        misses.append(abs(path.at(beta).log_z - exact) / path.at(beta).log_z_se)
-    assert np.mean(np.less(misses, 2)) >= 0.85 > np.mean(np.less(misses, 1))
+        path = gb.sweep(X, y, PLAIN, loss=gb.Squared(), beta_max=betas[0], effort=0.03, seed=seed)
+        table = path.table(betas).set_index("beta").loc[betas]
+        misses.append(abs(table["log_z"] - exact) / table["log_z_se"])
+    # At the coldest β a reference is exact, so the error there is only a limit on rounding.
+    assert (
+        np.mean(np.less(misses, 2), axis=0).min() >= 0.85 > np.mean(np.less(misses, 1), axis=0)[1]
+    )
 
 
 def test_a_badly_conditioned_polynomial():

@@ -93,7 +93,7 @@ def test_a_tiny_column_that_does_not_matter(scale):
     assert path.converged and abs(path.at(20).log_z - arcs(X, y).log_z(20)) < 0.3
 
 
-@pytest.mark.parametrize("scale", [1e6, 1e8, 1e12])
+@pytest.mark.parametrize("scale", [1e7, 1e8, 1e12])
 def test_missing_a_tiny_column_that_matters_is_flagged(scale):
     X, y = line(80)
     X = X * [1, scale]
@@ -106,6 +106,14 @@ def test_missing_a_tiny_column_that_matters_is_flagged(scale):
     assert not path.converged and path.at(200).log_z < exact.log_z(200) - 10
     for beta, ceiling in zip(part.betas[1:], part.mixing.risk_ceilings[1:], strict=True):
         assert exact.risk(beta) + exact.kl(beta) / beta <= ceiling
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mode_that_the_pilot_falls_into_late_is_weighed_from_where_it_leads(seed):
+    X, y = line(80)
+    path = gb.sweep(X * [1, 1e4], y, PLAIN, beta_max=200, seed=seed)
+    assert path.converged
+    assert all(agrees(path.at(beta), arcs(X * [1, 1e4], y)) for beta in (30, 60, 200))
 
 
 def test_more_features_than_rows():
