@@ -138,7 +138,9 @@ def compare(
         bounds = (
             path
             if study is bounded
-            else replace(tracer, study=bounded, bayes_beta=None).past_the_least(beta)
+            else replace(
+                tracer, study=bounded.with_fitting_starts(), bayes_beta=None
+            ).past_the_least(beta)
         )
 
     best_noise, name = likelihood.noise(favourite / m), likelihood.noise_name

@@ -139,8 +139,8 @@ def bridge(
 ) -> None:  # fmt: skip
     """Make walkers by annealing from a `reference`, (axis, its mean and width), to the posterior.
 
-    `shares` has, between the visits, the loss's share λ in the energy and then the reference's. Each
-    walker is one of several `tries`, drawn by its weight, and has the mean of their weights.
+    `shares` has, between the visits, the loss's share λ in the energy and then the reference's.
+    Each walker is one of several `tries`, drawn by its weight, and has the mean of their weights.
     """
     size, (steps, centres, widths, near_rows, _) = len(reference), proposals
     trace = np.empty(sweeps * target.moves + 1, walkers.totals.dtype)

@@ -47,7 +47,7 @@ def checked(
 ) -> tuple[DensityOfStates, tuple[float, ...]]:
     """Combine the chains' log Z with that of the unbiased runs to some rungs.
 
-    Where the two disagree the runs are believed, since they have been where the chains are, and the
+    Where the two disagree the runs are believed, since they can hardly overstate Z, and the
     ladder is at fault. It also returns the β at which the runs count for more than the ladder.
     """
     places, goals, anchors, faults = [0], [], [], density.faults
@@ -57,16 +57,20 @@ def checked(
         # The runs know only of what they have reached. The chains say what share that is.
         reached = [each.reached(record.kept_positions[:, rung]) for record in records]
         batches = len(density.log_masses) - 1
-        if len(each.pool.run_log_z) != batches or np.mean(reached) < LEAST_REACHED:
-            continue
         shares = [part.mean() for part in np.array_split(np.ravel(reached), batches)]
-        direct = _left_out(each.pool.run_log_z) - _left_out(np.log(np.maximum(shares, 1e-3)))
+        direct = _left_out(each.pool.run_log_z)
+        if np.mean(shares) >= LEAST_REACHED:
+            direct -= _left_out(np.log(np.maximum(shares, 1e-3)))
+        elif direct[0] < tempered[rung, 0]:
+            continue  # they have weighed only a part of the posterior
         ours, theirs = (jackknife(values)[1] ** 2 + 1e-12 for values in (tempered[rung], direct))
         trust, gap = ours / (ours + theirs), direct[0] - tempered[rung, 0]
         if abs(gap) > DISAGREEMENT * (ours + theirs) ** 0.5 + TOLERATED:
             trust = 1.0
             fault = f"log Z is {abs(gap):.1f} nats from an unbiased run's at beta = {beta:.4g}"
             faults += ((float(rungs[places[-1]]), fault),)
+        elif np.mean(shares) < LEAST_REACHED:
+            continue
         places.append(rung)
         anchors += [beta] * (trust > 0.5)
         goals.append(tempered[rung] + trust * (direct - tempered[rung]))

@@ -12,7 +12,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds import classical
 from gibbsbound.certificates import printing
 from gibbsbound.certificates.predictors import Single
-from gibbsbound.engine import plans
+from gibbsbound.engine import plans, starts as starting
 from gibbsbound.models.base import HypothesisClass
 from gibbsbound.models.countable import CountableClass
 from gibbsbound.models.mixtures import Mixture, Model
@@ -101,6 +101,7 @@ def srm(
     budget: int | None = None,
     groups: Any = None,
     strict: bool = True,
+    starts: Any = None,
     seed: int | None = None,
     effort: float = 1.0,
     prior_rows: int | str = "auto",
@@ -130,6 +131,8 @@ def srm(
     groups : array_like, optional
         Each row's group, where rows are not independent. One random row of each is used.
     {strict}
+    starts : list of array_like, optional
+        Coefficients that you know to be good. Each joins the search in the classes of its size.
     seed : int, optional
         Repeats the choice of those rows, of the prior rows, and of any sampling.
     prior_rows : int or "auto"
@@ -150,7 +153,15 @@ def srm(
     'Linear()'
     """
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, groups=groups, strict=strict
+        seed,
+        effort,
+        prior_rows,
+        n_jobs,
+        executor,
+        progress,
+        groups=groups,
+        strict=strict,
+        starts=starts,
     )
     arguments.rows("validation", validation, 2)
     if isinstance(classes, CountableClass):
@@ -200,6 +211,9 @@ def _minimiser(study: Study, index: int, delta: float) -> tuple[Single, float]:
     scouted = study.explore(index, beta)
     plan = plans.for_certificate(
         scouted.survey, scouted.target, beta, SEARCH_EFFORT * study.effort, 32
+    )
+    plan = starting.for_certificate(
+        plan, scouted.survey, scouted.target, study.references(scouted), study.runner
     )
     pool = study.anneal(scouted, plan, Purpose.SEARCH, index)
     ensemble = problem.ensemble(candidate.features, pool.particles[[pool.risks.argmin()]])

@@ -118,7 +118,7 @@ class Options:
 
     def refuse_unless_sampled(self, model: object) -> None:
         """Refuse the options that mean nothing for a class that is counted out."""
-        for name in ("checkpoint", "executor"):
+        for name in ("checkpoint", "executor", "starts"):
             if getattr(self, name) is not None:
                 raise ValueError(f"{model!r} is enumerated, not sampled, so leave out {name}=.")
         if self.loss != ZeroOne():

@@ -206,6 +206,11 @@ class Study:
         of_draws = {"prior_read_labels": self.reads_labels, "order": self._order}
         return self.problem.shared(self.settings) | of_draws
 
+    def with_fitting_starts(self) -> "Study":
+        """Return the study without starts that were meant for another encoding of the table."""
+        shapes = [each.prior.mean.shape for each in self.candidates]
+        return replace(self, starts=tuple(w for w in self.starts if w.shape in shapes))
+
     def _starts_of(self, candidate: fitting.Candidate) -> Array:
         """Return the starts that have the shape of a class's coefficients."""
         shapes = [each.prior.mean.shape for each in self.candidates]

@@ -145,7 +145,8 @@ CURVE, HAMILTONIAN = (
 MOVES = {
     "a gradient": (PLAIN, 2, lambda z: (z, z @ X.T), "moves that ignore r"),
     "a gradient through a transport": (
-        linear(gb.Independent(t(3))), 2, lambda z: (w := t(3).ppf(norm.cdf(z)), w @ X.T), HAMILTONIAN
+        linear(gb.Independent(t(3))), 2, lambda z: (w := t(3).ppf(norm.cdf(z)), w @ X.T),
+        HAMILTONIAN,
     ),
     "steps under a real loss": (PLAIN, 1, lambda z: (z, z @ X.T), None),
     "a tape": (gb.Parametric(saturating, 2), 2, CURVE, HAMILTONIAN),

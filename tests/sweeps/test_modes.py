@@ -161,6 +161,13 @@ def test_a_ladder_that_disagrees_with_the_runs_is_at_fault(monkeypatch):
     assert path.at(BAYES).log_z == pytest.approx(sine_log_z(BAYES), abs=0.05)
 
 
+def test_chains_that_never_reach_what_the_runs_weighed_are_at_fault(monkeypatch):
+    monkeypatch.setattr(chains, "dealt", lambda *own: [None] * own[3])
+    monkeypatch.setattr(scouting.Pilot, "restart", lambda *_: None)
+    with pytest.warns(gb.ConvergenceWarning, match="from an unbiased run's"):
+        assert not gb.sweep(*SINE, loss=LOSS, beta_max=BAYES, effort=0.5, seed=0).reliable(BAYES)
+
+
 def test_chains_that_find_a_better_mode_start_another_search(monkeypatch):
     finds, descend = search.Search.finds, chains.Chain._descend
     monkeypatch.setattr(
