@@ -91,17 +91,9 @@ def compare(
     (400.0, True)
     """
     options = Options(
-        seed,
-        effort,
-        prior_rows,
-        n_jobs,
-        executor,
-        progress,
-        checkpoint,
-        loss,
-        groups,
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups,
         starts=starts,
-    )
+    )  # fmt: skip
     delta = arguments.fraction("delta", delta)
     if options.loss.likelihood(2) is None:
         raise ValueError(f"{options.loss!r} is no likelihood, so has no Bayesian; use sweep.")

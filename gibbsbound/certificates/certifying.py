@@ -92,18 +92,9 @@ def certify(
     True
     """
     options = Options(
-        seed,
-        effort,
-        prior_rows,
-        n_jobs,
-        executor,
-        progress,
-        checkpoint,
-        loss,
-        groups,
-        strict,
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict,
         starts,
-    )
+    )  # fmt: skip
     delta = arguments.fraction("delta", delta)
     single = arguments.choice("predictor", predictor, PREDICTORS) == "single"
     if (further := listed(claims)) and not single:

@@ -14,8 +14,6 @@ from gibbsbound.engine import loops
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.walkers import Proposals, Walkers
 
-RAGGED_FADING = 1.35  # a count of errors has heavy tails, which a reference should open up early
-
 
 @dataclass(frozen=True, eq=False)
 class Reference(Frozen):
@@ -74,6 +72,7 @@ class Bridge(Frozen):
     sweeps: int  # in a visit
     visits: int = 0  # to the λ between 0 and 1. With none, this is importance sampling
     tries: int = 1  # crossings for each particle, which is one of them and has their mean weight
+    fading: float = 1.0  # the reference's share in the energy is 1 − λ to this power
 
     def length(self, target: Target) -> float:
         """Return the work of one crossing, in sweeps."""
@@ -88,7 +87,7 @@ class Bridge(Frozen):
         rises = np.sqrt(np.sin(np.pi * middles))
         rises[-1] /= self.sweeps
         risen = np.append(0, sums := rises.cumsum()) / sums[-1]
-        shares = np.c_[risen, (1 - risen) ** (RAGGED_FADING if view.is_flat else 1)]
+        shares = np.c_[risen, (1 - risen) ** self.fading]
         view.run(
             loops.bridge, walkers, log_weights, np.c_[reference.means, reference.widths], shares,
             self.beta / view.weight(), self.proposals.at(0), self.sweeps, self.tries, rng,

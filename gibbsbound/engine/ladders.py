@@ -29,7 +29,7 @@ KEPT_TOTALS = 10**6  # in a chain's history; reweighting more takes longer than 
 TRUSTED = 1.05  # times the best β, up to which the default sweep must mix, and one rung more
 EXTENSION = 3  # how many times longer chains go on when they have not mixed
 LONGEST_EXTENSION = 27  # times the first run
-EXTENSION_WORK = 3e11  # the most in one extension
+EXTENSION_WORK = 1e12  # the most in one extension
 HOPE = (
     5.0  # by which R-hat may overstate the length that chains lack, while they are still settling
 )
@@ -69,7 +69,7 @@ def for_sweep(
                 )
             ),
         )
-    rounds = max(round(share * rounds), min(rounds, FEWEST_FOCUSED))
+    rounds = max(round(share * rounds), min(rounds, 2 * FEWEST_FOCUSED))
     # A history needs equal sweeps on all the rungs, but histograms do not.
     uneven = target.has_histogram and survey.sketch is not None
     shares = HOT_SHARE * survey.worth(target, betas) if uneven else np.ones(len(betas))

@@ -14,7 +14,8 @@ from gibbsbound.engine.target import Target
 from gibbsbound.engine.weighing import WEIGHING, Scales, can_fit
 
 FITTING_SHARE = 0.25  # of a plan's work, for finding out whether a reference would do better
-GAIN = 1.5  # the factor in variance by which it must
+GAIN = 3.0  # the factor in variance by which it must
+EARLY_FADING = 2.5  # see `Bridge`
 SHORT, MOST_NOISE = 0.3, 3.0  # nats below the pilot's log Z: references may miss a mode, or must
 EVEN_SHARE = 0.15  # of the work goes to all modes alike, since a trial may understate a light one
 PRIOR_SHARE, PRIOR_WIDTH = 0.1, 4.0  # of the particles, for a mode that the references miss
@@ -66,6 +67,9 @@ def for_certificate(
     if not found or (modes.log_z(found) < known - MOST_NOISE and not survey.has_news):
         return plan
     found = modes.weighty(found)
+    if target.is_flat and not survey.has_news:
+        # A late visit to a far tail gives a huge weight, which no second estimate discounts here.
+        found = [replace(mode, bridge=replace(mode.bridge, fading=EARLY_FADING)) for mode in found]
     starts, variance = bridged(found, target, work, particles)
     gains = GAIN * variance < prior_noise(survey, target, beta) / work
     if all(mode.is_weighed for mode in found) and (survey.has_news or gains):

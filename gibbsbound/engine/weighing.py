@@ -23,6 +23,7 @@ WALKERS, KEPT_POINTS = 8, 256
 ROUNDS = np.array([1, 1, 1, 2, 3, 6, 12, 24]) / 50  # shares of the sweeps; each refits the last
 FEWEST_SWEEPS, MOST_SWEEPS = 4, 60  # for each coordinate, and each sweep of a walker's memory
 LONG_VISIT = 10  # sweeps
+FADING = 1.35  # a count of errors has heavy tails, which a reference should open up early
 TRIAL_PARTICLES, DIRECT_PARTICLES = 32, 512
 DIRECT_EXCESS = 1.5  # the relative variance of weights, up to which their tail is taken to be seen
 MERGED = 0.7  # of a mode's draws; if more are within another's reach, the two are one
@@ -179,7 +180,11 @@ class Scales:
         )
         # Screened sweeps make up one move, so a long visit would gain nothing.
         sweeps = LONG_VISIT if self.sweeps > 1 and not self.near_rows else self.sweeps
-        return Bridge(reference, beta, proposals._replace(near_rows=self.near_rows), sweeps)
+        proposals, fading = (
+            proposals._replace(near_rows=self.near_rows),
+            FADING if self.target.is_flat else 1.0,
+        )
+        return Bridge(reference, beta, proposals, sweeps, fading=fading)
 
     def _mode(self, bridge: Bridge, draws: Array, totals: Array) -> Mode:
         risks, points = totals / self.target.weight(), draws.reshape(-1, self.target.size)

@@ -153,16 +153,9 @@ def srm(
     'Linear()'
     """
     options = Options(
-        seed,
-        effort,
-        prior_rows,
-        n_jobs,
-        executor,
-        progress,
-        groups=groups,
-        strict=strict,
+        seed, effort, prior_rows, n_jobs, executor, progress, groups=groups, strict=strict,
         starts=starts,
-    )
+    )  # fmt: skip
     arguments.rows("validation", validation, 2)
     if isinstance(classes, CountableClass):
         options.refuse_unless_sampled(classes)

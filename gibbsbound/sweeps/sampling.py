@@ -74,17 +74,9 @@ def sample(
     (True, True)
     """
     options = Options(
-        seed,
-        effort,
-        prior_rows,
-        n_jobs,
-        executor,
-        progress,
-        checkpoint,
-        loss,
-        groups,
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups,
         starts=starts,
-    )
+    )  # fmt: skip
     beta = options.beta("beta", beta)
     chains, draws = arguments.count("chains", chains), arguments.count("draws", draws)
     arguments.number("chains", chains, high=limits.CHAINS)

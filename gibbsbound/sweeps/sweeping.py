@@ -94,18 +94,9 @@ def sweep(
     proves = arguments.choice("method", method, ("tempering", "annealing")) == "annealing"
     strict = arguments.flag("strict", strict) and proves  # an estimate is never refused
     options = Options(
-        seed,
-        effort,
-        prior_rows,
-        n_jobs,
-        executor,
-        progress,
-        checkpoint,
-        loss,
-        groups,
-        strict,
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict,
         starts,
-    )
+    )  # fmt: skip
     delta = arguments.fraction("delta", delta)
     beta_max = None if beta_max is None else options.beta("beta_max", beta_max)
     c = None if c is None else arguments.positive("c", c)

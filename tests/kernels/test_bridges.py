@@ -43,7 +43,9 @@ def start(scouted, stage=-1, shift=0.2, visits=2, tries=1, near_rows=0, **option
         else Proposals.aimed(widths[None], means[None], widths[None])
     )._replace(near_rows=np.array([near_rows]))
     reference = Reference(axes, means, widths)
-    return Start(Bridge(reference, beta, proposals, 2, visits, tries), reference, **options)
+    return Start(
+        Bridge(reference, beta, proposals, 2, visits, tries, fading=1.5), reference, **options
+    )
 
 
 @pytest.fixture(scope="module")

@@ -244,10 +244,10 @@ def test_only_the_rungs_that_an_answer_needs_are_judged(tmp_path):
 
 def test_a_reference_is_taken_where_it_gains_and_is_then_more_accurate(monkeypatch):
     problem, errors = Planes(6, 100), {}
-    for gain in (1.5, np.inf):
+    for gain in (usual := junctions.starts.GAIN, np.inf):
         monkeypatch.setattr(junctions.starts, "GAIN", gain)
         made = (
             gb.certify(problem.X, problem.y, PLAIN, beta=900, effort=0.3, seed=s) for s in range(12)
         )
         errors[gain] = np.array([each.log_z for each in made]) - problem.log_z(900)
-    assert z_score(np.exp(errors[1.5]), 1) < 4.5 and errors[1.5].std() < errors[np.inf].std()
+    assert z_score(np.exp(errors[usual]), 1) < 4.5 and errors[usual].std() < errors[np.inf].std()
