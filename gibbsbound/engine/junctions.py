@@ -24,7 +24,7 @@ from gibbsbound.engine.weighing import WEIGHING
 FEWEST_PARTICLES = 16  # in a run
 TRIES = 3.0  # the effective crossings for each renewal, so that few particles are taken twice
 # The chains' share of a sweep's usual work, if runs renew them, and if runs give the better log Z.
-RENEWED_SHARE, OUTDONE_SHARE = 0.5, 0.25
+RENEWED_SHARE, OUTDONE_SHARE = 0.5, 0.3
 CHECK_SHARE, USEFUL_CHECK = 0.1, 0.3  # the runs' otherwise, if their error is under so many nats
 RESTING = 100  # rounds between the moves of hot rungs that are hardly needed
 ENOUGH = 2e4  # effective crossings to one of several junctions, which leave an error of 0.007

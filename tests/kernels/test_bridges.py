@@ -31,7 +31,7 @@ from gibbsbound.kernels import formula, screened
 AMOUNTS = 0.9 * X[:, 0] + 0.4 * np.random.default_rng(1).normal(size=30)
 
 
-def start(scouted, stage=-1, shift=0.2, visits=2, tries=1, near_rows=0, **options):
+def start(scouted, stage=-1, shift=0.2, visits=2, tries=1, near_rows=0, fading=1.5, **options):
     """Return a start from a reference that is off centre, and askew wherever it may be."""
     target, beta = scouted.target, float(scouted.survey.ladder(scouted.beta, 3)[stage])
     axes = special_ortho_group.rvs(target.size, random_state=0) if target.can_turn else None
@@ -43,9 +43,7 @@ def start(scouted, stage=-1, shift=0.2, visits=2, tries=1, near_rows=0, **option
         else Proposals.aimed(widths[None], means[None], widths[None])
     )._replace(near_rows=np.array([near_rows]))
     reference = Reference(axes, means, widths)
-    return Start(
-        Bridge(reference, beta, proposals, 2, visits, tries, fading=1.5), reference, **options
-    )
+    return Start(Bridge(reference, beta, proposals, 2, visits, tries, fading), reference, **options)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +66,8 @@ def test_a_run_from_a_reference(scouted, options):
 )
 def test_a_broken_bridge_is_biased(scouted, fault, monkeypatch):
     break_kernels(monkeypatch, fault)
-    assert is_biased(circle(X, y), scouted, (16,), starts=(start(scouted, shift=0.5, tries=2),))
+    starts = (start(scouted, shift=0.5, visits=4, tries=2, fading=1.0),)
+    assert is_biased(circle(X, y), scouted, (16,), starts=starts)
 
 
 def test_several_starts_add_up_by_their_shares(scouted, monkeypatch):

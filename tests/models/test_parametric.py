@@ -60,10 +60,15 @@ def test_starved_runs_are_unbiased(loss, monkeypatch):
     scores = w[:, :1] * np.tanh(w[:, 1:] * X.T)
     risks = np.mean((scores - targets) ** 2 if loss.regression else scores * targets <= 0, axis=1)
     exact = truth(States(w, np.full(len(w), 1 / len(w)), risks))
-    assert z_score(starved_runs(scouted, (16,)), exact).max() < 4
+
+    # Long steps make a trajectory's error large enough to show, were it not corrected.
+    def longer(proposals):
+        return proposals._replace(steps=proposals.steps * (2.5 if loss.smooth else 1.0))
+
+    assert z_score(starved_runs(scouted, (16,), retune=longer), exact).max() < 4
     fault = "no Hamiltonian accept step" if loss.smooth else "no accept step for a formula"
     break_kernels(monkeypatch, fault)
-    assert is_biased(exact, scouted, (16,))
+    assert is_biased(exact, scouted, (16,), retune=longer)
 
 
 def test_it_is_saved_by_name(tmp_path):
