@@ -160,7 +160,7 @@ def blackjax_evidence(
     return _tempered(stage, particles * (moves if waste_free else 1), size)
 
 
-def nutpie_draws(signed):
+def nutpie_draws(signed, chains=4, draws=1000):
     """Return a function from a seed to (chain, draw, feature), by nutpie on a compiled density."""
     import numba
 
@@ -172,10 +172,10 @@ def nutpie_draws(signed):
         value = np.sum(np.minimum(margins, 0) - np.log1p(small)) - w @ w / 2
         return value, wrong @ signed - w
 
-    return nutpie_of(density, signed.shape[1], 300)
+    return nutpie_of(density, signed.shape[1], 300, chains, draws)
 
 
-def nutpie_of(density, size, tune=500):
+def nutpie_of(density, size, tune=500, chains=4, draws=1000):
     """Do the same for any function that gives a log density and its gradient."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
@@ -183,7 +183,7 @@ def nutpie_of(density, size, tune=500):
     model = from_pyfunc(
         size, lambda: density, lambda *_: lambda w: {"w": w}, [np.dtype(float)], [(size,)], ["w"]
     )
-    options = {"chains": 4, "draws": 1000, "tune": tune, "cores": 1, "progress_bar": False}
+    options = {"chains": chains, "draws": draws, "tune": tune, "cores": 1, "progress_bar": False}
     return lambda seed: nutpie.sample(model, seed=seed + 1, **options).posterior["w"].values
 
 
