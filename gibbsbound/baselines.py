@@ -16,7 +16,7 @@ from gibbsbound.models.base import HypothesisClass
 from gibbsbound.models.mixtures import as_mixture
 from gibbsbound.priors.fixed import Gaussian
 from gibbsbound.studies.options import documented
-from gibbsbound.studies.problem import prepare, settle_seed
+from gibbsbound.studies.task import prepare, settle_seed
 from gibbsbound.tables import cells, dependence, labels, split
 from gibbsbound.tables.dependence import memories
 from gibbsbound.tables.outcomes import Outcome

@@ -7,7 +7,7 @@ from gibbsbound.arrays import normalized
 from gibbsbound.engine import annealing
 from gibbsbound.streams import Purpose
 from gibbsbound.studies.options import Options
-from gibbsbound.studies.study import start
+from gibbsbound.studies.starting import start
 
 X, y = line(30)
 BETA = 12.0

@@ -16,7 +16,8 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.models.mixtures import Model
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.study import Study, start
+from gibbsbound.studies.starting import start
+from gibbsbound.studies.study import Study
 from gibbsbound.sweeps import temperatures
 from gibbsbound.sweeps.path import Path
 from gibbsbound.sweeps.posterior import Posterior

@@ -18,7 +18,8 @@ from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import aiming
 from gibbsbound.studies.fitting import Candidate
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.study import Study, start
+from gibbsbound.studies.starting import start
+from gibbsbound.studies.study import Study
 
 PREDICTORS = ("ensemble", "single")
 

@@ -20,7 +20,7 @@ from gibbsbound.losses.regression import Squared
 from gibbsbound.models import outputs
 from gibbsbound.models.fitted import FittedMap
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.problem import Problem, prepare
+from gibbsbound.studies.task import Task, prepare
 from gibbsbound.tables import cells, labels
 from gibbsbound.tables.dependence import memories
 from gibbsbound.tables.table import as_table, check_paired
@@ -120,7 +120,7 @@ def certify_fitted(
     return issue(problem, Run.none(identity), features, statement, further, settings, **fields)
 
 
-def _for_thresholds(features: FittedMap, problem: Problem, statement: Statement) -> FittedMap:
+def _for_thresholds(features: FittedMap, problem: Task, statement: Statement) -> FittedMap:
     """Return the map on whose scores a threshold may be put, with their rounding."""
     rows = problem.rows
     if has_floor(problem):

@@ -15,12 +15,12 @@ from gibbsbound.certificates import assessment, claiming, printing, verification
 from gibbsbound.certificates.certificate import Certificate
 from gibbsbound.certificates.claiming import Claim, Evidence
 from gibbsbound.features import FeatureMap
-from gibbsbound.studies.problem import Problem
+from gibbsbound.studies.task import Task
 
 SMALLER = "Use a smaller beta, or rescale the target or the loss."
 
 
-def has_floor(problem: Problem) -> bool:
+def has_floor(problem: Task) -> bool:
     """Whether one predictor's target would be met by moving its threshold."""
     rows = problem.rows
     aims = problem.loss.aims(rows.classes)
@@ -29,7 +29,7 @@ def has_floor(problem: Problem) -> bool:
 
 
 def issue(
-    problem: Problem,
+    problem: Task,
     run: Run,
     features: FeatureMap,
     statement: Statement,

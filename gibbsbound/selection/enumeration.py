@@ -14,7 +14,7 @@ from gibbsbound.models.mixtures import as_mixture
 from gibbsbound.models.rules import Rules
 from gibbsbound.selection.selection import Rule
 from gibbsbound.studies.options import Options
-from gibbsbound.studies.problem import prepare, settle_seed
+from gibbsbound.studies.task import prepare, settle_seed
 from gibbsbound.tables import dependence, labels, split
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Categorical

@@ -20,7 +20,8 @@ from gibbsbound.selection import enumeration
 from gibbsbound.selection.selection import Rule, Selection
 from gibbsbound.streams import Purpose
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.study import Study, start
+from gibbsbound.studies.starting import start
+from gibbsbound.studies.study import Study
 from gibbsbound.tables import labels
 
 SEARCH_EFFORT = 0.25  # finding a good classifier takes less than weighing all of them

@@ -11,7 +11,7 @@ from gibbsbound.kernels.energy import STEP_OVERHEAD
 from gibbsbound.kernels.explorer import Sample
 from gibbsbound.kernels.space import Assess
 from gibbsbound.models.ensemble import error_tally
-from gibbsbound.studies.problem import Problem
+from gibbsbound.studies.task import Task
 from gibbsbound.tables import split
 
 SAMPLED_CELLS = 2_000_000  # in which repeats are looked for
@@ -24,7 +24,7 @@ DISTINCT_SHARE = 0.7  # a weighted row takes about 1.4 times the work of a plain
 class Ordering:
     """`order` picks the sample from the bound's rows, and `copies` maps them all into it."""
 
-    problem: Problem
+    problem: Task
     order: Array
     copies: Array | None = None
 
@@ -58,12 +58,12 @@ class Ordering:
         return None if weights is None else weights[self.order[part]]
 
 
-def shuffled(problem: Problem) -> Ordering:
+def shuffled(problem: Task) -> Ordering:
     """Take them in the order of a growing subset."""
     return Ordering(problem, split.subset_order(len(problem.rows), problem.seed))
 
 
-def distinct(problem: Problem) -> Ordering:
+def distinct(problem: Task) -> Ordering:
     """Take one of each distinct row if enough repeat to pay for weighing them, and else all."""
     whole, rows = problem.whole, problem.rows
     if len(rows) >= MERGED_ROWS:

@@ -1,19 +1,16 @@
 """The set-up that every sampling study shares, and its pilots."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gibbsbound import inspection, notices
-from gibbsbound.arrays import Array, digest
+from gibbsbound import notices
+from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Forecast, Statement
 from gibbsbound.engine import annealing
 from gibbsbound.engine.annealing import Plan, Pool
-from gibbsbound.engine.checkpoint import open_at
 from gibbsbound.engine.pilot import Pilot
 from gibbsbound.engine.runner import Runner
 from gibbsbound.engine.scouting import scout
@@ -24,15 +21,12 @@ from gibbsbound.features import FeatureMap
 from gibbsbound.kernels.choosing import choose, space_of
 from gibbsbound.kernels.explorer import Frame
 from gibbsbound.kernels.space import Layout
-from gibbsbound.losses.classification import ZeroOne
-from gibbsbound.models.mixtures import Mixture, Model, as_mixture
+from gibbsbound.models.mixtures import Mixture
 from gibbsbound.priors import base as priors
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import fitting, ordering
-from gibbsbound.studies.options import Options
-from gibbsbound.studies.problem import Problem, prepare
+from gibbsbound.studies.task import Task
 from gibbsbound.tables import split
-from gibbsbound.tables.dependence import memories
 
 LARGE_CELLS = 1e6  # rows × coefficients, from which a study that proves reads subsets
 MOST_READ_ROWS = 4_000_000  # about the most that it then reads of a long table
@@ -62,7 +56,7 @@ class Study:
     A study that `proves` may anneal on subsets, since its energies need not mean anything.
     """
 
-    problem: Problem
+    problem: Task
     candidates: list[fitting.Candidate]
     effort: float
     proves: bool
@@ -78,7 +72,7 @@ class Study:
             return self
         return self.fitted_to(self.problem.undivided())
 
-    def fitted_to(self, problem: Problem) -> "Study":
+    def fitted_to(self, problem: Task) -> "Study":
         """Return the study of a problem, with its features and priors fitted."""
 
         def checked(features: FeatureMap) -> FeatureMap:
@@ -230,50 +224,3 @@ class Study:
     @cached_property
     def _distinct_rows(self) -> ordering.Ordering:
         return ordering.distinct(self.problem)
-
-
-@contextmanager
-def start(
-    X: Any,
-    y: Any,
-    model: Model | None,
-    options: Options,
-    kept_vectors: float,
-    *,
-    proves: bool = False,
-    bounded: bool = True,
-    **settings: Any,
-) -> Iterator[Study]:
-    """Check everything that can be checked before sampling, and hold the threads meanwhile."""
-    mixture, loss = as_mixture(model), options.loss
-    checkpoint = None if options.checkpoint is None else open_at(options.checkpoint)
-    problem = prepare(
-        X, y, loss, mixture.rows_needed, standardize=mixture.standardize, raw=mixture.raw,
-        seed=checkpoint.seed if checkpoint and options.seed is None else options.seed,
-        prior_rows=options.prior_rows, groups=options.groups, delta=settings.get("delta", 0.05),
-        threads=options.threads, proves=proves, strict=options.strict, bounded=bounded,
-    )  # fmt: skip
-    settings = {"model": mixture.describe(), "effort": float(options.effort), **settings}
-    settings |= {} if loss == ZeroOne() else {"loss": repr(loss)}
-    starts = options.start_points
-    if checkpoint:
-        checkpoint.claim(
-            data=problem.fingerprint(), seed=problem.seed, prior_rows=len(problem.prior_indices),
-            weights=list(mixture.weights), starts=digest(*starts), **settings,
-        )  # fmt: skip
-
-    with notices.keeping_caveats(problem.caveats) as caveats:
-        _examine_frozen(mixture, problem, options.strict)
-    with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
-        effort = float(options.effort)
-        study = Study(problem, [], effort, proves, runner, settings, mixture, kept_vectors, starts)
-        yield study.fitted_to(replace(problem, caveats=tuple(caveats)))
-
-
-def _examine_frozen(mixture: Mixture, problem: Problem, strict: bool) -> None:
-    """Look for the bound's rows in whatever was fitted beforehand, and will stay so."""
-    for member in mixture.classes:
-        copies = [inspection.fresh_copy(estimator, 0) for estimator in member.estimators_given()]
-        if names := inspection.learnt_parts(frozen := [*copies, member.prior]):
-            X = problem.encoding.raw(problem.rows.table, problem.rows.indices)
-            memories.examine(frozen, X, f"The frozen {names[-1]}", strict)

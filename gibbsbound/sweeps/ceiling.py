@@ -10,14 +10,14 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.priors import logistic
 from gibbsbound.studies.fitting import Candidate
-from gibbsbound.studies.problem import Problem
+from gibbsbound.studies.task import Task
 
 UNEVEN = 1e3  # the ratio of sizes from which chains start to miss the small features
 FITTED_ROWS = 1000
 SPREADS = np.geomspace(0.03, 3, 9)
 
 
-def risk_ceilings(problem: Problem, candidate: Candidate, betas: Array) -> Array | None:
+def risk_ceilings(problem: Task, candidate: Candidate, betas: Array) -> Array | None:
     """Return a ceiling for each β, or None unless the features are uneven.
 
     It is for a linear class, two labels, the plain 0-1 loss and a centred Gaussian prior.

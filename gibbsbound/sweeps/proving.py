@@ -14,8 +14,8 @@ from gibbsbound.engine.annealing import Plan, Pool
 from gibbsbound.streams import Purpose
 from gibbsbound.studies import aiming
 from gibbsbound.studies.fitting import Candidate
-from gibbsbound.studies.problem import Problem
 from gibbsbound.studies.study import PATH_OVERSHOOT
+from gibbsbound.studies.task import Task
 from gibbsbound.sweeps.draws import Draws
 from gibbsbound.sweeps.path import Path
 from gibbsbound.sweeps.tracing import Tracer
@@ -87,7 +87,7 @@ def _draws(
     )  # fmt: skip
 
 
-def _recount(path: Path, problem: Problem, part: Draws, pool: Pool, subsets: Array | None) -> None:
+def _recount(path: Path, problem: Task, part: Draws, pool: Pool, subsets: Array | None) -> None:
     """Refuse runs whose energies were not those of the code that predicts."""
     stages = len(part.betas)
     for stage in range(

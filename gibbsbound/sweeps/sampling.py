@@ -9,7 +9,8 @@ from gibbsbound.engine import junctions, ladders
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.study import Scouted, Study, start
+from gibbsbound.studies.starting import start
+from gibbsbound.studies.study import Scouted, Study
 from gibbsbound.sweeps.chains import Chains, temper
 from gibbsbound.sweeps.mixing import verdict
 from gibbsbound.sweeps.posterior import Posterior

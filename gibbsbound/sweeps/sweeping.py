@@ -9,7 +9,7 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.models.countable import CountableClass
 from gibbsbound.models.mixtures import Model
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.study import start
+from gibbsbound.studies.starting import start
 from gibbsbound.sweeps import proving
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.exact import ExactPath, exact_sweep

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 import gibbsbound as gb
 from gibbsbound.storage import estimators
 from gibbsbound.studies.options import Options
-from gibbsbound.studies.study import start
+from gibbsbound.studies.starting import start
 
 QUICK = {"effort": 0.05, "seed": 0}
 

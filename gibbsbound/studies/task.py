@@ -24,7 +24,7 @@ TOY_ROWS = 30  # scikit-learn requires a fit on so few, though their prior rows 
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Task:
     """A labelled table: the `whole` of it, the bound's `rows`, and the `prior` rows."""
 
     whole: Rows
@@ -46,7 +46,7 @@ class Problem:
         """Return a digest of all the data."""
         return self.whole.table.fingerprint(self.whole.targets, self.whole.groups)
 
-    def undivided(self) -> "Problem":
+    def undivided(self) -> "Task":
         """Return the problem of all the rows, for an estimate whose prior reads no label.
 
         Its columns are scaled by all the rows, and its features are fitted on as many as before.
@@ -143,7 +143,7 @@ def prepare(
     strict: bool,
     bounded: bool = True,
     classes: labels.Classes = (),
-) -> Problem:
+) -> Task:
     """Check, split and encode.
 
     `rows_needed` gives the default number of prior rows from the table's shape, and whether any
@@ -190,7 +190,7 @@ def prepare(
         audit.audit(table, whole.targets, fitted, bounded)
     fitted = replace(fitted, profile=drift.profile(table, fitted.categories))
     rows = whole.part(split.others(len(whole), indices))
-    return Problem(whole, rows, prior, indices, fitted, outcome, loss, seed, tuple(caveats))
+    return Task(whole, rows, prior, indices, fitted, outcome, loss, seed, tuple(caveats))
 
 
 def _prior_rows(
