@@ -33,6 +33,8 @@ from .priors.base import Prior as Prior
 from .priors.fixed import Gaussian as Gaussian, Sparse as Sparse
 from .priors.independent import Horseshoe as Horseshoe, Independent as Independent
 from .priors.learned import Learned as Learned
+from .problems.priors import UnitCube as UnitCube
+from .problems.problem import Problem as Problem
 from .selection.selecting import mdl as mdl, srm as srm
 from .selection.selection import Selection as Selection
 from .sweeps.curve import Point as Point

@@ -43,8 +43,11 @@ def log_mean_exp(values: Array) -> Array:
 
 
 def normalized(log_weights: Array) -> Array:
-    """Return the weights, scaled to sum to 1 along the last axis."""
-    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    """Return the weights, scaled to sum to 1 along the last axis, or even if all are 0."""
+    top = log_weights.max(axis=-1, keepdims=True)
+    if np.isneginf(top).any():
+        return normalized(np.where(np.isneginf(top), 0.0, log_weights))
+    weights = np.exp(log_weights - top)
     return weights / weights.sum(axis=-1, keepdims=True)
 
 

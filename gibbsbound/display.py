@@ -81,7 +81,7 @@ def downward(bound: float) -> str:
 def upward(bound: float) -> str:
     """Show a bound rounded up, so that what is printed is still true."""
     exact = Decimal(repr(float(bound)))
-    place = -4 if 1e-3 <= bound < 100 or not bound else exact.adjusted() - 3
+    place = -4 if 1e-3 <= abs(bound) < 100 or not bound else exact.adjusted() - 3
     rounded = exact.quantize(Decimal(1).scaleb(place), ROUND_CEILING)
     return f"{rounded:f}" if -12 < place < 12 else f"{rounded:e}"
 

@@ -10,12 +10,15 @@ from gibbsbound.arrays import Array, digest
 PROBES = np.array([-2.0, -0.5, 0.5, 2.0])
 
 
-def check(name: str, distribution: Any) -> None:
-    """Refuse anything but one continuous distribution of one number."""
+def check(name: str, distribution: Any, or_many: str = "") -> None:
+    """Refuse anything but one continuous distribution of one number.
+
+    It may be one of an array of numbers, if `or_many` says what to do about other kinds.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             densities = distribution.pdf(values := quantiles(distribution, PROBES))
-        sound = values.shape == PROBES.shape and np.ndim(distribution.cdf(0.0)) == 0
+        sound = len(values) == len(PROBES) and bool(or_many or values.ndim == 1)
         # The newer discrete ones have a density too, which is infinite at each of their values.
         sound = sound and not (np.isnan(values).any() or np.isinf(densities).all())
     except (AttributeError, TypeError, ValueError):
@@ -24,11 +27,15 @@ def check(name: str, distribution: Any) -> None:
         raise ValueError(
             f"{name} needs one continuous SciPy distribution, not a discrete one, with valid "
             "parameters, such as scipy.stats.t(3) or scipy.stats.halfnorm(scale=2)."
+            + f" {or_many}".rstrip()
         )
-    if not (np.isfinite(values).all() and np.all(np.diff(values) > 0) and np.all(densities > 0)):
+    if not (
+        np.isfinite(values).all() and np.all(np.diff(values, axis=0) > 0) and np.all(densities > 0)
+    ):
+        subject = describe(distribution) if values.ndim == 1 else "it"
         raise ValueError(
-            f"{name}: the tails of {describe(distribution)} are too heavy, or its peak too narrow, "
-            f"for floating point. Its central 95% runs from {values[0]:.3g} to {values[-1]:.3g}. "
+            f"{name}: the tails of {subject} are too heavy, or its peak too narrow, for floating "
+            f"point. Its central 95% runs from {values.min():.3g} to {values.max():.3g}. "
             "Choose one with a plain scale, such as scipy.stats.halfcauchy(scale=5)."
         )
 
@@ -40,7 +47,8 @@ def quantiles(distribution: Any, normal: Array) -> Array:
     names = ("ppf", "isf") if hasattr(distribution, "ppf") else ("icdf", "iccdf")
     lower, upper = (getattr(distribution, name) for name in names)
     with np.errstate(all="ignore"):
-        return np.append(lower(ndtr(normal[normal < 0])), upper(ndtr(-normal[normal >= 0])))
+        tails = ndtr(-np.abs(normal)).reshape(-1, *[1] * np.ndim(distribution.cdf(0.0)))
+        return np.concatenate([lower(tails[normal < 0]), upper(tails[normal >= 0])])
 
 
 def log_masses(distribution: Any, edges: Array) -> Array:

@@ -143,6 +143,14 @@ class FeatureMap(ABC):
         """Return a copy that can know the user's code again, by its scores under some members."""
         return self
 
+    def variables(self, coefficients: Array) -> dict[str, Array]:
+        """Return coefficients under their own names and in their own shapes, if they have any."""
+        return {}
+
+    def require_left_out(self, risks: Array) -> None:
+        """Refuse draws with these mean losses, if reweighting them cannot leave a row out."""
+        return
+
     def require_unchanged(self) -> None:
         """Refuse to go on if the user's code no longer does what it did."""
         return

@@ -12,6 +12,7 @@ ROWS = 50_000_000
 FEATURES = 20_000
 CATEGORIES = 10_000
 UNITS, WEIGHTS = 1000, 200_000  # of a network
+PARAMETERS = 2000  # of a problem
 CLASSES = 100
 DEGREE = 30
 BETAS, SCORED_BETAS = 10_000, 1000  # in one table, and in one of predictive scores

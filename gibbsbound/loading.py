@@ -19,7 +19,8 @@ def load(path: str | os.PathLike[str], *, transformer: Any = None, function: Any
         outputs in the file, and a copy is fitted on the file's prior rows if need be.
     function : callable or a list of them, optional
         That of a `Parametric` model or a `CustomLoss`, or the model of `certify_fitted` if `save`
-        warned of it. It is refused unless it repeats the scores that the file keeps.
+        warned of it, or a `Problem` itself. It is refused unless it repeats the scores that the
+        file keeps.
 
     Returns
     -------

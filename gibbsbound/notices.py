@@ -40,6 +40,10 @@ class VoidGuarantee(ValueError):
     """A proof is refused, since one of its assumptions is known to be false."""
 
 
+class Meaningless(ValueError, AttributeError):
+    """Something was asked of a result that has no meaning for its problem."""
+
+
 class MissingCode(ValueError):
     """Something cannot be run, since a file could not hold the user's code."""
 

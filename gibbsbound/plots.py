@@ -20,6 +20,7 @@ DASHES = ("-", "--", ":")
 UNTRUSTED = "cannot be trusted"
 
 Spot = tuple[float, float]
+Mark = tuple[str, Spot]
 Style = Mapping[str, Any]  # matplotlib's keywords for a line
 Canvas = tuple["Axes | None", str | None, Style]  # a user's axes, label and style
 
@@ -48,7 +49,7 @@ def trade_off(
         line = _line(ax, betas, values, reliable, look | thick | {"label": text}, style)
         if thick:
             hatching: dict[str, Any] = {"facecolor": "none", "hatch": "////", "linewidth": 0}
-            top = values + 0.07 * values.max()
+            top = values + 0.07 * np.abs(values).max()
             ax.fill_between(betas, values, top, edgecolor=line.get_color(), alpha=0.5, **hatching)
         _band(ax, line, errors)
     if best[0] > 0 and label is None:
@@ -60,17 +61,35 @@ def trade_off(
     return _legend(_from_zero(ax))
 
 
-def risk_against_kl(kls: Any, risks: Any, reliable: Any, best: Spot, canvas: Canvas) -> "Axes":
+def mean_loss(
+    betas: Any, curves: Mapping[str, tuple[Any, Any]], mark: Mark, reliable: Any, canvas: Canvas
+) -> "Axes":
+    """Plot mean losses along β. Under a prior they may be thousands of times their least."""
+    ax, label, style = canvas
+    ax = _axes(ax, BETA, "mean loss", xscale="log")
+    color = _next_color(ax)
+    for dashes, (name, (values, errors)) in zip(DASHES, curves.items(), strict=False):
+        text = name if label is None else f"{literal(label)}: {name}"
+        look = {"color": color, "linestyle": dashes, "label": text}
+        _band(ax, line := _line(ax, betas, values, reliable, look, style), errors)
+    if np.abs(values).max() > 30 * (near := max(abs(mark[1][1]), 1e-300)):
+        ax.set_yscale(
+            **{"value": "log"} if values.min() > 0 else {"value": "symlog", "linthresh": near}
+        )
+    ax.plot(
+        *mark[1], "o", color=line.get_color() if label else "k", label=None if label else mark[0]
+    )
+    return _legend(ax)
+
+
+def risk_against_kl(kls: Any, risks: Any, reliable: Any, mark: Mark, canvas: Canvas) -> "Axes":
     """Plot the frontier of empirical risk against KL."""
     ax, label, style = canvas
     ax = _axes(ax, "KL(Q‖P) in nats", "empirical risk")
     look = {"color": _next_color(ax), "label": literal(label or "Gibbs posteriors")}
     line = _line(ax, kls, risks, reliable, look, style)
     ax.plot(
-        *best,
-        "o",
-        color=line.get_color() if label else "black",
-        label=None if label else "least bound",
+        *mark[1], "o", color=line.get_color() if label else "k", label=None if label else mark[0]
     )
     return _legend(_from_zero(ax))
 
@@ -85,12 +104,17 @@ def heat_capacity(betas: Any, values: Any, errors: Any, reliable: Any, canvas: C
 
 
 def predictive(
-    table: Any, bound: tuple[str, Any], marks: Mapping[str, float], measure: str, ax: "Axes | None"
+    table: Any,
+    bounds: Mapping[str, Any],
+    marks: Mapping[str, float],
+    measure: str,
+    ax: "Axes | None",
 ) -> "Axes":
-    """Plot a predictive table's errors under a bound, its log losses, and some choices of β."""
+    """Plot a predictive table's errors under any bound, its log losses, and some choices of β."""
     ax = _axes(ax, BETA, "error rate" if measure == "error" else measure, xscale="log")
     betas, reliable, right = table["beta"], table["reliable"], None
-    _line(ax, betas, bound[1], True, {"color": COLORS[0], "label": bound[0]}, {})
+    for name, values in bounds.items():
+        _line(ax, betas, values, True, {"color": COLORS[0], "label": name}, {})
     together = "the vote" if measure.split()[0] != "mean" else "the mean"
     names = {"error": "one draw", "vote_error": together, "log_loss": "log loss (right axis)"}
     for color, (column, name) in zip(COLORS[1:], names.items(), strict=False):
@@ -261,12 +285,15 @@ def selection(
 
 
 def statements(
-    rows: Sequence[tuple[str, float, float | None, bool]], quantity: str, ax: "Axes | None"
+    rows: Sequence[tuple[str, float, float | None, bool]],
+    quantity: str,
+    floor: float,
+    ax: "Axes | None",
 ) -> "Axes":
     """Plot each named bound, lower if so marked, as the range that it leaves, and what was seen."""
     ax = _axes(ax, quantity, "")
     for place, (_, bound, observed, at_least) in enumerate(rows):
-        low, high = (bound, 1.0) if at_least else (0.0, bound)
+        low, high = (bound, 1.0) if at_least else (floor, bound)
         ax.barh(place, high - low, 0.5, low, color=COLORS[5], label="proven to lie here")
         ax.plot(
             np.array([observed], float),
@@ -277,7 +304,7 @@ def statements(
             clip_on=False,
         )
     ax.set_yticks(range(len(rows)), distinct([row[0] for row in rows]))
-    ax.set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, None))
+    ax.set(ylim=(len(rows) - 0.4, -0.6), xlim=(floor, None))
     entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
     ax.legend(
         entries.values(),

@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 EXAMPLES = [page for page in PAGES if "```python" in page.read_text("utf-8")]
 ROOMS = [
     "bounds", "storage", "engine", "tables", "features", "usercode", "losses", "kernels", "priors",
-    "plots", "models", "studies", "certificates", "selection", "sweeps", "bayes",
+    "plots", "models", "problems", "studies", "certificates", "selection", "sweeps", "bayes",
 ]  # fmt: skip
 FACES = ["loading", "baselines", "claims", "estimator", "cli", "__init__", "__main__"]
 

@@ -16,7 +16,7 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.models.mixtures import Model
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.starting import start
+from gibbsbound.studies.starting import loss_of, start
 from gibbsbound.studies.study import Study
 from gibbsbound.sweeps import temperatures
 from gibbsbound.sweeps.path import Path
@@ -35,11 +35,11 @@ LARGEST_LOG_LOSS_ERROR = 0.25  # nats a row: the Monte Carlo error of a closed f
 @documented
 def compare(
     X: Any,
-    y: Any,
+    y: Any = None,
     model: Model | None = None,
     *,
     noise: Any = None,
-    test: tuple[Any, ...] | None = None,
+    test: Any = None,
     delta: float = 0.05,
     loss: Loss | None = None,
     groups: Any = None,
@@ -56,11 +56,12 @@ def compare(
 
     Each loss is minus a log likelihood, at the right β: m·log((K − 1)(1 − ν)/ν) for the 0-1 loss
     with K classes flipped at the rate ν, m/(2σ²) for `Squared` with Gaussian noise σ, m/b for
-    `Absolute` with Laplace noise b, and m for `Logistic`, `Probit`, `Poisson` or a `CustomLoss`.
+    `Absolute` with Laplace noise b, and m for `Logistic`, `Probit`, `Poisson`, a `CustomLoss` or a
+    `Problem`, which has a PAC-Bayes side only if it has `within`.
 
     Parameters
     ----------
-    {data}
+    {posed}
     model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
         The default is ``Linear()``. The evidence is of all the rows, unless `prior_rows` is given
         or the model is fitted to the labels of some, as under `Learned`. The bounds come from a
@@ -92,7 +93,7 @@ def compare(
     (400.0, True)
     """
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups,
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss_of(X, loss), groups,
         starts=starts,
     )  # fmt: skip
     delta = arguments.fraction("delta", delta)
@@ -145,10 +146,12 @@ def compare(
         bayes, bound_estimate=alike.bound_estimate, bound_estimate_se=alike.bound_estimate_se,
         reliable=bayes.reliable and bounds.reliable(alike.beta),
     )  # fmt: skip
-    least_bound = _contender(bounds, bounds.best.beta, bounds.posterior(), tracer.test, noise)
+    least_bound = None
+    if problem.has_bound:
+        least_bound = _contender(bounds, bounds.best.beta, bounds.posterior(), tracer.test, noise)
     mixed = [
         comparison.is_reliable(path, bayes) and bounds.reliable(alike.beta),
-        comparison.is_reliable(bounds, least_bound),
+        least_bound is None or comparison.is_reliable(bounds, least_bound),
     ]
     doubts = {
         f"The {name} {noise:.3g}" if name else "Bayes": mixed[0],
@@ -172,18 +175,19 @@ def compare(
         for subject, reliable in doubts.items()
         if not reliable
     )
-    if mixed != [bayes.reliable, least_bound.reliable]:
+    if mixed != [bayes.reliable, least_bound is None or least_bound.reliable]:
         problems += (
             "The test log loss is not to be trusted: some test rows lie so far out that the draws "
             "are too few to find their density. Look for outliers among them.",
         )
     for each in problems:
         notices.warn(each, notices.ConvergenceWarning)
-    return Comparison(
-        **study.shared(), bayes=bayes, pac_bayes=least_bound, noise=noise, best_noise=best_noise,
+    compared = Comparison(
+        **study.shared(), bayes=bayes, least_bound=least_bound, noise=noise, best_noise=best_noise,
         problems=problems, path=bounds, forecast=_forecast(draws, problem.rows),
         unknown_noise=unknown, path_of_all=None if path is bounds else path,
     )  # fmt: skip
+    return study.finished(compared)
 
 
 def _likeliest_beta(study: Study, likelihood: Likelihood) -> tuple[float, float]:
@@ -269,6 +273,8 @@ def _log_loss(posterior: Posterior, test: Rows, noise: float | None) -> tuple[fl
 def _forecast(draws: Posterior, rows: Rows) -> float | None:
     """Return the error that the Bayesian expects of one draw, over the inputs that it has seen."""
     likelihood, row_beta = comparison.likelihood_of(draws), draws.beta / draws.m
+    if draws._is_posed:
+        return None
     blocks = draws.gibbs.ensemble.scores(
         rows.table, rows.indices[:: -(-len(rows) // FORECAST_ROWS)]
     )

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gibbsbound import limits, plots
+from gibbsbound import limits, notices, plots
 from gibbsbound.bayes.noise import NoisePosterior
 from gibbsbound.display import Summary
 from gibbsbound.features import FeatureMap
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.studies.result import Result
-from gibbsbound.sweeps import temperatures
+from gibbsbound.sweeps import temperatures, unbounded
 from gibbsbound.sweeps.curve import Point, listed
 from gibbsbound.sweeps.path import Path
 from gibbsbound.sweeps.posterior import Posterior
@@ -103,7 +103,7 @@ class Comparison(Result):
     """
 
     bayes: Contender
-    pac_bayes: Contender
+    least_bound: Contender | None
     noise: float | None
     best_noise: float | None
     forecast: float | None
@@ -111,6 +111,10 @@ class Comparison(Result):
     path: Path
     unknown_noise: NoisePosterior | None = None
     path_of_all: Path | None = None  # the Bayesian's own, if `path` lacks some rows
+
+    @property
+    def pac_bayes(self) -> Contender:
+        return self.least_bound or unbounded.refuse("PAC-Bayes posterior")
 
     @property
     def converged(self) -> bool:
@@ -180,11 +184,11 @@ class Comparison(Result):
         import pandas as pd
 
         bayesian = {"forecast": self.forecast, "log_evidence": self.log_evidence}
-        rows = [
-            asdict(self.bayes) | bayesian | {"m": self.m},
-            asdict(self.pac_bayes) | {"m": self.path.m},
-        ]
-        return pd.DataFrame(rows, index=pd.Index(["bayes", "pac_bayes"], name="posterior"))
+        rows = {"bayes": asdict(self.bayes) | bayesian | {"m": self.m}}
+        if self.least_bound:
+            rows["pac_bayes"] = asdict(self.least_bound) | {"m": self.path.m}
+        table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="posterior"))
+        return table if self.least_bound else table.dropna(axis="columns")
 
     def evidence(self, rates: ArrayLike | None = None) -> "pd.DataFrame":
         """Return the log evidence at some levels of noise, and whether each is reliable."""
@@ -209,6 +213,8 @@ class Comparison(Result):
         `label` names the curves, to overlay several, and `style` has matplotlib's line keywords.
         """
         ax = self.path.plot(ax=ax, label=label, **style)
+        if not self.least_bound:
+            return ax
         return plots.bayes_on_trade_off(
             ax, self.bayes.beta * self.path.m / self.m, self.bayes.bound_estimate, self.forecast
         )
@@ -229,6 +235,10 @@ class Comparison(Result):
 
     @property
     def _watanabe(self) -> Point:
+        if self.m == 1:
+            raise notices.Meaningless(
+                "WBIC and the learning coefficient need the number of rows, and so a loss for each."
+            )
         return self._bayes_path.at(self.bayes.beta / max(1.0, math.log(self.m)))
 
     def _feature_map(self) -> FeatureMap:
@@ -260,14 +270,16 @@ class Comparison(Result):
         ] * bool(self.prior_rows)
 
     def _summary(self) -> Summary:
-        figure = ".4f" if self.classes else ".4g"
+        figure = ".4g" if self._is_clipped else ".4f"
         fields = {"beta": ".5g", "empirical_risk": figure}
         fields |= {} if self.loss.is_error else {"empirical_error": figure}
         fields |= {"kl": ".2f", "bound_estimate": figure}
-        sides = self.bayes, self.pac_bayes
-        tested = "test_error", "clipped_test_error", "test_log_loss"
-        fields |= {name: figure for name in tested if getattr(self.bayes, name) is not None}
-        clipped = () if self.classes else ("empirical_error", "bound_estimate")
+        fields |= dict.fromkeys(("test_error", "clipped_test_error", "test_log_loss"), figure)
+        fields = {
+            name: form for name, form in fields.items() if getattr(self.bayes, name) is not None
+        }
+        sides = self.bayes, self.least_bound or self.bayes
+        clipped = ("empirical_error", "bound_estimate") * self._is_clipped
         rows = [("groups" if self.grouped else "rows", f"{self.m:,}", f"{self.path.m:,}")]
         rows += [
             (
@@ -289,20 +301,34 @@ class Comparison(Result):
                 f" Under the prior {unknown.prior}, the {name} has a median of {self.noise:.3g}, "
                 f"and lies between {low:.3g} and {high:.3g} with a probability of 90%."
             )
+        nats = ".3f" if self._is_posed else ".2f"
+        table = [("", "Bayes", "PAC-Bayes"), *rows[self.m == 1 :]]
         return Summary(
-            f"Bayes beside PAC-Bayes for {self._subject()}",
+            f"Bayes{' beside PAC-Bayes' * bool(self.least_bound)} for {self._subject()}",
             f"On {self._rows()}, with seed {self.seed}.{noise} The log evidence is "
-            f"{self.log_evidence:.2f}, with a standard error of {self.log_evidence_se:.2f}.",
-            [("", "Bayes", "PAC-Bayes"), *rows],
-            [
-                f"WBIC is {self.wbic:.2f} ({self.wbic_se:.2f}), and the learning coefficient "
-                f"{self.learning_coefficient:.2f} ({self.learning_coefficient_se:.2f}), with "
-                "standard errors in brackets.",
-                *self.problems,
-                *self._which_rows(),
-                *self.path._clipping(),
-                *["The likelihood counts each group as one row."] * self.grouped,
-                "The forecast assumes that the prior and the likelihood are true. The bounds do "
-                "not, but they are estimates. For a proof, use certify.",
-            ],
+            f"{self.log_evidence:{nats}}, with a standard error of {self.log_evidence_se:{nats}}.",
+            table if self.least_bound else [row[:2] for row in table],
+            [*self._watanabe_note(), *self.problems, *self._notes()],
         )
+
+    def _watanabe_note(self) -> list[str]:
+        if self.m == 1:
+            return []
+        return [
+            f"WBIC is {self.wbic:.2f} ({self.wbic_se:.2f}), and the learning coefficient "
+            f"{self.learning_coefficient:.2f} ({self.learning_coefficient_se:.2f}), with "
+            "standard errors in brackets."
+        ]
+
+    def _notes(self) -> list[str]:
+        notes = [*self._which_rows(), *self.path._clipping()]
+        notes += ["The likelihood counts each group as one row."] * self.grouped
+        if not self.least_bound:
+            return [*notes, "These are estimates, which take the loss for minus a log likelihood."]
+        if self._is_posed:
+            return [*notes, "The bounds are estimates. For a proof, use certify."]
+        return [
+            *notes,
+            "The forecast assumes that the prior and the likelihood are true. The bounds do not, "
+            "but they are estimates. For a proof, use certify.",
+        ]

@@ -14,7 +14,7 @@ from gibbsbound.certificates.statements import ProvenError, missed
 from gibbsbound.losses.classification import brier
 from gibbsbound.models.ensemble import Ensemble, Tally, error_tally
 from gibbsbound.studies.result import Result
-from gibbsbound.tables.outcomes import Continuous, Outcome
+from gibbsbound.tables.outcomes import Continuous, Incurred, Outcome
 from gibbsbound.tables.rows import Rows
 
 
@@ -51,7 +51,7 @@ class Assessment(Frozen):
         findings = [
             Finding(
                 f"{error.measure} of {error.predictor}", error.bound,
-                mean(result.outcome.scale * self.statistics[:, 0]), result.m,
+                mean(result.outcome.unscaled(self.statistics[:, 0])), result.m,
                 by_row=mean(self.errors_by_row), unclipped=unclipped,
                 clipped_share=result.clipped_share,
             )
@@ -91,8 +91,11 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: boo
     def row_tally(scores: Array, block: slice) -> Array:
         return outcome.errors(scores, rows.targets[block]).sum(axis=0) / len(rows)
 
+    def own_tally(scores: Array, block: slice) -> Array:
+        return weights[block] @ outcome.unbounded().errors(scores, rows.targets[block]) / rows.units
+
     grouped = rows.groups is not None
-    wanted = {
+    wanted: dict[str, Any] = {
         "statistics": error_tally(outcome, rows, statement),
         "class_errors": classes and class_tally(rows.weights(True)),
         "errors_by_row": grouped and outcome.costs is None and row_tally,
@@ -100,6 +103,8 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: boo
         "unclipped_errors": not classes and unclipped_tally,
         "brier_statistics": with_brier and brier_tally,
     }
+    if isinstance(outcome, Incurred):
+        wanted |= {"class_errors": None, "class_errors_by_row": None, "unclipped_errors": own_tally}
     tallies = {name: tally for name, tally in wanted.items() if callable(tally)}
     sums: dict[str, Any] = dict(
         zip(tallies, ensemble.strict().sums(rows, *tallies.values()), strict=True)
@@ -108,7 +113,7 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: boo
     sums["statistics"] = statement.means(sums["statistics"], shares, rows.places)
     if with_brier:
         sums["brier_statistics"] = np.minimum(sums["brier_statistics"] / weights.sum(), 1.0)
-    if not classes:
+    if isinstance(outcome, Continuous):
         sums["unclipped_error"] = float(sums["unclipped_errors"][0])
         sums["unclipped_errors"] = sums["unclipped_errors"][1:]
     counts = rows.class_counts if classes else ()
@@ -135,6 +140,8 @@ def threshold(statement: Statement, ensemble: Ensemble, rows: Rows, kl: float) -
 
 def _baseline(outcome: Outcome, rows: Rows) -> float:
     """Return the error of the best constant guess on the rows."""
+    if isinstance(outcome, Incurred):
+        return outcome.high  # no guess is known to do better
     weights = rows.loss_weights(outcome.costs)
     if not isinstance(outcome, Continuous):
         totals = np.bincount(rows.places, weights)

@@ -136,12 +136,12 @@ class Certificate(Result):
     @property
     def bound(self) -> float:
         """The bound on the error of `gibbs`, or of `single` if that is the `predictor`."""
-        return self.guarantees.gibbs * self.outcome.scale
+        return self.outcome.unscaled(self.guarantees.gibbs)
 
     @property
     def empirical_risk(self) -> float:
         """That same error on the m rows."""
-        return self.guarantees.empirical_risk * self.outcome.scale
+        return self.outcome.unscaled(self.guarantees.empirical_risk)
 
     @property
     def kl(self) -> float:
@@ -228,13 +228,14 @@ class Certificate(Result):
         member = self._ensemble.member(self.guarantees.single_index)
         return self._predictor(Single, "single", member, self.digits)
 
-    def verify(self, X: Any, y: Any, *, groups: Any = None) -> verification.Verification:
+    def verify(self, X: Any, y: Any = None, *, groups: Any = None) -> verification.Verification:
         """Recompute the risks and bounds from the stored particles and the training data.
 
         Parameters
         ----------
         X, y, groups
-            All the rows that `certify` was given, in the same order.
+            All the rows that `certify` was given, in the same order. For a `Problem`, X is it or
+            its data, and there is no y.
 
         Returns
         -------
@@ -243,7 +244,9 @@ class Certificate(Result):
         """
         return verification.verify(self, X, y, groups)
 
-    def check(self, X: Any, y: Any, *, groups: Any = None, level: float = 0.05) -> checking.Check:
+    def check(
+        self, X: Any, y: Any = None, *, groups: Any = None, level: float = 0.05
+    ) -> checking.Check:
         """Test every statement on newly labelled rows, to watch a predictor that is deployed.
 
         Parameters
@@ -290,7 +293,10 @@ class Certificate(Result):
         measure, bound, classes = self.outcome.measure, self.bound, self.class_bounds
         weights = self.weights if name == "gibbs" else None  # a vote or a mean was not measured
         if name == "single":
-            index, bound = self.guarantees.single_index, self.guarantees.single * self.outcome.scale
+            index, bound = (
+                self.guarantees.single_index,
+                self.outcome.unscaled(self.guarantees.single),
+            )
             length = float(self._run.description_lengths()[index])
             classes = self._by_class(
                 self.statement.class_bounds(self.assessment.statistics[index], length)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from gibbsbound import arguments
+from gibbsbound import arguments, notices
 from gibbsbound.arrays import normalized
 from gibbsbound.bounds.particles import Run
 from gibbsbound.bounds.statements import Statement
@@ -14,11 +14,12 @@ from gibbsbound.certificates.issuing import has_floor, issue
 from gibbsbound.engine import plans, starts as starting
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model
+from gibbsbound.problems.parameters import Given
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies import aiming
 from gibbsbound.studies.fitting import Candidate
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.starting import start
+from gibbsbound.studies.starting import loss_of, start
 from gibbsbound.studies.study import Study
 
 PREDICTORS = ("ensemble", "single")
@@ -27,7 +28,7 @@ PREDICTORS = ("ensemble", "single")
 @documented
 def certify(
     X: Any,
-    y: Any,
+    y: Any = None,
     model: Model | None = None,
     *,
     delta: float = 0.05,
@@ -56,7 +57,7 @@ def certify(
 
     Parameters
     ----------
-    {data}
+    {posed}
     model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
         The default is ``Linear()``. Of a mixture, one class is chosen and its weight paid for.
     delta : float
@@ -93,13 +94,20 @@ def certify(
     True
     """
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict,
-        starts,
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss_of(X, loss),
+        groups, strict, starts,
     )  # fmt: skip
     delta = arguments.fraction("delta", delta)
     single = arguments.choice("predictor", predictor, PREDICTORS) == "single"
     if (further := listed(claims)) and not single:
         raise ValueError("Claims are proven only of one predictor. Pass predictor='single'.")
+    if further and options.loss.within:
+        raise ValueError("Claims are about a predictor's error, so they cannot go with within=.")
+    if isinstance(options.loss, Given) and not options.loss.within:
+        raise notices.Meaningless(
+            "Only a bounded loss can be certified. Give the range to clip each row's loss to, "
+            "chosen without seeing the data: Problem(..., within=(low, high))."
+        )
     if isinstance(beta, str) and beta == "bayes":
         options.loss.require_bayes()
     elif beta is not None:
@@ -120,6 +128,7 @@ def certify(
         require_proofs(further, problem.rows, has_floor(problem))
         # The binomial tail needs independent rows, and a user who set the run's terms wants a run.
         may_hold_out = single and groups is None and beta is None and particles is None
+        may_hold_out &= not problem.loss.within  # the prior rows have judged only by the error
         # In a regression only the further claims could gain by it.
         may_hold_out &= bool(further) or not problem.loss.regression
         own_fit = forecast.own_fit if forecast and may_hold_out else None
@@ -130,10 +139,11 @@ def certify(
             candidate, run, fields = _anneal(study, statement, wanted, particles, single)
         else:
             candidate, run, fields = study.candidates[0], Run.none(own_fit), {}
-    return issue(
+    certificate = issue(
         problem, run, candidate.features, statement, further, study.settings, **fields,
         chosen=candidate.name, predictor=predictor, held_out=own_fit is not None,
     )  # fmt: skip
+    return study.finished(certificate)
 
 
 def _anneal(

@@ -14,6 +14,7 @@ from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates import assessment, claiming, printing, verification
 from gibbsbound.certificates.certificate import Certificate
 from gibbsbound.certificates.claiming import Claim, Evidence
+from gibbsbound.certificates.own_loss import certificate_type
 from gibbsbound.features import FeatureMap
 from gibbsbound.studies.task import Task
 
@@ -51,7 +52,7 @@ def issue(
             ensemble, rows, statement, problem.loss.probabilities and not single
         )
     evidence = Evidence(ensemble, rows, run.kl, fields["held_out"])
-    certificate = Certificate.of(
+    certificate = certificate_type(problem.outcome).of(
         run, measured, statement, **problem.shared(settings) | {"caveats": tuple(caveats)},
         **fields, delta=delta, features=features, threshold=threshold,
         proven=tuple(claiming.prove(further, evidence, delta - statement.delta)),

@@ -80,7 +80,7 @@ class Predictor(Summarised):
         """
         return self.ensemble.ranking().map(self.ensemble.read(X), self._rank)
 
-    def error(self, X: Any, y: Any, *, groups: Any = None) -> float:
+    def error(self, X: Any, y: Any = None, *, groups: Any = None) -> float:
         """Return the error on some rows, by the measure that `bound` is about.
 
         So a certified regression's is clipped, and `clipping` has the other. With `groups`, it is

@@ -58,7 +58,7 @@ def decision(outcome: Outcome) -> str:
         )
         value = f"{center} plus {spread} times the {total}"
         value = f"exp({value})" if outcome.link == "log" else value
-        return f"{value}, clipped to the range from {low} to {high}"
+        return value + f", clipped to the range from {low} to {high}" * (outcome.scale < np.inf)
     if len(outcome.classes) > 2:
         return f"the class with the largest {total}"
     test = f"above {_spell(-outcome.center)}" if outcome.center else "positive"

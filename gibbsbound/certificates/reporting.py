@@ -33,14 +33,14 @@ def write(certificate: "Certificate", path: str | os.PathLike[str]) -> None:
     page = pages.get_template("report.html").render(
         certificate=certificate, summary=certificate._summary(), rule=certificate.single._summary(),
         claims=findings.table(proven, certificate.grouped, heads), version=__version__,
-        chart=_picture(proven[:MOST_PLOTTED], unit, certificate.grouped),
+        chart=_picture(proven[:MOST_PLOTTED], unit, certificate.grouped, certificate.outcome.floor),
         assumptions=wording.assumptions(certificate),
         columns=notices.listing(certificate.encoding.names, 100),
     )  # fmt: skip
     output.write(path, page.encode(), output.PAGE)
 
 
-def _picture(proven: list[Finding], measure: str, grouped: bool) -> str:
+def _picture(proven: list[Finding], measure: str, grouped: bool, floor: float) -> str:
     """Return the bounds beside what was observed. A regression's shares would not fit its axis."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -59,7 +59,7 @@ def _picture(proven: list[Finding], measure: str, grouped: bool) -> str:
     ):
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         quantity = (measure or "share") + " (each group counts once)" * grouped
-        plots.statements(rows, quantity, figure.subplots())
+        plots.statements(rows, quantity, floor, figure.subplots())
         figure.savefig(
             buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
         )

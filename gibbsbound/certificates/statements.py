@@ -9,7 +9,7 @@ import numpy as np
 from gibbsbound.bounds import rates
 from gibbsbound.certificates.findings import Finding, asides
 from gibbsbound.display import confidence, upward
-from gibbsbound.tables.outcomes import Continuous, Outcome
+from gibbsbound.tables.outcomes import Continuous, Incurred, Outcome
 from gibbsbound.tables.rows import Rows
 
 if TYPE_CHECKING:
@@ -136,6 +136,8 @@ class Scope:
         )
         if isinstance(outcome, Continuous):
             text += f" The target is clipped to the range from {outcome.low!r} to {outcome.high!r}."
+        if isinstance(outcome, Incurred):
+            text += f" {outcome.clipping}"
         if classes:
             *first, last = (f"{upward(bound)} of {label!r}" for label, bound in classes.items())
             text += f" It misses at most {', '.join(first)} and {last}."

@@ -110,7 +110,7 @@ def verify(certificate: "Certificate", X: Any, y: Any, groups: Any) -> Verificat
     whole, rows = read(certificate, X, y, groups)
     # A file of format 1 or 2 kept no caveats, so the rows are looked at again.
     with notices.keeping_caveats(certificate.caveats, quiet=True) as caveats:
-        if not certificate.caveats:
+        if not (certificate.caveats or certificate._is_posed):
             dependence.examine(whole, strict=False)
             audit.audit(whole.table, whole.targets, certificate.encoding)
         measured = assess(
@@ -128,7 +128,7 @@ def recompute(
     """Check a certificate against the `whole` table, given what its particles do on its `rows`."""
     run, statement, ensemble = certificate._run, certificate.statement, certificate._ensemble
     if run.fault():
-        return Verification({PRECISE: False}, certificate.outcome.scale)
+        return Verification({PRECISE: False}, certificate.outcome.unscaled(1.0))
     again = run.guarantees(statement, measured.statistics)
     unmoved = replace(ensemble, outcome=certificate.outcome)
     evidence = Evidence(ensemble, rows, run.kl, certificate.held_out)
@@ -165,7 +165,7 @@ def recompute(
             *unchecked,
         )
     passed = {name: bool(value) for name, value in checks.items()}
-    return Verification(passed, again.gibbs * certificate.outcome.scale, unchecked)
+    return Verification(passed, certificate.outcome.unscaled(again.gibbs), unchecked)
 
 
 def _agree(new: Any, old: Any) -> bool:
@@ -176,6 +176,8 @@ def _agree(new: Any, old: Any) -> bool:
 
 
 def _fits_again(certificate: "Certificate", prior: Rows) -> bool:
+    if certificate._is_posed:
+        return not len(prior)
     stated, table = certificate.encoding, prior.table.take(prior.indices)
     refitted = encoding.fit(
         table, stated.standardizes, stated.is_raw, stated.floors, stated.fewest, prior.groups
@@ -183,10 +185,9 @@ def _fits_again(certificate: "Certificate", prior: Rows) -> bool:
     rows = PriorRows(
         table, np.arange(len(prior)), prior.targets, prior.classes, None, refitted, 0, 0, 0, 1
     )
-    return (
-        refitted.equals(stated)
-        and certificate.loss.outcome(rows, stated.standardizes) == certificate.outcome
-    )
+    loss = certificate.loss
+    outcome = loss.judged(loss.outcome(rows, stated.standardizes))
+    return refitted.equals(stated) and outcome == certificate.outcome
 
 
 def _states_rightly(certificate: "Certificate", rows: Rows) -> bool:

@@ -39,7 +39,7 @@ def summary(certificate: "Certificate") -> Summary:
     ]
     further = scope.further(certificate.statements[len(errors) :])
     terms = {
-        "kind": "classifier" if classes else "function",
+        "kind": "classifier" if classes else "draw" if certificate._is_posed else "function",
         "members": f"{len(certificate.weights):,}",
     }
     table = [
@@ -47,7 +47,8 @@ def summary(certificate: "Certificate") -> Summary:
     ]
     subject = "a number" if not classes else f"{len(classes)} classes"
     subject = f"{classes[0]!r} against {classes[1]!r}" if len(classes) == 2 else subject
-    count = "this holds" if len(errors) == 1 else "all three of these hold"
+    subject = "its own loss" if certificate.loss.within else subject
+    count = ("this holds", "both of these hold", "all three of these hold")[len(errors) - 1]
     count = "all of these bounds hold" if certificate.class_bounds or certificate.claims else count
     new_rows = scope.subject(bool(certificate.class_bounds))
     return Summary(
@@ -109,6 +110,10 @@ def _asides(errors: Sequence[ProvenError]) -> list[str]:
 
 def _guessing(certificate: "Certificate") -> list[str]:
     measure, baseline = certificate.outcome.measure, certificate.baseline
+    if certificate.loss.within:
+        return ["The bound is the top of the range: it shows nothing."] * (
+            certificate.bound >= baseline
+        )
     if certificate.range:
         guess = "mean" if "squared" in measure else "median"
         note = f"Always guessing the {guess} has a clipped error of {baseline:.4g} here."
@@ -144,9 +149,9 @@ def _floor(certificate: "Certificate") -> list[str]:
 def _method(certificate: "Certificate") -> str:
     rows = certificate._rows()
     risk = (
-        f"empirical risk {certificate.empirical_risk:.4f}"
-        if certificate.classes
-        else f"clipped empirical risk {certificate.empirical_risk:.4g}"
+        f"clipped empirical risk {certificate.empirical_risk:.4g}"
+        if certificate.range
+        else f"empirical risk {certificate.empirical_risk:.4f}"
     )
     inequality = INEQUALITIES[certificate.bound_name] + (
         f" at C = {certificate.c:.3g}" if certificate.c else ""
@@ -180,10 +185,13 @@ def assumptions(certificate: "Certificate") -> str:
             f"the {units} are independent draws from {source}{within}, and that this is not the "
             "best of several tries."
         )
+    fixed = "that the loss and its range were chosen without seeing them, " * bool(
+        certificate.loss.within
+    )
     return (
-        f"It assumes that the {units} are independent draws from {source}{within}, {complete}that "
-        "nothing was fitted to them beforehand, and that this is not the best of several tries. It "
-        "does not assume that the sampler mixed."
+        f"It assumes that the {units} are independent draws from {source}{within}, {complete}"
+        f"{fixed}that nothing was fitted to them beforehand, and that this is not the best of "
+        "several tries. It does not assume that the sampler mixed."
     )
 
 

@@ -8,7 +8,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from gibbsbound.arrays import Array, digest
 from gibbsbound.engine.jobs import Job
 from gibbsbound.storage import trees
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 INTERVAL_SECONDS = 1.0
 
 Decision = TypeVar("Decision")
@@ -142,7 +142,9 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def _leaves(value: Any) -> list[Any]:
     """Return the arrays and the numbers of a plan or a ladder."""
-    parts = tuple(vars(value).values()) if is_dataclass(value) else value
+    parts = value
+    if is_dataclass(value):
+        parts = tuple(getattr(value, field.name) for field in fields(value))
     return (
         [leaf for part in parts for leaf in _leaves(part)] if isinstance(parts, tuple) else [value]
     )

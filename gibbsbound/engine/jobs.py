@@ -8,7 +8,7 @@ from copy import deepcopy
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine.target import Target
+from gibbsbound.engine.target import Tally, Target
 
 CHUNK_CELLS = 6e8  # about 0.05 s of work, so that an interrupt is answered soon
 
@@ -18,6 +18,7 @@ class Job(ABC):
 
     def __init__(self, schedule: object, units: int, rng: np.random.Generator) -> None:
         self.schedule, self.units, self.rng, self.done = schedule, units, rng, 0
+        self.tally = Tally()
 
     @property
     def finished(self) -> bool:
@@ -26,10 +27,12 @@ class Job(ABC):
 
     def advance(self, target: Target) -> None:
         """Do the next short chunk."""
-        sweeps = CHUNK_CELLS / target.cost()
+        sweeps, target = CHUNK_CELLS / target.cost(), target.counting(self.tally)
         while sweeps > 0 and not self.finished:
             start, each = self.done, self.sweeps_per_unit
-            self.done = self.work(target, min(self.units, start + math.ceil(sweeps / each)))
+            self.done = self.work(
+                target, min(self.units, start + max(target.fewest, math.ceil(sweeps / each)))
+            )
             sweeps -= (self.done - start) * each
 
     @property
@@ -50,12 +53,13 @@ class Job(ABC):
         generator = self.rng.bit_generator.state
         counters = [self.done, generator["has_uint32"], generator["uinteger"]]
         words = np.concatenate([np.array(counters, np.uint64), generator["state"]["state"]])
-        return {"words": words, **self.arrays()}
+        return {"words": words, "tally": self.tally.figures, **self.arrays()}
 
     def restore(self, state: dict[str, Array]) -> None:
         """Go on from the `state` of a job that was made in the same way."""
         for name, array in self.arrays().items():
             array[...] = state[name]
+        self.tally.figures[:] = state["tally"]
         generator = dict(self.rng.bit_generator.state)
         self.done, generator["has_uint32"], generator["uinteger"] = state["words"][:3].tolist()
         self.rng.bit_generator.state = generator | {"state": {"state": state["words"][3:]}}

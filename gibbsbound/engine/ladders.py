@@ -30,9 +30,7 @@ TRUSTED = 1.05  # times the best β, up to which the default sweep must mix, and
 EXTENSION = 3  # how many times longer chains go on when they have not mixed
 LONGEST_EXTENSION = 27  # times the first run
 EXTENSION_WORK = 1e12  # the most in one extension
-HOPE = (
-    5.0  # by which R-hat may overstate the length that chains lack, while they are still settling
-)
+HOPE = 5.0  # by which R-hat may overstate the length that chains lack, while they settle
 
 
 def for_sweep(
@@ -52,7 +50,7 @@ def for_sweep(
     ladder has a rung at each β that it must go `through`, and takes a `share` of the usual work.
     """
     is_spare, pace = focused and is_heavy(survey, target, beta), target.pace
-    betas = _rungs(survey, beta, through, WIDE_SPACING if is_spare else 1)
+    betas = rungs(survey, beta, through, WIDE_SPACING if is_spare else 1)
     work = target.cost() * len(betas) * pace.visit * plans.RUNS  # in a round
     wanted = max(USUAL_ROUNDS, ROUNDS_PER_RUNG * len(betas), min(CHEAP_CHAINS / work, MOST_ROUNDS))
     if (
@@ -77,7 +75,7 @@ def for_sweep(
     # With control variates the estimates rest on the kept draws, so effort must add to those.
     most = pace.kept_draws * (max(1, effort) if target.has_gradient else 1)
     thinning = math.ceil(rounds / int(np.clip(room / (chains * len(betas)), FEWEST_DRAWS, most)))
-    ladder = _ladder(survey, betas, sweeps, rounds // thinning, thinning, chains)
+    ladder = from_survey(survey, betas, sweeps, rounds // thinning, thinning, chains)
     history = max(BATCHES, KEPT_TOTALS // int(sweeps.sum()))
     return replace(ladder, recorded=len(betas), history=None if target.has_histogram else history)
 
@@ -92,7 +90,7 @@ def for_sample(
     tempering: bool,
 ) -> Ladder:
     """Fix chains that spend their work on the one β whose draws are wanted."""
-    betas, pace = _rungs(survey, beta), target.pace
+    betas, pace = rungs(survey, beta), target.pace
     # A longer ladder means a slower walker, so the kept rung gets sweeps in proportion.
     sweeps = np.ones(len(betas) if tempering else 1, np.int64)
     sweeps[-1] = max(pace.visit, round(pace.kept_share * len(betas)))
@@ -101,7 +99,7 @@ def for_sample(
     thinning = effort * int(np.clip(THINNED_WORK / unthinned, 1, pace.most_thinning))
     if thinning < 1:
         sweeps = np.ceil(sweeps * thinning).astype(np.int64)
-    ladder = _ladder(survey, betas, sweeps, draws, max(1, round(thinning)), chains)
+    ladder = from_survey(survey, betas, sweeps, draws, max(1, round(thinning)), chains)
     return replace(ladder, hot_period=min(pace.hot_period, max(1, draws // FEWEST_DRAWS * 2)))
 
 
@@ -115,8 +113,8 @@ def extension(survey: Survey, ladder: Ladder, unmixed: Array, acceptance: Array)
     steps = np.where(
         ladder.proposals.widths > 0, survey.steps_at(ladder.betas), ladder.proposals.steps
     )
-    rungs = steps[-len(unmixed) :]
-    rungs[unmixed] = tuners.corrected(rungs, acceptance)[unmixed]
+    sampled = steps[-len(unmixed) :]
+    sampled[unmixed] = tuners.corrected(sampled, acceptance)[unmixed]
     return replace(longer, proposals=Proposals.straight(steps))
 
 
@@ -145,7 +143,7 @@ def affordable(
     return spare >= 1 and lack <= HOPE * EXTENSION * spare
 
 
-def _rungs(survey: Survey, beta: float, through: Sequence[float] = (), spacing: float = 1) -> Array:
+def rungs(survey: Survey, beta: float, through: Sequence[float] = (), spacing: float = 1) -> Array:
     """Return temperatures about one unit of thermodynamic length apart: half of all swaps pass."""
     even = survey.ladder(beta, math.ceil(survey.length(beta) / spacing))
     gaps = [[abs(survey.length(rung) - survey.length(at)) for at in through] for rung in even[1:-1]]
@@ -153,9 +151,10 @@ def _rungs(survey: Survey, beta: float, through: Sequence[float] = (), spacing: 
     return np.unique([0.0, *kept, *through, beta])
 
 
-def _ladder(
+def from_survey(
     survey: Survey, betas: Array, sweeps: Array, draws: int, thinning: int, chains: int
 ) -> Ladder:
+    """Return a ladder with the usual warm-up, which keeps only the coldest rung's draws."""
     rounds = draws * thinning
     rare = survey.findings.betas if survey.findings and survey.has_news else ()
     return Ladder(

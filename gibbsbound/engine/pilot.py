@@ -18,7 +18,6 @@ from gibbsbound.engine.terrain import Terrain
 from gibbsbound.engine.walkers import Proposals, Walkers, random_headings
 from gibbsbound.engine.weighing import MOST_FITTED
 
-GROUPS = 4  # of walkers, each with its own stream, so that threads change nothing
 SWEEP_WORK = 3e7  # of all the walkers together
 FEWEST_WALKERS = 16  # fewer misjudge the loss's spread
 SAMPLED = 32  # walkers of each stage, from which a reference may later be fitted
@@ -39,10 +38,10 @@ class Pilot:
         self.terrain, self.rng, self.runner = terrain, rng, runner
         self.rows = self._rows_at(0.0)
         self.call(terrain.hold, self.rows)
-        self.walkers = Walkers.from_prior(number, self.target, rng)
-        self.log_weights = np.zeros(number)
-        self.streams, self.tuner = rng.spawn(GROUPS), terrain.tuner(self.coarse)
-        self.betas, self.lengths, self.log_z = [0.0], [0.0], [0.0]
+        self.walkers, log_support = self.call(terrain.populate, number, rng)
+        self.log_weights = np.full(number, log_support)
+        self.streams, self.tuner = rng.spawn(terrain.pace.pilot_groups), terrain.tuner(self.coarse)
+        self.betas, self.lengths, self.log_z = [0.0], [0.0], [log_support]
         self.means, self.variances = [np.zeros(self.target.size)], [np.ones(self.target.size)]
         self.turned_at, self.work, self.scores, self.samples = 0.0, 0.0, [math.inf], list[Array]()
         self.keeps_samples = not self.coarse and self.target.size <= MOST_FITTED
@@ -242,16 +241,16 @@ class Pilot:
         number, self.rows = len(self.log_weights), rows[1]
         if self.rows > self.target.rows:
             self.call(self.terrain.hold, self.rows)
-        proposals = Proposals.straight(steps[None]).at(0)
+        proposals, groups = Proposals.straight(steps[None]).at(0), len(self.streams)
 
         def move(group: int) -> Array:
-            part = slice(group * number // GROUPS, (group + 1) * number // GROUPS)
+            part = slice(group * number // groups, (group + 1) * number // groups)
             walkers, weights = self.walkers.part(part), self.log_weights[part]
             rng = self.streams[group]
             return cool(self.target, walkers, weights, proposals, (old, new), rows, sweeps, rng)
 
         work = number * sweeps * self.target.cost(rows[1])
-        accepted, self.work = self.runner.each(move, range(GROUPS), work), self.work + work
+        accepted, self.work = self.runner.each(move, range(groups), work), self.work + work
         if not np.isfinite(self.log_weights).all():
             raise FloatingPointError
         return np.sum(accepted, axis=0) / (number * sweeps)

@@ -88,6 +88,7 @@ def shortfall(survey: Survey, target: Target, plan: Plan, run_log_z: Array) -> f
     one_particle = target.pace.memory * survey.length(plan.betas[-1]) ** 2 / (2 * sweeps)
     if survey.rows_per_beta:
         return one_particle  # they end nats apart, so only the best counts
+    run_log_z = run_log_z[np.isfinite(run_log_z)]  # a run may have begun outside a constraint
     scatter = float(run_log_z.var()) / (2 * max(1, len(run_log_z) - 1))
     return max(one_particle / sum(plan.particles), scatter)
 

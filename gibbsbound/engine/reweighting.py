@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,17 @@ from gibbsbound.engine.tempering import Ladder
 
 LEAST_REACHED = 0.5  # of the chains' draws; runs that reach fewer know too little of the posterior
 DISAGREEMENT, TOLERATED = 5.0, 0.2  # standard errors, and nats besides
-UNSEEN = (
-    0.015  # nats that runs may miss in the tails of a ragged mode, with no sign in their scatter
-)
+UNSEEN = 0.015  # nats that runs may miss in a ragged mode's tails, with no sign in their scatter
 NEWTON_STEPS = 3
+
+
+class Anchor(NamedTuple):
+    """An estimate of log Z at one rung, which owes nothing to the hotter ones."""
+
+    beta: float
+    log_z: Array  # and then the same without each batch
+    is_whole: bool  # or else it has weighed only a part of the posterior
+    unseen: float = 0.0  # nats of error that the batches share
 
 
 def density(target: Target, ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:
@@ -42,48 +50,55 @@ def density(target: Target, ladder: Ladder, records: Sequence[Record]) -> Densit
     return min(options, key=lambda density: density.at(density.beta_max).log_z_se)
 
 
-def checked(
-    density: DensityOfStates, rungs: Array, records: Sequence[Record], arrivals: Sequence[Arrivals]
-) -> tuple[DensityOfStates, tuple[float, ...]]:
-    """Combine the chains' log Z with that of the unbiased runs to some rungs.
+def anchor(arrivals: Arrivals, rungs: Array, records: Sequence[Record], batches: int) -> Anchor:
+    """Return what some runs say of log Z. They know only of what they have reached."""
+    junction = arrivals.junction
+    rung = int(np.searchsorted(rungs, junction.beta))
+    reached = [arrivals.reached(record.kept_positions[:, rung]) for record in records]
+    shares = [part.mean() for part in np.array_split(np.ravel(reached), batches)]
+    log_z = left_out(arrivals.pool.run_log_z)
+    if is_whole := np.mean(shares) >= LEAST_REACHED:
+        log_z -= left_out(np.log(np.maximum(shares, 1e-3)))
+    unseen = UNSEEN * (junction.renews and not junction.is_gaussian)
+    return Anchor(junction.beta, log_z, bool(is_whole), unseen)
 
-    Where the two disagree the runs are believed, since they can hardly overstate Z, and the
-    ladder is at fault. It also returns the β at which the runs count for more than the ladder.
+
+def checked(
+    density: DensityOfStates, rungs: Array, estimates: Sequence[Anchor]
+) -> tuple[DensityOfStates, tuple[float, ...]]:
+    """Combine the chains' log Z with direct estimates at some rungs.
+
+    Where the two disagree the direct one is believed, since it can hardly overstate Z, and the
+    ladder is at fault. It also returns the β at which those count for more than the ladder.
     """
+    if not estimates:
+        return density, ()
     places, goals, anchors, faults = [0], [], [], density.faults
     tempered = np.array([density.replicates(rung)[0] for rung in rungs])
-    for each in sorted(arrivals, key=lambda each: each.junction.beta):
-        rung = int(np.searchsorted(rungs, beta := each.junction.beta))
-        # The runs know only of what they have reached. The chains say what share that is.
-        reached = [each.reached(record.kept_positions[:, rung]) for record in records]
-        batches = len(density.log_masses) - 1
-        shares = [part.mean() for part in np.array_split(np.ravel(reached), batches)]
-        direct = _left_out(each.pool.run_log_z)
-        if np.mean(shares) >= LEAST_REACHED:
-            direct -= _left_out(np.log(np.maximum(shares, 1e-3)))
-        elif direct[0] < tempered[rung, 0]:
-            continue  # they have weighed only a part of the posterior
+    for beta, direct, is_whole, unseen in sorted(estimates, key=lambda each: each.beta):
+        rung, batches = int(np.searchsorted(rungs, beta)), len(direct) - 1
+        if not is_whole and direct[0] < tempered[rung, 0]:
+            continue
         ours, theirs = (jackknife(values)[1] ** 2 + 1e-12 for values in (tempered[rung], direct))
         trust, gap = ours / (ours + theirs), direct[0] - tempered[rung, 0]
         if abs(gap) > DISAGREEMENT * (ours + theirs) ** 0.5 + TOLERATED:
             trust = 1.0
-            fault = f"log Z is {abs(gap):.1f} nats from an unbiased run's at beta = {beta:.4g}"
+            fault = f"log Z is {abs(gap):.1f} nats from a direct estimate at beta = {beta:.4g}"
             faults += ((float(rungs[places[-1]]), fault),)
-        elif np.mean(shares) < LEAST_REACHED:
+        elif not is_whole:
             continue
         places.append(rung)
         anchors += [beta] * (trust > 0.5)
         goals.append(tempered[rung] + trust * (direct - tempered[rung]))
-        if each.junction.renews and not each.junction.is_gaussian:
-            # The chains share this error, so it is added to the scatter of the replicates.
-            goals[-1][1:] += UNSEEN * np.resize([1, -1], batches) / (batches - 1) ** 0.5
+        # The chains share any unseen error, so it is added to the scatter of the replicates.
+        goals[-1][1:] += unseen * np.resize([1, -1], batches) / (batches - 1) ** 0.5
     if not goals:
         return density, ()
-    moved = _moved(density, rungs, tempered, places, np.array(goals))
+    moved = _moved(density, rungs, tempered, places, np.array(goals) - tempered[0])
     return replace(moved, faults=faults), tuple(anchors)
 
 
-def _left_out(logs: Array) -> Array:
+def left_out(logs: Array) -> Array:
     """Return the log of the mean of exp(logs), and then the same without each of them."""
     return np.array(
         [log_mean_exp(logs), *(log_mean_exp(np.delete(logs, n)) for n in range(len(logs)))]
@@ -93,7 +108,7 @@ def _left_out(logs: Array) -> Array:
 def _moved(
     density: DensityOfStates, rungs: Array, log_z: Array, places: list[int], goals: Array
 ) -> DensityOfStates:
-    """Move log Z, (rung, replicate), to some `goals` at all but the first of some `places`.
+    """Move log Z, (rung, replicate), to some `goals` above its value at 0, at the later `places`.
 
     Each gap between two rungs takes a part of the change in proportion to its own variance.
     """
@@ -109,7 +124,7 @@ def _moved(
         logs, means = log_sum_exp(exponents), normalized(exponents) @ ramps.T
         misses, slopes = goals.T - (logs[:, 1:] - logs[:, :1]), means[:, 1:] - means[:, :1]
         masses = masses + (np.linalg.pinv(slopes, 1e-3) @ misses[..., None])[..., 0] @ ramps
-    return replace(density, log_masses=masses - log_sum_exp(masses)[:, None])
+    return replace(density, log_masses=masses + (log_z[0] - log_sum_exp(masses))[:, None])
 
 
 def _controlled(target: Target, ladder: Ladder, records: Sequence[Record]) -> DensityOfStates:

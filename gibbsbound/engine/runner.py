@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 from gibbsbound.engine import remote
 from gibbsbound.engine.checkpoint import Checkpoint
 from gibbsbound.engine.jobs import Job
-from gibbsbound.engine.progress import Progress
+from gibbsbound.engine.progress import Gauge, Progress
 from gibbsbound.engine.target import Target
 
 Value = TypeVar("Value")
@@ -31,10 +31,11 @@ class Runner:
         executor: Any = None,
         progress: bool | None = False,
         checkpoint: Checkpoint | None = None,
+        gauge: Gauge | None = None,
     ) -> None:
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="gibbsbound")
         self._threads, self._executor, self.checkpoint = threads, executor, checkpoint
-        self._progress = Progress(progress)
+        self._progress = Progress(progress, gauge)
         self.report = self._progress.report
 
     def __enter__(self) -> Self:
@@ -55,7 +56,7 @@ class Runner:
             return [function(item) for item in items]
         futures = [self._pool.submit(function, item) for item in items]
         while wait(futures, POLL_SECONDS).not_done:
-            pass
+            self._progress.refresh()
         return [future.result() for future in futures]
 
     def call(self, function: Callable[[], Value], cells: float) -> Value:
@@ -86,6 +87,9 @@ class Runner:
         while not all(job.finished for job in jobs):
             self._advance(jobs, target, checkpoint.due() if checkpoint else math.inf, report)
             save()
+        if target.tally:
+            for job in jobs:
+                target.tally.add(*job.tally.figures)
 
     def _advance(
         self, jobs: Sequence[Job], target: Target, deadline: float, report: Callable[[], None]

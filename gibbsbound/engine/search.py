@@ -62,6 +62,8 @@ class Search:
         if target.has_one_mode or not self.beta:
             return Finds()
         guesses = np.vstack([starts, call(self.pilot.terrain.guesses, self.beta, self.work)])
+        reach = self.pilot.terrain.searchable(np.vstack([guesses, self.walkers]))
+        self.land = Landscape(reach, self.beta)
         number = min(int(self.work / (4 * HALVING * self.land.slope_cost)), MOST_STARTS)
         if target.is_flat or target.size > MOST_DESCENDED or number < 4:
             return self._follow(guesses)

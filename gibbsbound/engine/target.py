@@ -4,6 +4,7 @@ A target gives a *total* loss at each position z, whose prior is N(0, I). Its po
 prior times exp(−β·total / weight). Every `beta` that reaches a move is already over the weight.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from gibbsbound.arrays import Array
 
 ROW_BLOCK = 64  # a subset of the rows is a whole number of these
 LARGEST_HISTOGRAM = 10**7
+_COUNTING = threading.Lock()
 
 
 class Pace(NamedTuple):
@@ -27,6 +29,29 @@ class Pace(NamedTuple):
     hot_period: int = 5  # in `sample`, until its chains disagree: see `Ladder`
     pilot_sweeps: int = 4  # in a stage
     pilot_walkers: int = 64  # the most; steps that are tuned axis by axis need this many
+    pilot_groups: int = 4  # of those, each with its own stream, so that threads change nothing
+
+
+class Tally:
+    """What the calls of a user's function have shown, in a form that a job can carry."""
+
+    def __init__(self) -> None:
+        self.figures = np.array([0.0, np.inf])
+
+    @property
+    def calls(self) -> int:
+        """The number of points that it was asked about."""
+        return int(self.figures[0])
+
+    @property
+    def barred_risk(self) -> float:
+        """The least mean loss of the other rows, at a point where only some were infinite."""
+        return float(self.figures[1])
+
+    def add(self, calls: float, barred_risk: float = np.inf) -> None:
+        """Count more."""
+        with _COUNTING:
+            self.figures[:] = self.figures[0] + calls, min(self.figures[1], barred_risk)
 
 
 class Target(ABC):
@@ -39,8 +64,11 @@ class Target(ABC):
     pace = Pace()
     total_share = 1.0  # of a sweep's cost, in computing one total afresh, with any gradient
     has_gradient = has_one_mode = can_turn = False
+    can_aim = True  # whether its steps can go along quantiles: see `Proposals`
     has_images = False  # whether each mode has many mirror images, which no reference could cover
     is_flat = False  # whether the total is constant but for jumps, so that no slope leads down
+    fewest = 1  # positions in a call, with fewer than which it would take no less time
+    tally: Tally | None = None  # if it counts its calls
 
     @abstractmethod
     def totals(self, positions: Array) -> Array:
@@ -70,6 +98,10 @@ class Target(ABC):
     def turned(self, axes: Array) -> "Target":
         """Return the target of u, where z is ``axes @ u``, if it `can_turn`."""
         raise NotImplementedError
+
+    def counting(self, tally: Tally) -> "Target":
+        """Return the same target, with its calls counted in another tally if it counts them."""
+        return self
 
     def weight(self, rows: int | None = None) -> float:
         """Return what the total of the first `rows` is divided by, to give a mean loss."""

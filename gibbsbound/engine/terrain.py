@@ -5,6 +5,7 @@ import numpy as np
 from gibbsbound.arrays import Array
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.tuners import Tuner
+from gibbsbound.engine.walkers import Walkers
 
 
 class Terrain:
@@ -25,6 +26,14 @@ class Terrain:
     def hold(self, rows: int) -> None:
         """Make `target` one that can read so many rows."""
 
+    def populate(self, number: int, rng: np.random.Generator) -> tuple[Walkers, float]:
+        """Return draws from the prior where the total is finite, and the log of its mass there."""
+        return Walkers.from_prior(number, self.target, rng), 0.0
+
+    def searchable(self, known: Array) -> Target:
+        """Return the target as a search may ask about it, at `known` positions among others."""
+        return self.target
+
     def turn(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array] | None:
         """Turn to axes that suit some walkers. Return their positions and the turn, if allowed."""
         return None
@@ -39,7 +48,7 @@ class Terrain:
 
     def locate(self, starts: Array) -> Array:
         """Return the positions of some points that a user knows to be good."""
-        return starts.reshape(-1, self.target.size)
+        return self.positions(starts.reshape(-1, self.target.size))
 
     def guesses(self, beta: float, work: float) -> Array:
         """Return positions that may be in the best mode, if they take no more than some `work`."""

@@ -149,7 +149,8 @@ class Scales:
         while True:
             (walkers, logs), visits = self._tried(view, bridge), bridge.visits
             # A long left tail does no harm, and a long right one is seldom seen.
-            bulk = float(np.ptp(np.quantile(logs, [0.16, 0.84])) / 2) ** 2
+            inside = logs[np.isfinite(logs)]
+            bulk = float(np.ptp(np.quantile(inside, [0.16, 0.84])) / 2) ** 2 if len(inside) else 20
             logs = logs + log_shares(references, walkers.positions)[:, place]
             log_z, excess = float(log_mean_exp(logs)), _excess(logs)
             variance = max(bulk, math.log1p(excess), 1e-3)
@@ -175,7 +176,7 @@ class Scales:
         means, widths = reference.means[None], reference.widths[None]
         proposals = (
             Proposals.straight(strides * widths)
-            if self.target.has_gradient
+            if self.target.has_gradient or not self.target.can_aim
             else Proposals.aimed(strides * widths, means, widths)
         )
         # Screened sweeps make up one move, so a long visit would gain nothing.

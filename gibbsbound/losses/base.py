@@ -11,7 +11,7 @@ from gibbsbound.arrays import Array
 from gibbsbound.bounds.statements import Betting, Forecast, Rate, Statement, catoni_constant
 from gibbsbound.losses.likelihoods import Likelihood
 from gibbsbound.tables import labels
-from gibbsbound.tables.outcomes import Categorical, Continuous, Outcome, is_constant
+from gibbsbound.tables.outcomes import Categorical, Continuous, Incurred, Outcome, is_constant
 from gibbsbound.tables.rows import PriorRows
 
 FROZEN_ROW_BETA = 12.0  # when one error weighs so many nats, a colder posterior differs little
@@ -62,6 +62,7 @@ class Loss(ABC):
     many_classes = counts = smooth = continuous = convex = probabilities = False
     has_code = True  # unless it is a user's own, from a file
     range: tuple[float, float] | None = None
+    within: tuple[float, float] | None = None  # if it is itself certified, clipped to this
     power = 1  # of the clipped error that a regression certifies
     log_odds = 1.0  # that a unit of a classifier's score stands for, roughly
 
@@ -146,7 +147,8 @@ class Loss(ABC):
             costs = self.class_costs(rows.classes)
             return Categorical(rows.classes, None if costs is None else tuple(costs.tolist()))
         targets = rows.targets
-        low, high = self.range or (float(targets.min()), float(targets.max()))
+        ends = (float(targets.min()), float(targets.max())) if len(targets) else (0.0, 1.0)
+        low, high = self.range or ends
         if is_constant(low, high) and not self.range:  # an estimate, or a toy table
             low, high = low - (abs(low) or 1.0), high + (abs(high) or 1.0)
         if not (standardize and len(targets)):
@@ -155,9 +157,15 @@ class Loss(ABC):
         spread = (high - low) / 4 if constant else float(targets.std())
         return Continuous(low, high, self.power, float(targets.mean()), spread)
 
+    def judged(self, outcome: Any) -> Outcome:
+        """Return what a bound is about: an `outcome`'s error, or this loss if it has a range."""
+        return outcome if self.within is None else Incurred(*self.within, self, outcome.unbounded())
+
     def statement(self, terms: Terms) -> Statement:
         """Return the statement that a certificate makes."""
         m, delta, forecast = terms.m, terms.delta, terms.forecast
+        if self.within:
+            return Betting.tuned(m, delta, None)  # a forecast is of the error, and not of this
         if self.regression:
             return Betting.tuned(m, delta, forecast)
         if forecast is None or terms.held_out:

@@ -39,10 +39,10 @@ class LossFunction(UserFunction):
 class CustomLoss(Loss):
     """A loss of your own, for two classes or for regression.
 
-    It shapes the posterior. What is certified is still the error rate or, for a regression, the
-    clipped mean absolute error. `compare` takes it for minus a log likelihood. A saved file keeps
-    its name, and never its code: give it to `load` again. Each study takes the function as it is
-    when the study is called, with the globals and the functions that it reads.
+    It shapes the posterior. With `within` it is also what is certified, and otherwise that is the
+    error rate or a regression's clipped mean absolute error. `compare` takes it for minus a log
+    likelihood. A saved file keeps its name, and never its code: give it to `load` again. Each study
+    takes the function as it is when it is called, with the globals and the functions that it reads.
 
     Parameters
     ----------
@@ -54,6 +54,9 @@ class CustomLoss(Loss):
     range : (low, high), optional
         For a regression, what the certified error is clipped to. The default is the range of the
         prior rows.
+    within : (low, high), optional
+        Bound the mean of this loss itself, clipped to a range that was chosen without seeing the
+        rows. The bound is that of one draw, so there is no vote or mean.
     name : str, optional
         What to call it. The default is the function's name.
 
@@ -68,6 +71,7 @@ class CustomLoss(Loss):
     function: Callable[[float, float], float] | None = None
     regression: bool = False
     range: tuple[float, float] | None = field(default=None, kw_only=True)
+    within: tuple[float, float] | None = field(default=None, kw_only=True)
     name: str = field(default="", kw_only=True)
     # Some scores, targets and their losses, by which a file knows the function again.
     _probe: Array | None = field(default=None, kw_only=True, compare=False)
@@ -77,13 +81,15 @@ class CustomLoss(Loss):
             raise ValueError(f"CustomLoss needs a function(score, y), not {self.function!r}.")
         if self.range is not None and not self.regression:
             raise ValueError("Only a regression has a range: pass regression=True, or drop it.")
-        object.__setattr__(self, "range", arguments.interval("range", self.range))
+        if self.range is not None and self.within is not None:
+            raise ValueError("within= clips the loss, and range= the target. Give only one.")
+        for name in ("range", "within"):
+            object.__setattr__(self, name, arguments.interval(name, getattr(self, name)))
         object.__setattr__(self, "name", self.name or getattr(self.function, "__name__", "loss"))
 
     def __repr__(self) -> str:
-        options = [", regression=True"] * self.regression + [f", range={self.range}"] * bool(
-            self.range
-        )
+        given = {"regression": self.regression, "range": self.range, "within": self.within}
+        options = [f", {name}={value}" for name, value in given.items() if value]
         return f"CustomLoss({self.name}{''.join(options)})"
 
     def __getstate__(self) -> dict[str, Any]:

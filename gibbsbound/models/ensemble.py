@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class Ensemble(Frozen):
     weights: Array
     outcome: Outcome
 
-    @property
+    @cached_property
     def scorer(self) -> Scorer:
         """How the coefficients give scores."""
         return self.design.features.scorer
@@ -106,8 +107,9 @@ class Ensemble(Frozen):
         return self.mean(rows, self.outcome.errors, rows.loss_weights(self.outcome.costs))
 
     def test_errors(self, rows: Rows) -> Array:
-        """Return those errors as a column, and for a regression the unclipped ones beside them."""
-        plain = [] if rows.classes else [replace(self, outcome=self.outcome.unbounded())]
+        """Return those errors as a column, with any unclipped ones beside them."""
+        unbounded = self.outcome.unbounded()
+        plain = [] if unbounded == self.outcome else [replace(self, outcome=unbounded)]
         return np.column_stack([ensemble.errors(rows) for ensemble in (self, *plain)])
 
     def statistics(self, rows: Rows, statement: Statement) -> Array:
@@ -166,7 +168,7 @@ def error_tally(
     weights = rows.weights(statement.by_class) if weights is None else weights
 
     def tally(scores: Array, block: slice) -> Array:
-        losses = np.minimum(outcome.errors(scores, rows.targets[block]) / outcome.scale, 1.0)
+        losses = outcome.shares(outcome.errors(scores, rows.targets[block]))
         return statement.sums(losses, np.ascontiguousarray(weights[block]), rows.places[block])
 
     return tally

@@ -17,14 +17,19 @@ class Form(NamedTuple):
 
 
 RESULT = (
-    "m prior_indices outcome loss grouped seed settings encoding caveats clipped_share "
+    "m prior_indices outcome loss grouped seed settings encoding caveats calls clipped_share "
     "prior_read_labels order fingerprint energy_costs"
 )
 CURVE = f"{RESULT} delta statement estimated c own_bounds"
+CERTIFICATE = (
+    f"{RESULT} beta log_z delta statement chosen features particles weights sampler_risks "
+    "assessment guarantees brier_bound proven predictor shortfall digits energy_rows held_out "
+    "threshold"
+)
 FORMS = {
     "comparison": Form("bayes.comparison.Comparison",
-        f"{RESULT} bayes pac_bayes noise best_noise forecast problems path unknown_noise "
-        "path_of_all"),
+        f"{RESULT} bayes pac_bayes=least_bound noise best_noise forecast problems path "
+        "unknown_noise path_of_all"),
     "contender": Form("bayes.comparison.Contender",
         "beta log_z log_z_se empirical_risk empirical_risk_se kl kl_se bound_estimate "
         "bound_estimate_se empirical_error empirical_error_se test_error clipped_test_error "
@@ -44,16 +49,14 @@ FORMS = {
     "assessment": Form("certificates.assessment.Assessment",
         "statistics baseline class_counts class_errors errors_by_row class_errors_by_row "
         "unclipped_errors unclipped_error brier_statistics"),
-    "certificate": Form("certificates.certificate.Certificate",
-        f"{RESULT} beta log_z delta statement chosen features particles weights sampler_risks "
-        "assessment guarantees brier_bound proven predictor shortfall digits energy_rows "
-        "held_out threshold"),
+    "certificate": Form("certificates.certificate.Certificate", CERTIFICATE),
     "auc": Form("certificates.claims.AUC", ""),
     "coverage": Form("certificates.claims.Coverage", "share"),
     "error-by": Form("certificates.claims.ErrorBy", "column"),
     "precision": Form("certificates.claims.Precision", "label"),
     "finding": Form("certificates.findings.Finding",
         "name claimed observed units p_value at_least by_row unclipped clipped_share"),
+    "loss-certificate": Form("certificates.own_loss.LossCertificate", CERTIFICATE),
     "single": Form("certificates.predictors.Single", "ensemble bound class_bounds digits"),
     "proven": Form("certificates.statements.ProvenClaim", "claim delta figure findings"),
     "sketch": Form("engine.survey.Sketch", "means deviations near_rows"),
@@ -68,7 +71,7 @@ FORMS = {
     "logistic-loss": Form("losses.classification.Logistic", ""),
     "probit-loss": Form("losses.classification.Probit", ""),
     "zero-one-loss": Form("losses.classification.ZeroOne", ""),
-    "custom-loss": Form("losses.custom.CustomLoss", "regression range name _probe"),
+    "custom-loss": Form("losses.custom.CustomLoss", "regression range within name _probe"),
     "absolute-loss": Form("losses.regression.Absolute", "range"),
     "poisson-loss": Form("losses.regression.Poisson", "range"),
     "squared-loss": Form("losses.regression.Squared", "range"),
@@ -88,6 +91,11 @@ FORMS = {
     "conjunction": Form("models.rules.Conjunction", "encoding conditions then_positive"),
     "transformer": Form("models.transformed.Transformed",
         "name centers scales intercept rows archive probe own_labels"),
+    "given-loss": Form("problems.parameters.Given", "name within"),
+    "parameters": Form("problems.parameters.Parameters",
+        "name layout vectorized fingerprint prior_draws barred_risk members risks"),
+    "layout": Form("problems.priors.Layout", "names shapes"),
+    "as-given": Form("problems.records.AsGiven", "arrays refusal"),
     "rule": Form("selection.selection.Rule", "hypothesis classes bound"),
     "selection": Form("selection.selection.Selection",
         f"{RESULT} delta candidates names complexities unit risks validation_errors index "
@@ -104,6 +112,7 @@ FORMS = {
     "posterior": Form("sweeps.posterior.Posterior",
         f"{RESULT} beta problems swap_rates round_trips features coefficient_draws risk_draws "
         "resampled prior beta_draws probes"),
+    "unbounded-path": Form("sweeps.unbounded.UnboundedPath", f"{CURVE} parts needed_beta"),
     "column": Form("tables.columns.Column", "name values levels"),
     "conventions": Form("tables.conventions.Conventions",
         "missing declared decimal thousands units numbered separator"),
@@ -117,6 +126,7 @@ FORMS = {
     "categorical": Form("tables.outcomes.Categorical", "classes costs"),
     "continuous": Form("tables.outcomes.Continuous", "low high power center spread"),
     "counts": Form("tables.outcomes.Counts", "low high power center spread"),
+    "incurred": Form("tables.outcomes.Incurred", "low high loss predicted"),
     "probit-classes": Form("tables.outcomes.ProbitClasses", "classes costs"),
     "prior-rows": Form("tables.rows.PriorRows",
         "table indices targets classes groups encoding m delta seed threads"),

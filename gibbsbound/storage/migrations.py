@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 Fields = dict[str, Any]  # as they stand in the manifest, but with each array in its place
 
@@ -144,6 +144,12 @@ def _from_format_5(tag: str, fields: Fields) -> str:
     return tag
 
 
-MIGRATIONS = dict(
-    enumerate((_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5), 1)
-)
+def _from_format_6(tag: str, fields: Fields) -> str:
+    """Format 6 had no problems, and no loss that was itself certified. The defaults say so."""
+    return tag
+
+
+MIGRATIONS = {
+    1: _from_format_1, 2: _from_format_2, 3: _from_format_3, 4: _from_format_4, 5: _from_format_5,
+    6: _from_format_6,
+}  # fmt: skip

@@ -52,8 +52,15 @@ STRICT_PARAMETER = """
         Whether to refuse a proof that is known to be void, as when the rows are plainly not
         independent. If false, the reason is kept among the result's `caveats` instead.
 """
+POSED_PARAMETERS = """
+    X : array_like, DataFrame, sparse matrix or Problem
+        One row for each example, raw: text and missing cells are fine. A `Problem` takes the place
+        of X, y, the model and the loss.
+    y : array_like
+        Labels of 2 to 100 classes, or numbers under a regression loss.
+"""
 documented = docstrings.documented(
-    data=DATA_PARAMETERS, shared=SHARED_PARAMETERS, strict=STRICT_PARAMETER
+    data=DATA_PARAMETERS, posed=POSED_PARAMETERS, shared=SHARED_PARAMETERS, strict=STRICT_PARAMETER
 )
 
 

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gibbsbound import notices
 from gibbsbound.arrays import Array, Frozen
-from gibbsbound.display import Summarised
+from gibbsbound.display import Summarised, Summary
 from gibbsbound.features import Design, FeatureMap
 from gibbsbound.losses.base import Loss
 from gibbsbound.storage import netcdf
 from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.labels import Classes
-from gibbsbound.tables.outcomes import Continuous, Outcome
+from gibbsbound.tables.outcomes import Categorical, Continuous, Incurred, Outcome
 from gibbsbound.tables.rows import Rows
 
 if TYPE_CHECKING:
@@ -62,6 +63,8 @@ class Result(Summarised, Frozen):
         How columns become numbers.
     caveats : tuple of str
         Each warning about the rows or the model that bears on a guarantee.
+    calls : int or None
+        For a `Problem`, the number of points at which the study asked for its loss or gradient.
     """
 
     m: int
@@ -73,6 +76,7 @@ class Result(Summarised, Frozen):
     settings: Mapping[str, Any]
     encoding: Encoding
     caveats: tuple[str, ...] = ()
+    calls: int | None = None
     clipped_share: float | None = None  # of a regression's targets, outside its range
     prior_read_labels: bool = True  # or else the prior rows only gave scales and features
     order: Array | None = None  # of all the rows: see `Rows.order`
@@ -100,6 +104,8 @@ class Result(Summarised, Frozen):
         """
         import pandas as pd
 
+        if self._is_posed:
+            raise notices.Meaningless("A Problem has no features: its loss reads the rows itself.")
         design, table = Design(self.encoding, self._feature_map()), self.encoding.match(X)
         matrix = design.matrix(table, np.arange(len(table)))
         return pd.DataFrame(matrix, X.index if hasattr(X, "iloc") else None, design.feature_names)
@@ -107,6 +113,21 @@ class Result(Summarised, Frozen):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a netCDF file that `gibbsbound.load` reads. A failure leaves `path` as it was."""
         netcdf.save(self, path)
+
+    @property
+    def _is_posed(self) -> bool:
+        """Whether it is of a `Problem`."""
+        return isinstance(self.outcome, Incurred) and self.outcome.predicted is None
+
+    @property
+    def _is_clipped(self) -> bool:
+        """Whether its bounds are on something clipped."""
+        return not isinstance(self.outcome, Categorical)
+
+    def _with_caveats(self) -> Summary:
+        summary = super()._with_caveats()
+        calls = [f"The study asked the loss about {self.calls:,} points."] if self.calls else []
+        return replace(summary, notes=[*summary.notes, *calls])
 
     def _shared(self) -> dict[str, Any]:
         """Return the fields that a result derived from this one inherits."""
@@ -122,11 +143,15 @@ class Result(Summarised, Frozen):
         return self.features
 
     def _rows(self) -> str:
+        if self._is_posed and self.m == 1:
+            return "a loss of one number"
         others = f"{self.prior_rows:,} {'rows of other groups' if self.grouped else 'more'}"
         rest = f" ({others} went to the prior)" if self.prior_rows else ""
         return f"{self.m:,} {'groups' if self.grouped else 'rows'}{rest}"
 
     def _clipping(self) -> list[str]:
+        if isinstance(self.outcome, Incurred):
+            return [self.outcome.clipping] * (self.outcome.scale < np.inf)
         if not isinstance(self.outcome, Continuous):
             return []
         own_range = not self.prior_rows and self.loss.range is None

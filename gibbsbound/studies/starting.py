@@ -9,12 +9,26 @@ from gibbsbound import inspection, notices
 from gibbsbound.arrays import digest
 from gibbsbound.engine.checkpoint import open_at
 from gibbsbound.engine.runner import Runner
+from gibbsbound.losses.base import Loss
 from gibbsbound.losses.classification import ZeroOne
 from gibbsbound.models.mixtures import Mixture, Model, as_mixture
+from gibbsbound.problems.calls import name_of
+from gibbsbound.problems.parameters import Given
+from gibbsbound.problems.problem import Problem
+from gibbsbound.studies import posed
 from gibbsbound.studies.options import Options
 from gibbsbound.studies.study import Study
 from gibbsbound.studies.task import Task, prepare
 from gibbsbound.tables.dependence import memories
+
+
+def loss_of(X: Any, loss: Loss | None) -> Loss | None:
+    """Return the loss of a study: a problem's own, or else the one that was given."""
+    if not isinstance(X, Problem):
+        return loss
+    if loss is not None:
+        raise ValueError("A Problem has its own loss, so leave out loss=.")
+    return Given(name_of(X.loss), X.within)
 
 
 @contextmanager
@@ -30,6 +44,15 @@ def start(
     **settings: Any,
 ) -> Iterator[Study]:
     """Check everything that can be checked before sampling, and hold the threads meanwhile."""
+    if isinstance(X, Problem):
+        if not (y is None and model is None and options.prior_rows in ("auto", 0)):
+            raise ValueError(
+                "A Problem has its own data and prior. Pass it alone, without y, a model or "
+                "prior_rows."
+            )
+        with posed.start(X, options, kept_vectors, proves, bounded, settings) as study:
+            yield study
+        return
     mixture, loss = as_mixture(model), options.loss
     checkpoint = None if options.checkpoint is None else open_at(options.checkpoint)
     problem = prepare(

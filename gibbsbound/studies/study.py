@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,7 @@ LARGE_CELLS = 1e6  # rows × coefficients, from which a study that proves reads 
 MOST_READ_ROWS = 4_000_000  # about the most that it then reads of a long table
 PATH_OVERSHOOT = 1.5  # how far past the foretold best β a certified path goes
 THOROUGH = 8  # a sweep or a certificate takes about so many times as long as one posterior
+Finished = TypeVar("Finished")
 TASKS = {Purpose.SEARCH: "searching", Purpose.JUNCTION: "weighing"}
 
 
@@ -199,6 +200,10 @@ class Study:
         """Return the fields that every result has, with those that a result of draws reads."""
         of_draws = {"prior_read_labels": self.reads_labels, "order": self._order}
         return self.problem.shared(self.settings) | of_draws
+
+    def finished(self, result: Finished) -> Finished:
+        """Return the study's result, with whatever could be known only at its end."""
+        return result
 
     def with_fitting_starts(self) -> "Study":
         """Return the study without starts that were meant for another encoding of the table."""

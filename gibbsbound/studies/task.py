@@ -16,7 +16,7 @@ from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.streams import fresh_seed
 from gibbsbound.tables import audit, dependence, drift, encoding, labels, split
 from gibbsbound.tables.outcomes import Continuous, Outcome, is_constant
-from gibbsbound.tables.rows import PriorRows, Rows, labelled
+from gibbsbound.tables.rows import PriorRows, Rows, others
 from gibbsbound.tables.table import as_table, caveats_of, check_paired
 
 SCALED_CELLS = 20_000_000  # of a larger table, so many give the scales
@@ -68,11 +68,17 @@ class Task:
         if isinstance(outcome, Continuous) and isinstance(self.outcome, Continuous):
             outcome = replace(outcome, low=self.outcome.low, high=self.outcome.high)
         profile = drift.profile(whole.table, scaling.encoding.categories)
+        outcome = self.loss.judged(outcome)
         return replace(
             self, rows=whole, prior=replace(some(self.prior.units), encoding=scaling.encoding),
             prior_indices=self.prior_indices[:0], outcome=outcome,
             encoding=replace(scaling.encoding, profile=profile),
         )  # fmt: skip
+
+    @property
+    def has_bound(self) -> bool:
+        """Whether its error has a range, as all do but a `Problem`'s loss."""
+        return self.outcome.scale < math.inf
 
     def statement(self, delta: float, forecast: Forecast | None, held_out: bool) -> Statement:
         """Return what a certificate of the error would state."""
@@ -109,7 +115,7 @@ class Task:
 
     def other_rows(self, pair: Any, name: str) -> Rows | None:
         """Read a test or validation set now, before a long run."""
-        return arguments.rows(name, pair) and labelled(self.encoding, self.outcome, *pair)
+        return others(self.encoding, self.outcome, name, pair)
 
     def shared(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Return the fields that every result has."""
@@ -158,7 +164,7 @@ def prepare(
     if not raw:
         encoding.check(table, standardize)
     usual, required = rows_needed(units, len(table.columns))
-    lacks_range = loss.regression and loss.range is None
+    lacks_range = loss.regression and loss.range is None and loss.within is None
     if lacks_range and proves:
         usual, required = max(usual, split.rows_for_scaling(units)), True
     number = split.prior_row_count(prior_rows, usual, required, units)
@@ -184,7 +190,7 @@ def prepare(
             raise ValueError(fault)
         with notices.keeping_caveats(caveats) as caveats:
             notices.caveat(fault)
-    outcome = loss.outcome(ranged, standardize)
+    outcome = loss.judged(loss.outcome(ranged, standardize))
 
     with notices.keeping_caveats(caveats) as caveats:
         audit.audit(table, whole.targets, fitted, bounded)
@@ -206,6 +212,8 @@ def _prior_rows(
 
 
 def _read(X: Any, y: Any, groups: Any, loss: Loss, classes: labels.Classes) -> Rows:
+    if y is None:
+        raise ValueError("y is missing. Pass X and y, or a Problem in the place of both.")
     check_paired(X, y)
     check_paired(X, groups, "groups")
     table = as_table(X)

@@ -8,7 +8,8 @@ from itertools import count
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.engine import ladders
+from gibbsbound.bounds.reweighting import DensityOfStates
+from gibbsbound.engine import ladders, reweighting
 from gibbsbound.engine.arrivals import Arrivals, dealt, unvisited
 from gibbsbound.engine.junctions import Junction
 from gibbsbound.engine.loops import Record
@@ -27,13 +28,11 @@ APART = 8  # chains that lack so many times their length may well be in differen
 class Chains:
     """What finished chains on one class recorded."""
 
-    ladder: Ladder
-    records: Sequence[Record]
     coefficients: Array  # (chain, draw, one of the coldest rungs[, class], feature)
     probes: Array | None  # see `Draws`
     mixing: Mixing
-    arrivals: Sequence[Arrivals]
     doubts: list[tuple[float, str]]  # about modes that they may have missed
+    reweighted: Callable[[], tuple[DensityOfStates, tuple[float, ...]]]  # see `reweighting.checked`
     again: Scouted | None = None  # a survey with a mode that they stumbled on, to start afresh from
 
 
@@ -68,9 +67,8 @@ def temper(
             for n, own in enumerate(renewals)
         ]  # fmt: skip
         study.runner.finish(chains, target, f"sampling {study.candidates[index].name}")
-        finished = _gathered(
-            study, scouted, ladder, [chain.record for chain in chains], meetings, arrivals
-        )
+        records = [chain.record for chain in chains]
+        finished = _gathered(study, scouted, ladder, records, meetings, arrivals)
         if study.effort < 1 or not (lacks := finished.mixing.lacks()).max() > 1:
             break
         lacks[np.append(0, ladder.rungs[:-1]) >= needed(finished)] = 0
@@ -80,7 +78,7 @@ def temper(
             may_look, again = False, _second_look(study, scouted, finished)
             if again:
                 return replace(finished, again=again)
-        acceptance = _acceptance(ladder, finished.records)
+        acceptance = _acceptance(ladder, records)
         longer = ladders.extension(scouted.survey, ladder, lacks > 1, acceptance)
         if not ladders.affordable(target, longer, first, number, study.effort, lacks.max()):
             return replace(finished, mixing=replace(finished.mixing, budget=ladder.rounds))
@@ -93,7 +91,7 @@ def _second_look(study: Study, scouted: Scouted, chains: Chains) -> Scouted | No
     """Search again from each chain's best draw, and return the new survey if that finds a mode."""
     if not can_fit(scouted.target, WEIGHING):
         return None
-    flat = chains.coefficients.reshape(len(chains.records), -1, *chains.coefficients.shape[3:])
+    flat = chains.coefficients.reshape(len(chains.coefficients), -1, *chains.coefficients.shape[3:])
     risks = chains.mixing.risks[:, :, -chains.coefficients.shape[2] :].reshape(flat.shape[:2])
     starts = *study.starts, *flat[np.arange(len(flat)), risks.argmin(axis=1)]
     again = replace(study, starts=starts).explore(scouted.index, float(chains.mixing.betas[-1]))
@@ -178,4 +176,12 @@ def _gathered(
         ),
     )
 
-    return Chains(ladder, records, coefficients, probes, mixing, arrivals, doubts)
+    def reweighted() -> tuple[DensityOfStates, tuple[float, ...]]:
+        density, batches = (
+            reweighting.density(target, ladder, records),
+            len(records) * ladder.batches,
+        )
+        anchors = [reweighting.anchor(each, ladder.rungs, records, batches) for each in arrivals]
+        return reweighting.checked(density, ladder.rungs, anchors)
+
+    return Chains(coefficients, probes, mixing, doubts, reweighted)

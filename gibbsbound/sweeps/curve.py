@@ -43,7 +43,8 @@ class Point(Estimate):
         Its error on any test rows, unclipped; and in a regression the clipped one, which the bound
         is about.
     bound_estimate : float
-        Right only if the chains mixed: it is not a certificate.
+        Right only if the chains mixed: it is not a certificate. It is None, as is the
+        `empirical_error`, for a `Problem` without `within`.
     bound : float or None
         The proven bound on the randomised predictor's error, if the sweep was by annealing.
     heat_capacity : float
@@ -138,10 +139,7 @@ class Curve(Result):
 
     def at(self, beta: float) -> Point:
         """Return the point at any β from 0 to `beta_max`."""
-        proven, estimate = self._proven(beta), self.density.at(beta)
-        _, risks, kls = self.density.replicates(beta)
-        statistics = self._statistics(beta, risks)
-        bound, error = self._bound(beta, statistics, kls)
+        bounds, estimate = self._bound_fields(beta), self.density.at(beta)
         heat, heat_error = self.density.heat_capacity(beta)
         nats, (tested, clipped) = self._rounding(beta), self._test_errors(beta)
         estimate = replace(
@@ -149,12 +147,11 @@ class Curve(Result):
             log_z_se=math.hypot(estimate.log_z_se, nats),
             kl_se=math.hypot(estimate.kl_se, nats),
         )
+        if estimate.kl_se == math.inf and bounds["bound_estimate"] is not None:
+            bounds["bound_estimate_se"] = math.inf
         return Point(
-            **vars(estimate), bound_estimate=bound, bound=proven, test_error=tested,
-            clipped_test_error=clipped,
-            bound_estimate_se=math.inf if estimate.kl_se == math.inf else error,
-            empirical_error=(errors := jackknife(statistics[:, 0] * self.outcome.scale))[0],
-            empirical_error_se=errors[1], heat_capacity=heat, heat_capacity_se=heat_error,
+            **vars(estimate), **bounds, test_error=tested, clipped_test_error=clipped,
+            heat_capacity=heat, heat_capacity_se=heat_error,
         )  # fmt: skip
 
     @cached_property
@@ -168,7 +165,7 @@ class Curve(Result):
         best, last = self.best, self.at(self.beta_max)
         noise = 2 * math.hypot(best.bound_estimate_se, last.bound_estimate_se)
         rise = last.bound_estimate - best.bound_estimate
-        return rise > max(noise, CLEAR_RISE * best.bound_estimate)
+        return rise > max(noise, CLEAR_RISE * (best.bound_estimate - self.outcome.floor))
 
     def least(self, function: Callable[[float], float]) -> float:
         """Return the β up to `beta_max` that minimises a function, by ever finer grids."""
@@ -195,7 +192,7 @@ class Curve(Result):
         import pandas as pd
 
         chosen = (
-            np.union1d(self._grid(60), self.best.beta)
+            np.union1d(self._grid(60), self._landmark[1].beta)
             if betas is None
             else listed(betas, limits.BETAS)
         )
@@ -235,14 +232,14 @@ class Curve(Result):
             names["empirical_error"] = "empirical risk" if self.loss.is_error else "empirical error"
         if tested and "test_error" not in table:
             names["clipped_test_error"] = "held-out error"
-        if not self.classes:
+        if self._is_clipped:
             names = {
                 name: re.sub(r"( \(.*)?$", r", clipped\1", text, count=1)
                 for name, text in names.items()
             }
         names |= {"test_error": "held-out error"} if "test_error" in table else {}
         curves = {text: (table[name], table.get(f"{name}_se", 0.0)) for name, text in names.items()}
-        best = (self.best.beta, self.best.bound or self.best.bound_estimate)
+        best = self.best.beta, getattr(self.best, "bound" if proven else "bound_estimate")
         trusted, measure = table["reliable"] | proven, self.outcome.unbounded().measure
         return plots.trade_off(
             table["beta"], curves, best, trusted, measure, proven, (ax, label, style)
@@ -252,7 +249,8 @@ class Curve(Result):
         self, *, ax: "Axes | None" = None, label: str | None = None, **style: Any
     ) -> "Axes":
         """Plot the least empirical risk that each amount of KL can buy. See `plot` for the rest."""
-        table, best = self.table(), (self.best.kl, self.best.empirical_risk)
+        table, (name, point) = self.table(), self._landmark
+        best = name, (point.kl, point.empirical_risk)
         columns = table["kl"], table["empirical_risk"], table["reliable"]
         return plots.risk_against_kl(*columns, best, (ax, label, style))
 
@@ -275,6 +273,27 @@ class Curve(Result):
         """Plot the prior's mass at each empirical risk, or in each narrow bin of a real one."""
         merged = DensityOfStates.exact(self.density.risks, self.density.log_masses[0], 0.0)
         return plots.density_of_states(merged.risks, merged.log_masses[0], (ax, label, style))
+
+    @property
+    def _landmark(self) -> tuple[str, Point]:
+        """The point that is meant where no β is given, and its name."""
+        return "least bound", self.best
+
+    @property
+    def _hottest(self) -> float:
+        """A β at which the posterior is still nearly the prior."""
+        return math.sqrt(self.m) / 4 / self.outcome.scale
+
+    def _bound_fields(self, beta: float) -> dict[str, Any]:
+        """Return the fields of a `Point` that need a bound."""
+        proven, (_, risks, kls) = self._proven(beta), self.density.replicates(beta)
+        statistics = self._statistics(beta, risks)
+        bound, bound_se = self._bound(beta, statistics, kls)
+        error, error_se = jackknife(self.outcome.unscaled(statistics[:, 0]))
+        return {
+            "bound": proven, "bound_estimate": bound, "bound_estimate_se": bound_se,
+            "empirical_error": error, "empirical_error_se": error_se,
+        }  # fmt: skip
 
     def _objective(self, beta: float) -> float:
         """Return what `best` minimises."""
@@ -304,12 +323,12 @@ class Curve(Result):
             return float(np.interp(beta, betas, values)), float(np.interp(beta, betas, errors))
         chosen = bound or self.own_bound or self.estimated
         function = bound_function(chosen, self.statement, self.delta, self.c)
-        return jackknife(self.outcome.scale * np.array(list(map(function, statistics, kls))))
+        return jackknife(self.outcome.unscaled(np.array(list(map(function, statistics, kls)))))
 
     def _grid(self, size: int) -> Array:
         if not self.beta_max:
             return np.zeros(1)
-        hottest = min(self.beta_max / 100, math.sqrt(self.m) / 4 / self.outcome.scale)
+        hottest = min(self.beta_max / 100, self._hottest)
         return np.append(0.0, np.geomspace(hottest, self.beta_max, size))
 
     def _plotted(self) -> "pd.DataFrame":

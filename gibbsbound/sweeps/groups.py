@@ -7,6 +7,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 from gibbsbound.kernels.latent import LatentPrior
+from gibbsbound.problems.parameters import Parameters
 from gibbsbound.sweeps.predictive import Predictive
 from gibbsbound.tables.rows import Rows
 
@@ -28,6 +29,24 @@ def of_prior(posterior: "xr.Dataset", prior: LatentPrior, rng: np.random.Generat
     }
 
 
+def by_name(posterior: "xr.Dataset", parameters: Parameters) -> Groups:
+    """Return a problem's draws, and some from its prior, with a variable for each parameter."""
+    import xarray as xr
+
+    def dataset(draws: Array) -> "xr.Dataset":
+        variables = {
+            name: (("chain", "draw", *(f"{name}_dim_{n}" for n in range(values.ndim - 2))), values)
+            for name, values in parameters.variables(draws.copy()).items()
+        }
+        named = xr.Dataset(variables)
+        return named.assign_coords({axis: range(size) for axis, size in named.sizes.items()})
+
+    drawn = dataset(posterior["coefficients"].values).assign(
+        empirical_risk=posterior["empirical_risk"]
+    )
+    return {"posterior": drawn, "prior": dataset(parameters.prior_draws[None])}
+
+
 def of_rows(groups: Groups, draws: Predictive, rows: Rows, rng: np.random.Generator) -> Groups:
     """Return each row's log likelihood, and its simulated targets under posterior and prior."""
     import xarray as xr
@@ -43,6 +62,8 @@ def of_rows(groups: Groups, draws: Predictive, rows: Rows, rng: np.random.Genera
     for block, scores in ensemble.scores(rows.table, rows.indices):
         logs[block] = draws.log_densities(draws.loss.values(scores, rows.targets[block]))
     datasets, sources = {"log_likelihood": dataset(logs, "posterior")}, {"posterior": ensemble}
+    if "coefficients" not in groups["posterior"]:
+        return datasets  # a problem's loss says nothing of how to simulate a row
     if "prior" in groups and not np.ptp(draws.row_betas):
         sources["prior"] = replace(ensemble, coefficients=groups["prior"]["coefficients"].values[0])
     for name, source in sources.items():

@@ -151,7 +151,6 @@ def verdict(problems: tuple[str, ...], settings: Mapping[str, Any]) -> str:
     cures += [f"a smaller {name}" for name in ("beta", "beta_max") if name in settings]
     cures += ["more draws"] * ("draws" in settings)
     cures += ["method='tempering'"] * (settings.get("method") == "metropolis")
-    return (
-        f"Not converged: {'; '.join(problems)}. Try {', '.join(cures)}, or certify, whose bound "
-        "does not depend on mixing."
-    )
+    if settings.get("within", True):
+        cures += ["or certify, whose bound does not depend on mixing"]
+    return f"Not converged: {'; '.join(problems)}. Try {', '.join(cures)}."

@@ -13,6 +13,7 @@ from gibbsbound.arrays import Array, log_sum_exp, normalized
 from gibbsbound.bounds.reweighting import DensityOfStates, mix
 from gibbsbound.certificates import verification
 from gibbsbound.certificates.certificate import Certificate
+from gibbsbound.certificates.own_loss import certificate_type
 from gibbsbound.certificates.verification import Verification
 from gibbsbound.display import Summary
 from gibbsbound.features import FeatureMap
@@ -22,7 +23,7 @@ from gibbsbound.sweeps import proof, summaries, temperatures
 from gibbsbound.sweeps.curve import CLEAR_RISE, Curve, listed
 from gibbsbound.sweeps.draws import Draws, resample
 from gibbsbound.sweeps.posterior import Posterior
-from gibbsbound.tables.rows import Rows, labelled
+from gibbsbound.tables.rows import Rows, others
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,9 +99,9 @@ class Path(Curve):
             "chosen": part.name,
             "features": part.features,
         }
-        return Certificate.of(run, assessment, self.statement, **fields)
+        return certificate_type(self.outcome).of(run, assessment, self.statement, **fields)
 
-    def verify(self, X: Any, y: Any, *, groups: Any = None) -> Verification:
+    def verify(self, X: Any, y: Any = None, *, groups: Any = None) -> Verification:
         """Check the best certificate, and every particle of the path, against the training data."""
         best = self.certificate()
         report, rows = best.verify(X, y, groups=groups), verification.read(best, X, y, groups)[1]
@@ -134,11 +135,11 @@ class Path(Curve):
 
     def predictive(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         betas: ArrayLike | None = None,
         noise: float | None = None,
-        test: tuple[Any, ...] | None = None,
+        test: Any = None,
         *,
         groups: Any = None,
     ) -> "pd.DataFrame":
@@ -147,7 +148,8 @@ class Path(Curve):
         Parameters
         ----------
         X, y, groups
-            All the rows that were swept, in the same order. With groups, a group is left out.
+            All the rows that were swept, in the same order, which only a loaded path needs. With
+            groups, a group is left out.
         betas : array_like, optional
             The default is 30 temperatures up to `beta_max`.
         noise : float, optional
@@ -170,18 +172,18 @@ class Path(Curve):
         ConvergenceWarning
             If some β is not reliable.
         """
-        others = arguments.rows("test", test) and labelled(self.encoding, self.outcome, *test or ())
+        tested = others(self.encoding, self.outcome, "test", test)
         rows = self.posterior(0.0, draws=1)._training(X, y, groups)[1]
         chosen = self._grid(30)[1:] if betas is None else listed(betas, limits.SCORED_BETAS)
-        return temperatures.scores(self, rows, others, chosen, noise)
+        return temperatures.scores(self, rows, tested, chosen, noise)
 
     def plot_predictive(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         betas: ArrayLike | None = None,
         noise: float | None = None,
-        test: tuple[Any, ...] | None = None,
+        test: Any = None,
         *,
         groups: Any = None,
         ax: "Axes | None" = None,
@@ -227,7 +229,7 @@ class Path(Curve):
     def _chosen(self, beta: float | str | None) -> float:
         """Return the β that a user means."""
         if not (isinstance(beta, str) and beta == "bayes"):
-            return self.best.beta if beta is None else arguments.beta("beta", beta)
+            return self._landmark[1].beta if beta is None else arguments.beta("beta", beta)
         self.loss.require_bayes()
         return float(self.m)
 
@@ -290,7 +292,7 @@ class Path(Curve):
             return None, None
         bounded, *plain = self._means("test_errors", beta, 1)[0].tolist()
         # A file of format 3 has only the clipped one.
-        return (bounded, None) if self.classes else (plain[0] if plain else None, bounded)
+        return (plain[0] if plain else None, bounded) if self._is_clipped else (bounded, None)
 
     def _rounding(self, beta: float) -> float:
         shares = normalized(self._class_log_z(beta))
@@ -306,7 +308,7 @@ class Path(Curve):
 
     @property
     def _is_proven(self) -> bool:
-        return self.parts[0].measure is not None
+        return self.parts[0].assessment is not None
 
     def _objective(self, beta: float) -> float:
         if not self._is_proven:
@@ -316,8 +318,8 @@ class Path(Curve):
     def _proven(self, beta: float) -> float | None:
         if not self._is_proven:
             return None
-        return self.outcome.scale * self.statement.bound(
-            *proof.terms(self.parts, self.statement, beta)
+        return self.outcome.unscaled(
+            self.statement.bound(*proof.terms(self.parts, self.statement, beta))
         )
 
     def _summary(self) -> Summary:

@@ -10,18 +10,21 @@ import numpy as np
 from gibbsbound import notices, plots
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.pareto import GOOD_INDEX
+from gibbsbound.certificates.own_loss import LossGibbs
 from gibbsbound.certificates.predictors import Gibbs, Mean, Probability, Vote
 from gibbsbound.display import Summary
 from gibbsbound.features import Design, FeatureMap
 from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.likelihoods import GaussianNoise
 from gibbsbound.models.ensemble import Ensemble
+from gibbsbound.problems.parameters import Parameters
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.result import Result
 from gibbsbound.sweeps import diagnostics, groups
 from gibbsbound.sweeps.mixing import predictions, verdict
 from gibbsbound.sweeps.predictive import Predictive, warn_of_tails
 from gibbsbound.tables import cells, split
+from gibbsbound.tables.outcomes import Incurred
 from gibbsbound.tables.rows import Rows, labelled
 
 if TYPE_CHECKING:
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_LIKELIHOODS = 2.5e8  # draws × rows, at 8 bytes each
+MOST_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -88,21 +92,21 @@ class Posterior(Result):
     @property
     def gibbs(self) -> Gibbs:
         """The randomised predictor. It has no certified bound."""
-        return Gibbs(self._ensemble, None)
+        return (LossGibbs if isinstance(self.outcome, Incurred) else Gibbs)(self._ensemble, None)
 
     @property
     def vote(self) -> Vote:
         """The majority vote of the draws. It has no certified bound."""
-        if not self.classes:
+        if not self._together.outcome.classes:
             raise AttributeError("A regression has no vote; use mean.")
-        return Vote(self._ensemble, None)
+        return Vote(self._together, None)
 
     @property
     def mean(self) -> Mean | Probability:
         """A regression's mean prediction, unclipped, or else the mean probability."""
         if self.classes and not self.loss.probabilities:
             raise AttributeError(f"There is no mean under {self.loss!r}; use vote.")
-        return (Probability if self.classes else Mean)(self._ensemble, None)
+        return (Probability if self.classes else Mean)(self._together, None)
 
     def diagnostics(self) -> "pd.DataFrame":
         """Return the mean, sd, R-hat, bulk ESS and MCSE of the risk and of each coefficient.
@@ -113,7 +117,7 @@ class Posterior(Result):
 
         coefficients = self.coefficient_draws.reshape(*self.risk_draws.shape, -1)
         scorer, names = self.features.scorer, self._flat_names()
-        if not scorer.is_linear:
+        if not (scorer.is_linear or self._is_posed):
             coefficients = (
                 coefficients[..., :0]
                 if self.probes is None
@@ -125,7 +129,9 @@ class Posterior(Result):
         names = ["empirical_risk", *names]
         return pd.DataFrame(moments | diagnostics.statistics(values), index=names)
 
-    def loo(self, X: Any, y: Any, noise: float | None = None, *, groups: Any = None) -> Any:
+    def loo(
+        self, X: Any = None, y: Any = None, noise: float | None = None, *, groups: Any = None
+    ) -> Any:
         """Return ArviZ's `ELPDData` for leaving out each row or group, which `az.compare` takes.
 
         Unlike `az.loo` on `to_arviz`, it is right at any β. Every row is scored, in its order.
@@ -134,7 +140,7 @@ class Posterior(Result):
         Parameters
         ----------
         X, y, groups
-            All the rows that were sampled on, in the same order.
+            All the rows that were sampled on, in the same order, which only a loaded result needs.
         noise : float, optional
             The noise that a row's density is read at. The default is that for which β is Bayes's.
 
@@ -167,7 +173,7 @@ class Posterior(Result):
         names = rows.indices if rows.groups is None else np.unique(rows.groups)
         return diagnostics.elpd_data(logs, fitted_logs, tails, names, self.risk_draws.size)
 
-    def to_arviz(self, *, data: tuple[Any, Any] | None = None) -> Any:
+    def to_arviz(self, *, data: Any = None) -> Any:
         """Return the draws as the installed ArviZ takes them: InferenceData or a DataTree.
 
         It has `posterior`, and unless the model is a mixture `prior` and `log_prior`. For the m
@@ -175,17 +181,21 @@ class Posterior(Result):
         `prior_predictive`, at the noise for which this β is Bayes's, with a class as its place
         in `classes`. A loss without noise is Bayes's only at β = m, and elsewhere this warns. A
         file holds no rows, so for a loaded result pass the training rows as ``data=(X, y)``.
+        A `Problem` has its parameters under their own names, a `prior` and any `log_likelihood`.
         """
         import xarray as xr
 
         datasets, rows = {"posterior": self._dataset().copy(deep=True)}, None
+        if isinstance(self.features, Parameters):
+            datasets = groups.by_name(datasets["posterior"], self.features)
         rng, draws = stream(self.seed, Purpose.PREDICTIVE), self._predictive(None, distinct=False)
         if self.prior is not None:
             datasets |= groups.of_prior(datasets["posterior"], self.prior, rng)
-        whole = self.whole if data is None else self._in_order(*data[:2], None)
-        if whole is not None:
+        given = self.encoding.unpacked("data", data)
+        whole = self.whole if given is None else self._in_order(given[0], given[1], None)
+        if whole is not None and not getattr(self.encoding, "refusal", ""):
             rows = whole.part(split.others(len(whole), self.prior_indices))
-        if rows is not None:
+        if rows is not None and not self._is_posed:
             observed = rows.places if self.classes else rows.targets
             variables = {"y": ("row", observed.copy())}
             datasets["observed_data"] = xr.Dataset(variables, {"row": rows.indices})
@@ -226,7 +236,12 @@ class Posterior(Result):
 
     def _training(self, X: Any, y: Any, groups: Any) -> tuple[Rows, Rows]:
         """Return all the rows that were sampled on, and the m among them."""
-        whole = self._in_order(X, y, groups)
+        if X is None and self.whole is None:
+            raise ValueError("A file holds no rows, so pass those that were sampled on.")
+        if X is None and self._is_posed:
+            X = self.whole.table.data  # type: ignore[union-attr]
+        whole = self._in_order(X, y, groups) if X is not None or self._is_posed else self.whole
+        assert whole is not None
         if groups is None and self.whole is not None:
             whole = replace(whole, groups=self.whole.groups)
         if self.grouped != (whole.groups is not None):
@@ -279,6 +294,13 @@ class Posterior(Result):
             Design(self.encoding, self.features), draws, weights, self.outcome.unbounded()
         )
 
+    @property
+    def _together(self) -> Ensemble:
+        """The draws as they predict together, which no loss of the user's judges."""
+        if not isinstance(self.outcome, Incurred):
+            return self._ensemble
+        return replace(self._ensemble, outcome=self.outcome.prediction())
+
     def _flat_names(self) -> list[str]:
         names = self._ensemble.design.names
         if self.coefficient_draws.ndim == 3:
@@ -305,6 +327,15 @@ class Posterior(Result):
             variables["noise"] = ("chain", "draw"), noises.reshape(chains, draws)
         return xr.Dataset(variables, axes)
 
+    def _parameter_rows(self) -> list[tuple[str, ...]]:
+        """Return the mean and the sd of a problem's first few parameters."""
+        names, draws = self._flat_names() if self._is_posed else [], self._ensemble.coefficients.T
+        rows = [
+            (name, f"{w.mean():.4g}", f"{w.std():.4g}")
+            for name, w in zip(names, draws, strict=False)
+        ]
+        return [*rows[:MOST_SHOWN], *[("...", "", "")] * (len(rows) > MOST_SHOWN)]
+
     def _summary(self) -> Summary:
         chains, draws = self.risk_draws.shape
         resampled = "These draws were resampled from all the rungs of a sweep, so some are repeats."
@@ -314,6 +345,7 @@ class Posterior(Result):
             [
                 ("", "mean", "sd"),
                 ("empirical risk", f"{self.risk_draws.mean():.4f}", f"{self.risk_draws.std():.4f}"),
+                *self._parameter_rows(),
             ],
             [
                 *[resampled] * self.resampled,

@@ -18,6 +18,7 @@ from gibbsbound.bounds.reweighting import BATCHES
 from gibbsbound.losses.base import Loss
 from gibbsbound.losses.likelihoods import GaussianNoise, Likelihood
 from gibbsbound.models.ensemble import Ensemble
+from gibbsbound.tables.outcomes import Incurred
 from gibbsbound.tables.rows import Rows
 
 CACHED = 8  # times the usual number of blocks, so that one stays in the processor's cache
@@ -81,6 +82,7 @@ class Predictive:
 
     def left_out(self, rows: Rows) -> Pointwise:
         """Score each of the bound's rows under the posterior that lacks its unit."""
+        self.ensemble.design.features.require_left_out(self.risks)
         weights = rows.loss_weights(self.energy_costs or self.ensemble.outcome.costs)
         return self._score(rows, np.ones(len(rows)) if weights is None else weights)
 
@@ -95,7 +97,9 @@ class Predictive:
         two_weights = self.loss.is_error and len(rows.classes) == 2 and rows.groups is None
         two_weights = two_weights and not np.ptp(self.betas)
         for places, starts in _whole_units(rows, ensemble.scorer.width(ensemble.coefficients)):
-            scores = ensemble.score(ensemble.design.matrix(rows.table, rows.indices[places]))
+            scores = np.concatenate(
+                [s for _, s in ensemble.scores(rows.table, rows.indices[places])]
+            )
             targets, weights = rows.targets[places], ensemble.weights
             losses = np.asarray(self.loss.values(scores, targets), float)
             if row_weights is not None:
@@ -160,6 +164,8 @@ class Predictive:
         outcome = self.ensemble.outcome
         each = losses if self.loss.is_error else outcome.errors(scores, targets)
         errors = np.einsum("rd,rd->r", weights, each)
+        if isinstance(outcome, Incurred):
+            return np.array([errors, np.full(len(errors), np.nan)])  # it is a loss of one draw
         if len(outcome.classes) == 2:
             return np.array([errors, errors > 0.5])
         decisions = outcome.decide(scores)

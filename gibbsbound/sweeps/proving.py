@@ -30,6 +30,8 @@ def certified_path(tracer: Tracer, beta_max: float | None) -> Path:
     costs, known, runs = None, {}, []
     if problem.loss.aims(problem.rows.classes) is not None:
         costs = aiming.scout(study, statement, None, False).costs
+    if beta_max is None and not problem.has_bound:
+        beta_max = tracer.past_bayes
     if beta_max is None:
         best = study.scout(
             statement.score, statement=statement, costs=costs, overshoot=PATH_OVERSHOOT
@@ -64,8 +66,10 @@ def _draws(
     problem, runs, keeping = tracer.study.problem, len(plan.particles), plan.keeping
     shape = runs, keeping.particles or 0, len(keeping.stages)
     ensemble, loss = problem.ensemble(candidate.features, pool.particles), problem.loss
-    measured = assess(ensemble, problem.rows, tracer.statement, loss.probabilities)
-    risks = measured.statistics[:, 0]
+    measured = statistics = None
+    if problem.has_bound:
+        measured = assess(ensemble, problem.rows, tracer.statement, loss.probabilities)
+        risks, statistics = measured.statistics[:, 0], measured.statistics.reshape(*shape, -1)
     if costs or not loss.is_error:
         weights = problem.rows.loss_weights(costs or problem.outcome.costs)
         risks = ensemble.mean(problem.rows, loss.values, weights)
@@ -82,7 +86,7 @@ def _draws(
         betas=np.append(keeping.betas[:-1], beta_max), risks=risks.reshape(shape),
         coefficients=pool.particles.reshape(*shape, *pool.particles.shape[1:]),
         density=DensityOfStates(risks, np.vstack([measure.ravel(), without]), beta_max, faults),
-        statistics=measured.statistics.reshape(*shape, -1), measure=measure, assessment=measured,
+        statistics=statistics, measure=measure, assessment=measured,
         test_errors=ensemble.test_errors(tracer.test).reshape(*shape, -1) if tracer.test else None,
     )  # fmt: skip
 

@@ -6,11 +6,13 @@ from typing import Any
 
 from gibbsbound import arguments, limits, notices
 from gibbsbound.engine import junctions, ladders
+from gibbsbound.engine.crowds import Crowd
 from gibbsbound.losses.base import Loss
 from gibbsbound.models.mixtures import Model, as_mixture
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.starting import start
+from gibbsbound.studies.starting import loss_of, start
 from gibbsbound.studies.study import Scouted, Study
+from gibbsbound.sweeps import laned
 from gibbsbound.sweeps.chains import Chains, temper
 from gibbsbound.sweeps.mixing import verdict
 from gibbsbound.sweeps.posterior import Posterior
@@ -20,7 +22,7 @@ from gibbsbound.sweeps.tracing import Tracer
 @documented
 def sample(
     X: Any,
-    y: Any,
+    y: Any = None,
     model: Model | None = None,
     *,
     beta: float,
@@ -45,7 +47,7 @@ def sample(
 
     Parameters
     ----------
-    {data}
+    {posed}
     model : Linear, Polynomial, RBF, Network, Parametric, Features, Stack or Mixture, optional
         The default is ``Linear()``. A mixture's draws are resampled from a sweep of each of its
         classes, so some are repeats.
@@ -75,7 +77,7 @@ def sample(
     (True, True)
     """
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups,
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss_of(X, loss), groups,
         starts=starts,
     )  # fmt: skip
     beta = options.beta("beta", beta)
@@ -94,13 +96,15 @@ def sample(
         else:
             posterior = _one_class(study, beta, chains, draws, tempering)
     if not posterior.converged:
-        notices.warn(verdict(posterior.problems, settings), notices.ConvergenceWarning)
-    return posterior
+        notices.warn(verdict(posterior.problems, posterior.settings), notices.ConvergenceWarning)
+    return study.finished(posterior)
 
 
 def _one_class(study: Study, beta: float, chains: int, draws: int, tempering: bool) -> Posterior:
     def run(scouted: Scouted) -> Chains:
         survey, target, meetings = scouted.survey, scouted.target, []
+        if isinstance(target, Crowd):
+            return laned.for_sample(study, scouted, beta, chains, draws, tempering)
         ladder = ladders.for_sample(survey, target, beta, study.effort, chains, draws, tempering)
         if survey.findings and survey.findings.betas:
             work, rng = ladders.work(target, ladder, chains), study.references(scouted)

@@ -66,13 +66,13 @@ def proven(path: "Path") -> Summary:
 
 def best_table(path: "Curve") -> list[tuple[str, ...]]:
     """Lay out the best point, with its standard errors."""
-    best, figure = path.best, ".4f" if path.classes else ".4g"
+    best, figure = path.best, ".4g" if path._is_clipped else ".4f"
     rows = [("empirical risk", "empirical_risk", figure)]
     rows += [(f"empirical {path.outcome.measure}", "empirical_error", figure)] * (
         not path.loss.is_error
     )
     rows += [("KL (nats)", "kl", ".2f"), ("log Z", "log_z", ".2f")]
-    rows += [("estimated bound" + " (clipped)" * (not path.classes), "bound_estimate", figure)]
+    rows += [("estimated bound" + " (clipped)" * path._is_clipped, "bound_estimate", figure)]
     errors = {
         "held-out error": best.test_error,
         "clipped held-out error": best.clipped_test_error,

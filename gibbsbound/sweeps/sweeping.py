@@ -9,8 +9,8 @@ from gibbsbound.losses.base import Loss
 from gibbsbound.models.countable import CountableClass
 from gibbsbound.models.mixtures import Model
 from gibbsbound.studies.options import Options, documented
-from gibbsbound.studies.starting import start
-from gibbsbound.sweeps import proving
+from gibbsbound.studies.starting import loss_of, start
+from gibbsbound.sweeps import proving, unbounded
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.exact import ExactPath, exact_sweep
 from gibbsbound.sweeps.mixing import verdict
@@ -23,7 +23,7 @@ KEPT = 1000  # about the particles of a certified path that is large enough for 
 @documented
 def sweep(
     X: Any,
-    y: Any,
+    y: Any = None,
     model: Model | CountableClass | None = None,
     *,
     method: str = "tempering",
@@ -31,7 +31,7 @@ def sweep(
     delta: float = 0.05,
     bound: str | OwnBound = "maurer",
     c: float | None = None,
-    test: tuple[Any, ...] | None = None,
+    test: Any = None,
     loss: Loss | None = None,
     groups: Any = None,
     strict: bool = True,
@@ -48,7 +48,7 @@ def sweep(
 
     Parameters
     ----------
-    {data}
+    {posed}
     model : a class such as Linear, Mixture, Countable or Rules, optional
         The default is ``Linear()``. A finite `Countable` or `Rules` is enumerated exactly.
     method : {"tempering", "annealing"}
@@ -58,6 +58,7 @@ def sweep(
         The coldest β. By default the sweep goes well past the least bound, and the result's
         `turned` is false if the bound has not risen again by then. Tempering then works only on
         being reliable up to a little past the least bound: give a value to have all of it so.
+        A `Problem` with no bound goes to 2m, or to 1 if its loss is one number.
     delta : float
         The probability with which the bound may fail.
     bound : str or callable
@@ -66,7 +67,8 @@ def sweep(
     c : float, optional
         Catoni's constant, which must be chosen before seeing the rows.
     test : (X, y) or (X, y, groups), optional
-        Other rows, whose error then appears in the table and the plot.
+        Other rows, whose error then appears in the table and the plot. Those of a `Problem` have
+        the form of its data.
     {strict}
     {shared}
 
@@ -94,8 +96,8 @@ def sweep(
     proves = arguments.choice("method", method, ("tempering", "annealing")) == "annealing"
     strict = arguments.flag("strict", strict) and proves  # an estimate is never refused
     options = Options(
-        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss, groups, strict,
-        starts,
+        seed, effort, prior_rows, n_jobs, executor, progress, checkpoint, loss_of(X, loss),
+        groups, strict, starts,
     )  # fmt: skip
     delta = arguments.fraction("delta", delta)
     beta_max = None if beta_max is None else options.beta("beta_max", beta_max)
@@ -113,9 +115,12 @@ def sweep(
     with start(X, y, model, options, KEPT * proves, proves=proves, **settings) as study:
         tracer = Tracer(study, delta, bound, study.problem.other_rows(test, "test"), c=c)
         bound_function(bound, tracer.statement, delta, c)
+        if not study.problem.has_bound and (bound != "maurer" or c is not None):
+            unbounded.refuse("use for bound= or c=")
         if proves:
-            return proving.certified_path(tracer, beta_max)
-        path = tracer.past_the_least() if beta_max is None else tracer.to(beta_max)
-    if not path.converged:
-        notices.warn(verdict(path.problems, settings), notices.ConvergenceWarning)
-    return path
+            path = proving.certified_path(tracer, beta_max)
+        else:
+            path = tracer.past_the_least() if beta_max is None else tracer.to(beta_max)
+    if not (path.converged or path._is_proven):
+        notices.warn(verdict(path.problems, path.settings), notices.ConvergenceWarning)
+    return study.finished(path)

@@ -8,6 +8,7 @@ from gibbsbound import notices, plots
 from gibbsbound.arrays import Array
 from gibbsbound.bounds.pareto import GOOD_INDEX
 from gibbsbound.sweeps.predictive import warn_of_tails
+from gibbsbound.tables.outcomes import Incurred
 from gibbsbound.tables.rows import Rows
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ def scores(
     if not records:
         raise ValueError("There is no beta above 0 to score; use a larger beta_max.")
     table = pd.DataFrame(records)
+    if isinstance(path.outcome, Incurred):
+        table = table.drop(columns=table.filter(like="vote").columns)
     heavy = (table.filter(like="pareto_k") > GOOD_INDEX).any(axis=1)
     mixed = table["beta"].clip(upper=path.beta_max).map(path.reliable)
     if heavy.any():
@@ -76,17 +79,16 @@ def bayes_beta(path: "Path", noise: float | None) -> float | None:
 def plot(path: "Path", table: "pd.DataFrame", noise: float | None, ax: "Axes | None") -> "Axes":
     """Plot a table of `scores` under the bound, and mark the three choices of β."""
     table = table[table["beta"] > 0].sort_values("beta")
-    points, bayes = list(map(path.at, table["beta"])), bayes_beta(path, noise)
-    name = "estimated bound" if path.best.bound is None else "proven bound"
-    name += ", clipped" * (not path.classes)
-    bounds = np.array([point.bound or point.bound_estimate for point in points])
+    bayes, bounds = bayes_beta(path, noise), {}
     # Heavy-tailed weights flatter a cold posterior, so only a reliable β may win.
     judged = table[table["reliable"]] if table["reliable"].any() else table
     best = judged["beta"][judged["loo_error" if bayes is None else "loo_log_loss"].idxmin()]
-    choices = [
-        ("Bayes", bayes, noise is None and bayes == path.beta_max != path.m),
-        ("least bound", path.best.beta, not path.turned),
-        ("leave-one-out", best, best == judged["beta"].max()),
-    ]
+    choices = [("Bayes", bayes, noise is None and bayes == path.beta_max != path.m)]
+    if path.outcome.scale < np.inf:
+        field, name = ("bound", "proven") if path._is_proven else ("bound_estimate", "estimated")
+        name += " bound" + ", clipped" * path._is_clipped
+        bounds[name] = np.array([getattr(path.at(beta), field) for beta in table["beta"]])
+        choices.append(("least bound", path.best.beta, not path.turned))
+    choices.append(("leave-one-out", best, best == judged["beta"].max()))
     marks = {text + " (or colder)" * bool(edge): beta for text, beta, edge in choices if beta}
-    return plots.predictive(table, (name, bounds), marks, path.outcome.unbounded().measure, ax)
+    return plots.predictive(table, bounds, marks, path.outcome.unbounded().measure, ax)

@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound.bounds.reweighting import BATCHES, DensityOfStates
+from gibbsbound.bounds.reweighting import BATCHES
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.claiming import main_share
-from gibbsbound.engine import junctions, ladders, reweighting
+from gibbsbound.engine import junctions, ladders
+from gibbsbound.engine.crowds import Crowd
 from gibbsbound.engine.pilot import OVERSHOOT
 from gibbsbound.studies.study import PATH_OVERSHOOT, Scouted, Study
+from gibbsbound.sweeps import laned
 from gibbsbound.sweeps.chains import Chains, temper
 from gibbsbound.sweeps.curve import OwnBound, bound_function, bound_name
 from gibbsbound.sweeps.draws import Draws
 from gibbsbound.sweeps.path import Path
+from gibbsbound.sweeps.unbounded import UnboundedPath
 from gibbsbound.tables.rows import Rows
 
 FURTHER = 4.0  # how many times colder a sweep goes whose bound has not turned
@@ -43,9 +46,15 @@ class Tracer:
         """What `certify` would state of the ensemble's error."""
         return self.study.statement(main_share(self.delta, self.study.problem.loss.probabilities))
 
+    @property
+    def past_bayes(self) -> float:
+        """Where a sweep ends by default, if it has no bound to go by."""
+        m = self.study.problem.m
+        return float(OVERSHOOT * m if m > 1 else 1)
+
     def path(self, parts: Sequence[Draws], **fields: Any) -> Path:
         """Return the path of some classes' draws."""
-        return Path(
+        return (Path if self.study.problem.has_bound else UnboundedPath)(
             **self.study.shared() | fields, delta=self.delta, statement=self.statement, c=self.c,
             parts=tuple(parts), whole=self.study.problem.whole, estimated=bound_name(self.bound),
             own_bound=self.bound if callable(self.bound) else None,
@@ -78,6 +87,8 @@ class Tracer:
         With a `least_beta_max`, every rung must mix.
         """
         study, statement = self.study, self.statement
+        if not study.problem.has_bound:
+            return self.to(least_beta_max or self.past_bayes)
         score = bound_function(self.bound, statement, self.delta, self.c)
         scouted = study.scout(score, statement=statement)
         survey, focused = scouted.survey, least_beta_max is None
@@ -85,7 +96,7 @@ class Tracer:
         path = self.to(beta_max, scouted, focused)
         # The pilot is too noisy to see a flat bound turn. Unmixed chains cannot see it either.
         while path.reliable(path.beta_max) and not path.turned and path.beta_max < survey.frozen:
-            if path.best.bound_estimate >= path.outcome.scale:
+            if path.best.bound_estimate >= path.outcome.unscaled(1.0):
                 break  # it is vacuous everywhere
             beta_max = min(FURTHER * path.beta_max, survey.frozen)
             path = self.to(beta_max, None, focused)
@@ -95,7 +106,22 @@ class Tracer:
         study, survey, target = self.study, scouted.survey, scouted.target
         wanted = self._wanted(scouted, beta_max, focused)
         betas = junctions.temperatures(survey, beta_max, wanted, focused)
-        room = KEPT_NUMBERS / scouted.frame.prior.mean.size
+        shape = study.candidates[scouted.index].features.shape(len(study.problem.rows.classes))
+        room = KEPT_NUMBERS / math.prod(shape)
+        # Chains that are judged to have mixed far enough are not reweighted a second time.
+        draws_of = lru_cache(1)(partial(self._draws, scouted))
+
+        def needed(chains: Chains) -> float:
+            if not (focused or self.bayes_beta):
+                return math.inf
+            path = self.path([draws_of(chains)])
+            if focused:
+                return self._needed(path)
+            asked = path._landmark[1].beta, wanted, beta_max
+            return 0.0 if all(map(path.reliable, asked)) else math.inf
+
+        if isinstance(target, Crowd):
+            return draws_of(laned.for_sweep(study, scouted, beta_max, betas, wanted, room, needed))
         ladder = partial(
             ladders.for_sweep, survey, target, beta_max, study.effort, self.chains, room, focused,
             betas,
@@ -107,17 +133,6 @@ class Tracer:
         meetings, share = junctions.shared(
             meetings, survey, target, wanted, beta_max, work / (1 + focused)
         )
-        # Chains that are judged to have mixed far enough are not reweighted a second time.
-        draws_of = lru_cache(1)(partial(self._draws, scouted))
-
-        def needed(chains: Chains) -> float:
-            if not (focused or self.bayes_beta):
-                return math.inf
-            path = self.path([draws_of(chains)])
-            if focused:
-                return self._needed(path)
-            return 0.0 if all(map(path.reliable, (path.best.beta, wanted, beta_max))) else math.inf
-
         chains = temper(study, scouted, ladder(share), self.chains, meetings, needed)
         return self._part(chains.again, beta_max, focused) if chains.again else draws_of(chains)
 
@@ -131,15 +146,10 @@ class Tracer:
         """Reweight finished chains, and measure some of their draws unless the risks say all."""
         problem, mixing = self.study.problem, chains.mixing
         candidate = self.study.candidates[scouted.index]
-
-        def reweigh() -> tuple[DensityOfStates, tuple[float, ...]]:
-            density = reweighting.density(scouted.target, chains.ladder, chains.records)
-            return reweighting.checked(density, mixing.betas, chains.records, chains.arrivals)
-
-        density, anchors = self.study.runner.call(reweigh, math.inf)
+        density, anchors = self.study.runner.call(chains.reweighted, math.inf)
         density = replace(density, faults=(*density.faults, *chains.doubts))
 
-        is_risk = problem.loss.is_error and not self.statement.by_class
+        is_risk = (problem.loss.is_error and not self.statement.by_class) or not problem.has_bound
         rows = len(problem.rows) * (not is_risk) + len(self.test or ())
         scores = rows * chains.coefficients[..., 0].size
         stride = max(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbsbound import limits
+from gibbsbound import arguments, limits
 from gibbsbound.arrays import Array, Frozen
 from gibbsbound.tables import cells
 from gibbsbound.tables.columns import Column
@@ -86,6 +86,10 @@ class Encoding(Frozen):
         return {
             n: levels is not None for n, levels in zip(self.names, self.categories, strict=True)
         }
+
+    def unpacked(self, name: str, given: Any) -> tuple[Any, ...] | None:
+        """Return the X, the y and any groups of an argument that holds some rows."""
+        return arguments.rows(name, given)
 
     def match(self, X: Any, *, warn: bool = True) -> Table:
         """Find this encoding's columns in new data, and `warn` if they are unlike the old."""

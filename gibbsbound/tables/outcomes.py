@@ -4,11 +4,12 @@ Scores have the axes (row, predictor), and with more than two classes a last one
 Targets are signs for two classes, places among the classes for more, and otherwise numbers.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from gibbsbound import notices
 from gibbsbound.arrays import Array, normalized
 from gibbsbound.tables import labels
 
@@ -16,8 +17,27 @@ ROUNDING = 1e-12  # of their size: targets that differ by no more are one value
 LARGEST_COUNT = 1e9
 
 
+class Judged:
+    """Has an error that lies from `floor` to `scale` above that."""
+
+    floor: Any = 0.0
+
+    @property
+    def scale(self) -> float:
+        """The width of that range."""
+        return 1.0
+
+    def shares(self, errors: Array) -> Array:
+        """Return errors on the scale from 0 to 1 that a statement takes."""
+        return np.minimum((errors - self.floor) / self.scale, 1.0)
+
+    def unscaled(self, shares: Any) -> Any:
+        """Invert `shares`."""
+        return self.floor + self.scale * shares
+
+
 @dataclass(frozen=True)
-class Categorical:
+class Categorical(Judged):
     """One of some `classes`, judged by the error rate or, with `costs`, a mean of the classes'."""
 
     classes: labels.Classes
@@ -25,7 +45,6 @@ class Categorical:
 
     center: ClassVar[float] = 0.0
     spread: ClassVar[float] = 1.0
-    scale: ClassVar[float] = 1.0
 
     @property
     def measure(self) -> str:
@@ -92,7 +111,7 @@ class Thresholded(Categorical):
 
 
 @dataclass(frozen=True)
-class Continuous:
+class Continuous(Judged):
     """A number, ``center + spread · score``, judged by a `power` of its error.
 
     Prediction and target are both clipped to [low, high] first, which bounds the error.
@@ -178,7 +197,93 @@ class Counts(Continuous):
         return np.exp(np.minimum(scores, 300.0))
 
 
-Outcome = Categorical | Continuous
+@dataclass(frozen=True)
+class Incurred(Judged):
+    """The user's own `loss`, clipped to [low, high], as the error of whatever is `predicted`.
+
+    A `Problem` predicts nothing, and has no targets.
+    """
+
+    low: float
+    high: float
+    loss: Any = field(compare=False)
+    predicted: Categorical | Continuous | None
+
+    costs: ClassVar[None] = None
+
+    @property
+    def floor(self) -> float:  # type: ignore[override]
+        return self.low
+
+    @property
+    def scale(self) -> float:
+        return self.high - self.low
+
+    @property
+    def measure(self) -> str:
+        """The error's name."""
+        return "clipped " * (self.scale < np.inf) + "mean loss"
+
+    @property
+    def clipping(self) -> str:
+        """What must be said with a bound."""
+        return (
+            f"In a bound, each row's loss is clipped to the range from {self.low!r} to "
+            f"{self.high!r}: nothing is stated about how far a loss lies beyond it."
+        )
+
+    @property
+    def classes(self) -> labels.Classes:
+        """The labels, if it is those that are predicted."""
+        return self.predicted.classes if self.predicted else ()
+
+    @property
+    def center(self) -> float:
+        """What is added to every score."""
+        return self.predicted.center if self.predicted else 0.0
+
+    @property
+    def spread(self) -> float:
+        """What every score is multiplied by."""
+        return self.predicted.spread if self.predicted else 1.0
+
+    def unbounded(self) -> Self:
+        """Return the same with nothing clipped."""
+        return replace(self, low=-np.inf, high=np.inf)
+
+    def targets(self, y: Any, rows: int) -> Array:
+        """Check the targets."""
+        if self.predicted is None and y is not None:
+            raise ValueError("A Problem has no y. Pass its rows as one argument, like its data.")
+        return self.predicted.targets(y, rows) if self.predicted else np.zeros(rows)
+
+    def in_units(self, scores: Array) -> Array:
+        """Return scores as the loss takes them."""
+        return self.predicted.in_units(scores) if self.predicted else scores
+
+    def errors(self, scores: Array, targets: Array) -> Array:
+        """Return each predictor's clipped loss on each row."""
+        return self.loss.values(scores, targets).clip(self.low, self.high)
+
+    def clips(self, scores: Array, targets: Array) -> Array:
+        """Return whether each of those lies outside the range."""
+        return self.errors(scores, targets) != self.loss.values(scores, targets)
+
+    def prediction(self) -> Categorical | Continuous:
+        """Return what is predicted, or refuse if nothing is."""
+        if self.predicted is None:
+            raise notices.Meaningless(
+                "A Problem has parameters, and makes no predictions. Apply your own model to them."
+            )
+        return self.predicted
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("response", "decide", "spell", "mistakes"):
+            raise AttributeError(name)
+        return getattr(self.prediction(), name)
+
+
+Outcome = Categorical | Continuous | Incurred
 
 
 def is_constant(least: float, most: float) -> bool:

@@ -155,6 +155,12 @@ class PriorRows(Rows):
         return np.argsort(np.lexsort((rng.random(len(self)), self.places))) % number
 
 
+def others(encoding: Encoding, outcome: Outcome, name: str, given: Any) -> Rows | None:
+    """Read an argument that may hold a test or validation set."""
+    parts = encoding.unpacked(name, given)
+    return None if parts is None else labelled(encoding, outcome, *parts)
+
+
 def labelled(
     encoding: Encoding, outcome: Outcome, X: Any, y: Any, groups: Any = None, *, warn: bool = True
 ) -> Rows:

@@ -11,9 +11,12 @@ from gibbsbound.arrays import Array
 TOLERANCE = 1e-4  # of the largest output: float32 sums change this much with the batch
 TIED_SHARE = 0.01  # of the rows, in which such rounding may tip a threshold or a tie
 FEW_ROWS = 48
+CURE = "Learn all that it needs in fit, so that each row is then read on its own."
 
 
-def confirm(function: Callable[[Array], Array], outputs: Array, name: str) -> None:
+def confirm(
+    function: Callable[[Array], Array], outputs: Array, name: str, cure: str = CURE
+) -> None:
     """Compare the `outputs` of one batch with what `function` gives for some of its places."""
     places, sizes = np.arange(len(outputs)), np.abs(outputs).max(axis=0)
     extremes = dict.fromkeys([0, len(places) - 1, int(np.abs(outputs).max(axis=1).argmax())])
@@ -26,10 +29,7 @@ def confirm(function: Callable[[Array], Array], outputs: Array, name: str) -> No
             except (IndexError, ValueError):  # as when one row is standardised by itself
                 share = 1.0
         if share > TIED_SHARE:
-            raise ValueError(
-                f"{fault}, which would void the bound. Learn all that it needs in fit, so that "
-                "each row is then read on its own."
-            )
+            raise ValueError(f"{fault}, which would void the bound. {cure}")
         if share:
             notices.caveat(f"{fault}, in under 1% of the rows. The bound does not cover that.")
 

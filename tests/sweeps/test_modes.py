@@ -156,7 +156,7 @@ def test_a_mode_that_cannot_be_weighed_is_a_fault(cause, monkeypatch):
 
 def test_a_ladder_that_disagrees_with_the_runs_is_at_fault(monkeypatch):
     monkeypatch.setattr(chains, "dealt", lambda *own: [None] * own[3])
-    with pytest.warns(gb.ConvergenceWarning, match="from an unbiased run's"):
+    with pytest.warns(gb.ConvergenceWarning, match="from a direct estimate"):
         path = gb.sweep(*SINE, loss=LOSS, beta_max=BAYES, effort=0.5, seed=0)
     assert path.at(BAYES).log_z == pytest.approx(sine_log_z(BAYES), abs=0.05)
 
@@ -164,7 +164,7 @@ def test_a_ladder_that_disagrees_with_the_runs_is_at_fault(monkeypatch):
 def test_chains_that_never_reach_what_the_runs_weighed_are_at_fault(monkeypatch):
     monkeypatch.setattr(chains, "dealt", lambda *own: [None] * own[3])
     monkeypatch.setattr(scouting.Pilot, "restart", lambda *_: None)
-    with pytest.warns(gb.ConvergenceWarning, match="from an unbiased run's"):
+    with pytest.warns(gb.ConvergenceWarning, match="from a direct estimate"):
         assert not gb.sweep(*SINE, loss=LOSS, beta_max=BAYES, effort=0.5, seed=0).reliable(BAYES)
 
 

@@ -1,0 +1,148 @@
+"""Running the lanes of a `Crowd` until their checks pass, and gathering what they recorded."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from gibbsbound.arrays import Array
+from gibbsbound.bounds.reweighting import BATCHES, DensityOfStates, reweight_draws
+from gibbsbound.engine import courses, covers, reweighting
+from gibbsbound.engine.arrivals import unvisited
+from gibbsbound.engine.crowds import Crowd
+from gibbsbound.engine.lanes import Course, Lanes, Log
+from gibbsbound.streams import Purpose, stream
+from gibbsbound.studies.study import Scouted, Study
+from gibbsbound.sweeps.chains import Chains
+from gibbsbound.sweeps.mixing import DIRECTION_R_HAT, Mixing, split_r_hat
+
+ENOUGH_ERROR = 0.04  # of log Z where it is wanted
+PRECISION_SHARE = 0.25  # of the budget, up to which chains that have mixed go on for its sake
+LEAST_COVERED = 0.2  # of the posterior, with less of which a leap says too little of Z
+
+
+def for_sample(
+    study: Study, scouted: Scouted, beta: float, number: int, draws: int, tempering: bool
+) -> Chains:
+    """Run chains for the draws at one β."""
+    lengthen = partial(courses.for_sample, effort=study.effort, draws=draws)
+    return _temper(study, scouted, beta, [beta], number, lengthen, tempering, draws)
+
+
+def for_sweep(
+    study: Study, scouted: Scouted, beta: float, through: Sequence[float], wanted: float,
+    room: float, needed: Callable[[Chains], float],
+) -> Chains:  # fmt: skip
+    """Run chains for every β, which leap at those that they go `through`.
+
+    They go on while they disagree up to the β that is `needed`, or log Z is rough where `wanted`.
+    """
+    lengthen = partial(courses.for_sweep, effort=study.effort, room=room)
+    return _temper(
+        study, scouted, beta, through, courses.CHAINS, lengthen, True, None, needed, wanted
+    )
+
+
+def _temper(
+    study: Study, scouted: Scouted, beta: float, through: Sequence[float], number: int,
+    lengthen: Callable[[Course, Crowd], Course], tempering: bool, draws: int | None,
+    needed: Callable[[Chains], float] = lambda _: math.inf, wanted: float | None = None,
+) -> Chains:  # fmt: skip
+    survey, target, rng = scouted.survey, scouted.target, study.references(scouted)
+    assert isinstance(target, Crowd)
+    course = courses.warm_up(survey, target, beta, through, tempering, bool(draws), study.effort)
+    streams = (stream(study.problem.seed, Purpose.CHAIN, 0, n) for n in range(number))
+    chains = [Lanes(course, target.size, own) for own in streams]
+    study.runner.finish(chains, target, "warming up")
+
+    def next_course(longer: Callable[[Course], Course]) -> Course:
+        course = longer(courses.refitted(chains, target))
+        return courses.with_leaps(course, chains, survey, target, through, rng)
+
+    longer: Callable[[Course], Course] = partial(lengthen, target=target)  # type: ignore[call-arg]
+    first = longer(course)
+    while True:
+        course = study.runner.call(partial(next_course, longer), math.inf)
+        chains, longer = [chain.continued(course) for chain in chains], courses.extended
+        study.runner.finish(chains, target, f"sampling {study.candidates[0].name}")
+        finished = study.runner.call(partial(_gathered, scouted, target, chains, draws), math.inf)
+        if study.effort < 1:
+            return finished
+        if (lacks := finished.mixing.lacks()).max() > 1:
+            lacks[np.append(0, course.ladder.rungs[:-1]) >= needed(finished)] = 0
+        if (lack := lacks.max()) > 1:
+            if not courses.affordable(longer(course), first, target, study.effort, lack):
+                budget = course.ladder.rounds
+                return replace(finished, mixing=replace(finished.mixing, budget=budget))
+        elif (
+            wanted is None
+            or finished.reweighted()[0].at(wanted).log_z_se < ENOUGH_ERROR
+            or not courses.affordable(
+                longer(course), first, target, PRECISION_SHARE * study.effort, 1
+            )
+        ):
+            return finished
+
+
+def _gathered(
+    scouted: Scouted, target: Crowd, chains: Sequence[Lanes], draws: int | None
+) -> Chains:
+    course, logs = chains[0].course, Log(*map(np.array, zip(*(c.log for c in chains), strict=True)))
+    rungs, lanes = course.ladder.rungs, len(chains) * course.lanes
+    positions = logs.kept_positions.reshape(lanes, *logs.kept_positions.shape[2:])
+    risks = logs.kept_totals.reshape(lanes, -1, len(rungs)) / target.weight()
+
+    def by_chain(values: Array) -> Array:
+        """Put each chain's lanes end to end, with as many draws as were asked for."""
+        joined = values.reshape(len(chains), -1, *values.shape[2:])
+        most = joined.shape[1]
+        return joined[:, np.arange(draws or most) * most // (draws or most)]
+
+    swaps = logs.swaps.sum(axis=0)
+    mixing = Mixing(
+        betas=rungs,
+        risks=by_chain(risks),
+        directions="parameters",
+        direction_r_hats=_r_hats(target, positions, risks[..., -positions.shape[2] :]),
+        acceptance=logs.accepted.mean(axis=2).sum(axis=0) / logs.visits.sum(axis=0),
+        swap_rates=swaps[0] / np.maximum(swaps[1], 1),
+        round_trips=int(logs.trips.sum()),
+    )
+    kept = by_chain(positions)
+    coefficients = scouted.frame.coefficients(kept.reshape(-1, target.size), chains[0].rng)
+    doubts = unvisited(scouted.survey, [], target, rungs, kept, mixing.risks)
+    reweighted = cache(partial(_reweighted, target, chains, logs))
+    return Chains(coefficients.reshape(kept.shape), None, mixing, doubts, reweighted)
+
+
+def _r_hats(target: Crowd, positions: Array, risks: Array) -> Array:
+    """Return the worst R-hat on each rung, where every lane is judged as a chain of its own."""
+    latent = target.latent(positions)
+    r_hats = split_r_hat(latent).max(axis=-1)
+    apart = np.flatnonzero(r_hats > DIRECTION_R_HAT)
+    if len(apart) and (losses := target.predictions(positions[:, :, apart])) is not None:
+        # Lanes may stay in mirror images, as when a mixture's labels are switched. Those differ
+        # only in the order and the signs of z, and give each row the same loss.
+        alike = np.concatenate([losses, np.sort(np.abs(latent[:, :, apart]))], axis=-1)
+        r_hats[apart] = np.minimum(r_hats[apart], split_r_hat(alike).max(axis=-1))
+    return np.maximum(r_hats, split_r_hat(risks))
+
+
+def _reweighted(
+    target: Crowd, chains: Sequence[Lanes], logs: Log
+) -> tuple[DensityOfStates, tuple[float, ...]]:
+    """Return the density of states. Each of its batches is some whole lanes."""
+    course, rungs = chains[0].course, chains[0].course.ladder.rungs
+    risks = logs.history.reshape(BATCHES, -1, len(rungs)).transpose(2, 0, 1) / target.weight()
+    density = reweight_draws(list(map(list, risks)), rungs)
+    inside = logs.inside.reshape(BATCHES, -1).mean(axis=1) / (course.ladder.rounds * course.redraws)
+    support = reweighting.left_out(np.log(np.maximum(inside, 1e-12)))
+    density, anchors = replace(density, log_masses=density.log_masses + support[:, None]), []
+    for place, leap in enumerate(course.leaps):
+        weights = np.concatenate([chain.leapt[place] for chain in chains])
+        log_z, covered = covers.log_z(weights[..., 0], weights[..., 1:])
+        if covered > LEAST_COVERED:
+            anchors.append(reweighting.Anchor(float(rungs[leap.rung]), log_z, True))
+    return reweighting.checked(density, rungs, anchors)
