@@ -92,6 +92,54 @@ def measured(source, loss, certify, seed):
     return False
 
 
+def pinball(residuals):
+    return np.maximum(0.9 * residuals, -0.1 * residuals)
+
+
+def clipped_pinball(misses, spreads):
+    """The mean of the pinball loss, clipped to 1, of normal residuals. It has a closed form."""
+
+    def above(level):  # the mean of the residual's excess over a level
+        z = (misses - level) / spreads
+        return spreads * (z * stats.norm.cdf(z) + stats.norm.pdf(z))
+
+    return 0.9 * (above(0) - above(1 / 0.9)) + 0.1 * (above(0) - above(-10) + 10)
+
+
+def normal_rows(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((ROWS, DIMENSION))
+    return X, X[:, 0] + 0.5 * rng.standard_normal(ROWS)
+
+
+def own_loss(made, slopes, intercepts):
+    spreads = np.sqrt(0.25 + np.square(slopes - np.eye(DIMENSION)[0]).sum(axis=1))
+    risks = clipped_pinball(-intercepts, spreads)
+    single = risks[made.guarantees.single_index]
+    return made.weights @ risks > made.bound or single > made.single.bound
+
+
+def residual_losses(w, data):
+    return pinball(data[1] - w[:, :1] - w[:, 1:] @ data[0].T)
+
+
+def own_problem(certify, seed):
+    """The setting's prior is for a table's model, so this has N(0, I) throughout."""
+    options = {name: value for name, value in certify.keywords.items() if name != "model"}
+    prior = {"intercept": stats.norm(), "slopes": stats.norm(np.zeros(DIMENSION))}
+    problem = gb.Problem(residual_losses, prior, normal_rows(seed), vectorized=True, within=(0, 1))
+    made = gb.certify(problem, **options)
+    return own_loss(made, made.particles[:, 1:], made.particles[:, 0])
+
+
+PINBALL = gb.CustomLoss(lambda s, y: max(0.9 * (y - s), 0.1 * (s - y)), True, within=(0, 1))
+
+
+def custom_loss(certify, seed):
+    made = certify(*normal_rows(seed), loss=PINBALL)
+    return own_loss(made, made.particles, np.zeros(len(made.particles)))
+
+
 STATEMENTS = {
     "error rate": error_rate,
     "a certified path, at five β": whole_path,
@@ -99,6 +147,8 @@ STATEMENTS = {
     "logistic: error and Brier score": partial(measured, classes, gb.Logistic()),
     "squared error": partial(measured, amounts, gb.Squared()),
     "absolute error": partial(measured, amounts, gb.Absolute()),
+    "a `CustomLoss`, with `within`": custom_loss,
+    "a `Problem`, with `within`": own_problem,
     "balanced, and each class": by_class,
     "groups": partial(measured, patients, None),
     "groups: balanced, and each class": partial(measured, patients, gb.Balanced()),

@@ -109,13 +109,20 @@ def decays(rng, jnp):
     return Posterior(sample, log_density, with_gradient, 4, fast_first)
 
 
-def tanh_units(rng, jnp):
-    X = rng.normal(size=(300, 5))
+def tanh_scores(X, w, module=np):
+    units = w.reshape(*w.shape[:-1], 3, 7)
+    fired = module.tanh(units[..., :5] @ X.T + units[..., 5:6])
+    return (units[..., 6:] * fired).sum(axis=-2)
 
-    def scores(w, module=np):
-        units = w.reshape(*w.shape[:-1], 3, 7)
-        fired = module.tanh(units[..., :5] @ X.T + units[..., 5:6])
-        return (units[..., 6:] * fired).sum(axis=-2)
+
+def tanh_table(rng):
+    X = rng.normal(size=(300, 5))
+    return X, tanh_scores(X, rng.normal(size=21)) + 0.3 * rng.normal(size=300)
+
+
+def tanh_units(rng, jnp):
+    X, y = tanh_table(rng)
+    scores = partial(tanh_scores, X)
 
     def network(w, x):
         total = 0.0
@@ -125,8 +132,6 @@ def tanh_units(rng, jnp):
                 inner += w[7 * unit + column] * x[column]
             total += w[7 * unit + 6] * np.tanh(inner)
         return total
-
-    y = scores(rng.normal(size=21)) + 0.3 * rng.normal(size=300)
 
     def log_density(w):
         return -w @ w / 2 - jnp.sum((scores(w, jnp) - y) ** 2) / (2 * 0.3**2)

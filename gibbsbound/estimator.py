@@ -228,7 +228,7 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
     def predict(self, X: Any) -> Array:
         """Return a label for each row."""
         rows = self._new_rows(X)
-        return self._certificate.vote.predict(rows).astype(self.classes_.dtype)
+        return self._certificate.default.predict(rows).astype(self.classes_.dtype)
 
     def decision_function(self, X: Any) -> Array:
         """Return scores that rank the rows and agree with `predict`.
@@ -237,9 +237,7 @@ class GibbsClassifier(_Paired, ClassifierMixin, _Certifying):
         """
         rows = self._new_rows(X)
         certificate, order = self._certificate, self._order()
-        scores = (
-            certificate.single if certificate.predictor == "single" else certificate.vote
-        ).scores(rows)
+        scores = certificate.default.scores(rows)
         if scores.ndim == 2:
             return scores[:, order]
         if certificate.loss.probabilities:
@@ -306,7 +304,7 @@ class GibbsRegressor(_Paired, RegressorMixin, _Certifying):
     def predict(self, X: Any) -> Array:
         """Return a number for each row."""
         rows = self._new_rows(X)
-        return self._certificate.mean.predict(rows)
+        return self._certificate.default.predict(rows)
 
     def predict_interval(self, X: Any) -> Array:
         """Return the low and the high end for each row, under the claim `Coverage`."""

@@ -123,6 +123,21 @@ def jackknife(replicates: Array) -> tuple[float, float]:
     return float(replicates[0]), error
 
 
+def split_r_hat(values: Array) -> Array:
+    """Return the plain split R-hat of (chain, draw, ...) values, for all trailing axes at once.
+
+    It equals ArviZ's ``method="split"``, but importing ArviZ takes longer than most runs. Traces
+    that all hold one value get about 1, and traces stuck at different values get a huge number.
+    """
+    half = values.shape[1] // 2
+    if half < 2:
+        return np.full(values.shape[2:], np.inf)
+    halves = [*values[:, :half], *values[:, -half:]]
+    within = np.mean([part.var(axis=0, ddof=1) for part in halves], axis=0)
+    between = np.var([part.mean(axis=0) for part in halves], axis=0, ddof=1)
+    return np.sqrt((half - 1) / half + between / (within + 1e-20))
+
+
 def mix(parts: Sequence[DensityOfStates], log_weights: Sequence[float]) -> DensityOfStates:
     """Return the density under the prior that gives each part its weight."""
     masses = [part.log_masses + weight for part, weight in zip(parts, log_weights, strict=True)]

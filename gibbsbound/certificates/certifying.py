@@ -101,8 +101,6 @@ def certify(
     single = arguments.choice("predictor", predictor, PREDICTORS) == "single"
     if (further := listed(claims)) and not single:
         raise ValueError("Claims are proven only of one predictor. Pass predictor='single'.")
-    if further and options.loss.within:
-        raise ValueError("Claims are about a predictor's error, so they cannot go with within=.")
     if isinstance(options.loss, Given) and not options.loss.within:
         raise notices.Meaningless(
             "Only a bounded loss can be certified. Give the range to clip each row's loss to, "
@@ -125,7 +123,7 @@ def certify(
     with start(X, y, model, options, kept, proves=True, **settings) as study:
         problem, forecast = study.problem, study.forecast
         # The statements are fixed here, by the prior rows and the counts alone.
-        require_proofs(further, problem.rows, has_floor(problem))
+        require_proofs(further, problem, has_floor(problem))
         # The binomial tail needs independent rows, and a user who set the run's terms wants a run.
         may_hold_out = single and groups is None and beta is None and particles is None
         may_hold_out &= not problem.loss.within  # the prior rows have judged only by the error

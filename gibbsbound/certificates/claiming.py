@@ -9,6 +9,7 @@ from gibbsbound.bounds.rates import Price
 from gibbsbound.certificates.findings import Finding
 from gibbsbound.certificates.statements import ProvenClaim, Scope
 from gibbsbound.models.ensemble import Ensemble
+from gibbsbound.studies.task import Task
 from gibbsbound.tables.rows import Rows
 
 
@@ -69,10 +70,13 @@ def listed(claims: Any) -> list[Claim]:
     return list(dict.fromkeys(given))
 
 
-def require_proofs(claims: Sequence[Claim], rows: Rows, moves_threshold: bool) -> None:
+def require_proofs(claims: Sequence[Claim], task: Task, moves_threshold: bool) -> None:
     """Refuse any claim that has no proof on these rows."""
+    own_loss = (
+        "Claims are about errors, so they cannot go with within=." if task.loss.within else ""
+    )
     for claim in claims:
-        if reason := claim.refusal(rows, moves_threshold):
+        if reason := own_loss or claim.refusal(task.rows, moves_threshold):
             raise ValueError(f"{claim!r} cannot be proven here. {reason}")
 
 

@@ -87,6 +87,10 @@ def certify_fitted(
     default = Squared() if loss is None and _is_regressor(estimator) else loss
     loss = Options(seed, 1.0, "auto", None, None, None, given_loss=default, strict=strict).loss
     delta, further = arguments.fraction("delta", delta), listed(claims)
+    if loss.within and not loss.regression:
+        raise ValueError(
+            "A fitted classifier's scores have no fixed scale for your loss to read. Drop within=."
+        )
     check_paired(X, y)
     check_paired(X, groups, "groups")
     with notices.keeping_caveats() as caveats:
@@ -101,7 +105,7 @@ def certify_fitted(
     )  # fmt: skip
     if getattr(problem.outcome, "link", "identity") != "identity":
         raise ValueError(f"{loss!r} would bound the mean absolute error, so pass loss=Absolute().")
-    require_proofs(further, problem.rows, has_floor(problem))
+    require_proofs(further, problem, has_floor(problem))
 
     name = getattr(estimator, "__name__", type(estimator).__name__)
     with notices.keeping_caveats(problem.caveats) as caveats:

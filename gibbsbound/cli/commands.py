@@ -236,6 +236,8 @@ def _proven(path: str) -> Certificate | gb.Path:
         raise ValueError(
             f"{path} holds a {type(result).__name__}. Make a model with certify --save."
         )
+    if result._is_posed:
+        raise ValueError(f"{path} is of a Problem, which needs its code. Use it in Python.")
     return result
 
 

@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.bounds.reweighting import BATCHES
+from gibbsbound.bounds.reweighting import BATCHES, split_r_hat
 from gibbsbound.engine import covers, crowds, ladders
-from gibbsbound.engine.covers import Cover
 from gibbsbound.engine.crowds import Crowd
 from gibbsbound.engine.lanes import Course, Lanes, Leap
 from gibbsbound.engine.survey import Survey
@@ -20,14 +19,18 @@ MOST_WORK = 6e11  # in one extension, unless that is under `MOST_CALLS`
 MOST_CALLS = 1.5e6
 WIDTH = 1e6  # the work in one call, beside which Python's own is small
 FEWEST_LANES, MOST_LANES = BATCHES // CHAINS, 64
-FEWEST_ROUNDS, MOST_ROUNDS, FEWEST_KEPT = 96, 2000, 8
+FEWEST_ROUNDS, MOST_ROUNDS, FEWEST_KEPT = 96, 320, 8
 WARM_ROUNDS, WARM_DRAWS, TUNING_ROUNDS = 16, 1200, 16
 KEPT_DRAWS = 512  # for each rung and chain of a sweep
 KEPT_TOTALS = 10**5  # in a chain's history
 MOST_DENSE = 100  # coordinates, up to which strides follow correlations
-MOST_LEAPFROGS, MOST_REDRAWS = 32, 1000
+TURN, MOST_LEAPFROGS = 0.8, 20  # of a trajectory, the first in the posterior's usual widths
+MOST_REDRAWS = 1000
 USUAL_SWEEPS = 4e4  # of the fewest lanes and rounds, on a ladder of middling length
 MOST_FITTED_POINTS = 3000
+MOST_STRAYS, APART = 0.25, 2.0  # the second is an R-hat, beyond which lanes are in several modes
+RAGGED = 0.4  # lanes that a cover may lack anyway, unless it fits closely
+FOUND_SHARE = 0.2  # of a cover, for the modes that a search found
 TRIAL_DRAWS, LEAST_EFFICIENCY = 400, 0.01
 LEAP_SHARE, MOST_LEAPT = 0.3, 2e5  # of the sweeps' calls, and in all
 
@@ -40,13 +43,13 @@ def warm_up(
     betas = ladders.rungs(survey, beta, through)
     rungs = len(betas) if tempering else 1
     lanes = WIDTH / target.call_cost / (4 if one_beta else rungs)
-    lanes = int(np.clip(lanes, max(FEWEST_LANES, target.fewest * one_beta), MOST_LANES))
+    lanes = int(np.clip(lanes, max(FEWEST_LANES, target.fewest), MOST_LANES))
     lanes -= lanes % FEWEST_LANES
     draws = max(WARM_ROUNDS, math.ceil(min(effort, 1) * WARM_DRAWS / (CHAINS * lanes)))
     ladder = ladders.from_survey(survey, betas, np.ones(rungs, np.int64), draws, 1, CHAINS)
     ladder = replace(
         ladder, descent=target.pace.memory, burn_in=TUNING_ROUNDS, recorded=rungs,
-        hot_period=max(1, rungs // 4) if one_beta else 1,
+        hot_period=max(1, rungs // 2) if one_beta else 1,
     )  # fmt: skip
     strides = survey.steps_at(ladder.rungs)
     leapfrogs = np.minimum(target.leapfrogs, 1 + crowds.LONGEST_TRAJECTORY // strides.max(axis=1))
@@ -62,7 +65,8 @@ def refitted(chains: Sequence[Lanes], target: Crowd) -> Course:
         strides = strides[..., None] * np.eye(size)
     leapfrogs, ladder = course.leapfrogs.copy(), course.ladder
     for rung in range(-ladder.recorded, 0):
-        points = _spread(_drawn(chains, rung), 20 * size + 100)
+        drawn = np.concatenate([chain.log.kept_positions[:, :, rung] for chain in chains])
+        points = _spread(drawn, 20 * size + 100)
         beta, units = ladder.rungs[rung] / target.weight(), _in_units(points, strides[rung])
         if target.has_gradient:
             # The forces' covariance is the mean curvature, even over several modes.
@@ -70,7 +74,9 @@ def refitted(chains: Sequence[Lanes], target: Crowd) -> Course:
             shape = _power(crowds.across(forces[None], strides[[rung]])[0], -0.5, strides.ndim)
             shape *= 1.2 * size**-0.25
             widths = _in_units(units, shape).std(axis=0)
-            leapfrogs[rung] = np.clip(1 + 1.5 * np.sqrt(np.mean(widths**2)), 2, MOST_LEAPFROGS)
+            usual = np.clip(1 + TURN * np.sqrt(np.mean(widths**2)), 2, MOST_LEAPFROGS)
+            # The loss is forgotten sooner than the position, which matters most to `sample`.
+            leapfrogs[rung] = usual * (2 if rung == -1 and ladder.hot_period > 1 else 1)
         else:
             shape = _power(units - units.mean(axis=0), 0.5, strides.ndim, most=2.0) * 1.5
         strides[rung] = shape @ strides[rung] if shape.ndim == 2 else shape * strides[rung]
@@ -102,23 +108,23 @@ def with_leaps(
 ) -> Course:  # fmt: skip
     """Add a leap at each of some β, if the chains' draws there can be covered well enough."""
     ladder, leaps = course.ladder, []
-    walkers = ladder.rounds * course.lanes * CHAINS
-    most = min(LEAP_SHARE * calls(course, target), MOST_LEAPT) / len(betas)
-    for beta in betas if target.size <= MOST_DENSE else ():
+    visits = ladder.rounds * course.lanes * CHAINS
+    most = min(LEAP_SHARE * calls(course, target), MOST_LEAPT) / len(betas) / visits
+    for beta in filter(None, betas) if target.size <= MOST_DENSE else ():
         rung = int(np.searchsorted(ladder.rungs, beta)) - len(ladder.rungs)
-        halves = np.array_split(_drawn(chains, rung), 2)
-        points, others = (_spread(half, MOST_FITTED_POINTS // 2) for half in halves)
-        clouds = survey.findings.near(beta) if survey.findings and survey.has_news else []
-        found = [covers.fit(cloud.points, 1, rng) for cloud in clouds]
-        cover = covers.fitted(points, others, rng)
-        cover = Cover.joined([cover, Cover.joined(found)]) if found else cover
+        drawn = np.concatenate([chain.log.kept_positions[:, :, rung] for chain in chains])
+        halves = (_spread(half, MOST_FITTED_POINTS // 2) for half in np.array_split(drawn, 2))
+        cover, strays = covers.fitted(next(halves), next(halves), rng)
+        clouds = survey.findings.near(beta) if survey.findings else []
+        cover = cover.joined([covers.fit(cloud.points, 1, rng) for cloud in clouds], FOUND_SHARE)
         efficiency = covers.efficiency(cover, target, beta / target.weight(), TRIAL_DRAWS, rng)
-        if beta and (found or efficiency > LEAST_EFFICIENCY):
+        # Leaps among only some of the modes would hide that the lanes are apart.
+        if strays < MOST_STRAYS and (efficiency > LEAST_EFFICIENCY or survey.has_news):
             # Where only draws are wanted, a few good tries in each round are enough.
-            tries = (
-                most / walkers if ladder.history else min(most / walkers, 2 / (efficiency + 0.01))
-            )
-            leaps.append(Leap(rung, cover, max(1, round(tries))))
+            tries = most if ladder.history else min(most, 2 / (efficiency + LEAST_EFFICIENCY))
+            doubt = np.clip(split_r_hat(drawn).max() - APART, RAGGED * (efficiency < 0.6), 2)
+            unseen = 2 * strays * len(drawn) + float(doubt)
+            leaps.append(Leap(rung, cover, max(1, round(tries)), unseen))
     return replace(course, leaps=tuple(leaps))
 
 
@@ -156,13 +162,9 @@ def _rounds(course: Course, target: Crowd, effort: float) -> int:
     return max(FEWEST_KEPT, round(effort * np.clip(WORK / work, FEWEST_ROUNDS, MOST_ROUNDS)))
 
 
-def _drawn(chains: Sequence[Lanes], rung: int) -> Array:
-    """Return the kept positions on a rung, counted from the cold end, lane after lane."""
-    positions = np.concatenate([chain.log.kept_positions[:, :, rung] for chain in chains])
-    return positions.reshape(-1, positions.shape[-1])
-
-
-def _spread(points: Array, most: int) -> Array:
+def _spread(drawn: Array, most: int) -> Array:
+    """Return some of the draws of some lanes, evenly."""
+    points = drawn.reshape(-1, drawn.shape[-1])
     return points[np.unique(np.linspace(0, len(points) - 1, most).astype(int))]
 
 

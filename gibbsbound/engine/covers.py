@@ -17,6 +17,7 @@ COMPONENTS = 1, 3, 10, 30  # that are tried
 POINTS_PER_AXIS = 4  # the fewest for each component
 ITERATIONS = 6
 GAIN = 0.05  # nats a point, which more components must bring
+FAR = 8.0  # nats below the least density of a cover's own points, besides one for each axis
 FREEDOM = 10  # of each Student distribution, besides one for each axis
 MEMORY = 4  # about the rounds for which a walker keeps its weight
 
@@ -29,23 +30,22 @@ class Cover(Frozen):
     means: Array
     factors: Array
 
-    @classmethod
-    def joined(cls, covers: Sequence["Cover"]) -> "Cover":
-        """Return the even mixture of some."""
-        shares, means, factors = (
-            np.concatenate([getattr(cover, name) for cover in covers])
-            for name in ("shares", "means", "factors")
+    def joined(self, others: Sequence["Cover"], share: float) -> "Cover":
+        """Return a mixture in which any `others` divide some `share` evenly."""
+        if not others:
+            return self
+        shares = [(1 - share) * self.shares, *(share / len(others) * c.shares for c in others)]
+        means, factors = (
+            [getattr(c, name) for c in (self, *others)] for name in ("means", "factors")
         )
-        return cls(shares / len(covers), means, factors)
+        return Cover(*map(np.concatenate, (shares, means, factors)))
 
     def draw(self, number: int, rng: Generator) -> Array:
         """Return independent points."""
-        freedom, counts = FREEDOM + self.means.shape[1], rng.multinomial(number, self.shares)
-        noise = rng.standard_normal((number, self.means.shape[1]))
-        noise *= np.sqrt(freedom / rng.chisquare(freedom, (number, 1)))
-        parts = zip(self.means, self.factors, np.split(noise, counts.cumsum()[:-1]), strict=True)
-        points = np.concatenate([mean + part @ factor.T for mean, factor, part in parts])
-        return points[rng.permutation(number)]
+        size, parts = self.means.shape[1], rng.choice(len(self.shares), number, p=self.shares)
+        noise = rng.standard_normal((number, size))
+        noise *= np.sqrt((FREEDOM + size) / rng.chisquare(FREEDOM + size, (number, 1)))
+        return self.means[parts] + np.einsum("nij,nj->ni", self.factors[parts], noise)
 
     def log_parts(self, points: Array) -> Array:
         """Return each component's log density times its share, (component, point).
@@ -74,17 +74,22 @@ class Cover(Frozen):
         return inverses, inverses @ self.means[..., None], constants[:, None]
 
 
-def fitted(points: Array, others: Array, rng: Generator) -> Cover:
-    """Fit a mixture to some points, with as many components as suit `others` that were apart."""
-    best, score = fit(points, 1, rng), -math.inf
-    for number in COMPONENTS:
-        if number * POINTS_PER_AXIS * (points.shape[1] + 1) > len(points):
-            break
+def fitted(points: Array, others: Array, rng: Generator) -> tuple[Cover, float]:
+    """Fit a mixture with as many components as suit some `others`, which were drawn apart.
+
+    Also return the share of those that strayed far from all the `points`, into other modes.
+    """
+    score, size = -math.inf, points.shape[1]
+    most = max(1, len(points) / (POINTS_PER_AXIS * (size + 1)))
+    for number in (number for number in COMPONENTS if number <= most):
         cover = fit(points, number, rng)
-        if (tested := log_sum_exp(cover.log_parts(others), axis=0).mean()) > score + GAIN:
-            best, score = cover, tested
+        own, tested = (log_sum_exp(cover.log_parts(some), axis=0) for some in (points, others))
+        if (trimmed := np.sort(tested)[len(tested) // 20 :].mean()) > score + GAIN:
+            best, score = cover, trimmed
+    # The finest cover shows best whether there is a gap.
+    is_stray = tested < np.quantile(own, 0.01) - FAR - size
     every = np.vstack([points, others])
-    return _improved(every, normalized(best.log_parts(every).T).T, 2)
+    return _improved(every, normalized(best.log_parts(every).T).T, 2), float(is_stray.mean())
 
 
 def fit(points: Array, number: int, rng: Generator) -> Cover:

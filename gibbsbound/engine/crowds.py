@@ -165,16 +165,19 @@ def _follow_trajectories(
     surplus += PRIOR.energies(momenta)
     # Now and then the steps are far shorter, which frees a walker from the neck of a funnel.
     jitters = 1.3 - 1.2 * rng.random((*totals.shape, 1)) ** 2
-    for leapfrog in range(leapfrogs[-1]):
-        going = slice(np.searchsorted(leapfrogs, leapfrog, "right"), None)
-        trial, momentum, jitter = trials[going], momenta[going], jitters[going]
-        trial += along(jitter / 2 * momentum, strides[going])
-        forces = tilt.slopes(trial) + betas[going, None, None] * target.gradients(trial)
-        momentum -= jitter * across(forces, strides[going])
-        trial += along(jitter / 2 * momentum, strides[going])
-        # One that has diverged will be refused, and must not ask for parameters that are NaN.
-        lost = ~(np.abs(trial).max(axis=-1) < DIVERGED)
-        trial[lost], momentum[lost], surplus[going][lost] = positions[going][lost], 0.0, -np.inf
+    # Each level's last drift is a half, like its first.
+    drifts = np.where(np.arange(1, leapfrogs[-1] + 1)[:, None] < leapfrogs, 1.0, 0.5)
+    trials += along(jitters / 2 * momenta, strides)
+    for leapfrog, first in enumerate(np.searchsorted(leapfrogs, np.arange(len(drifts)), "right")):
+        trial, momentum, jitter = trials[first:], momenta[first:], jitters[first:]
+        forces = tilt.slopes(trial) + betas[first:, None, None] * target.gradients(trial)
+        momentum -= jitter * across(forces, strides[first:])
+        trial += along(drifts[leapfrog, first:, None, None] * jitter * momentum, strides[first:])
+        if not np.abs(trial).max() < DIVERGED:
+            # Those will be refused, and must not ask for parameters that are NaN.
+            lost = ~(np.abs(trial).max(axis=-1) < DIVERGED)
+            trial[lost], momentum[lost] = positions[first:][lost], 0.0
+            surplus[first:][lost] = -np.inf
     surplus -= tilt.energies(trials) + PRIOR.energies(momenta)
     new_totals = target.totals(trials)
     moved = betas[:, None] * (new_totals - totals) < surplus

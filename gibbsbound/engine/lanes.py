@@ -29,6 +29,7 @@ class Leap:
     rung: int
     cover: Cover
     tries: int
+    unseen: float  # about how many of as many new lanes would be in modes that it lacks
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,7 +76,7 @@ def checked(
     places, goals, anchors, faults = [0], [], [], density.faults
     tempered = np.array([density.replicates(rung)[0] for rung in rungs])
     for beta, direct, is_whole, unseen in sorted(estimates, key=lambda each: each.beta):
-        rung, batches = int(np.searchsorted(rungs, beta)), len(direct) - 1
+        rung = int(np.searchsorted(rungs, beta))
         if not is_whole and direct[0] < tempered[rung, 0]:
             continue
         ours, theirs = (jackknife(values)[1] ** 2 + 1e-12 for values in (tempered[rung], direct))
@@ -89,13 +89,17 @@ def checked(
             continue
         places.append(rung)
         anchors += [beta] * (trust > 0.5)
-        goals.append(tempered[rung] + trust * (direct - tempered[rung]))
-        # The chains share any unseen error, so it is added to the scatter of the replicates.
-        goals[-1][1:] += unseen * np.resize([1, -1], batches) / (batches - 1) ** 0.5
+        goals.append(widened(tempered[rung] + trust * (direct - tempered[rung]), unseen))
     if not goals:
         return density, ()
     moved = _moved(density, rungs, tempered, places, np.array(goals) - tempered[0])
     return replace(moved, faults=faults), tuple(anchors)
+
+
+def widened(replicates: Array, error: float) -> Array:
+    """Add to a jackknife's scatter an error that all of its batches share."""
+    batches = len(replicates) - 1
+    return replicates + np.append(0, error * np.resize([1, -1], batches) / (batches - 1) ** 0.5)
 
 
 def left_out(logs: Array) -> Array:

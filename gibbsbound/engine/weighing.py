@@ -97,7 +97,8 @@ class Scales:
         for _ in range(2):
             bridge = self._bridge(reference, beta, self.first_strides)
             walkers, logs = self._tried(self._call(reference.view, target), bridge)
-            if (strayed := reached(known, walkers.positions)).mean() > MERGED:
+            inside = walkers.positions[logs > -np.inf]  # the others break a constraint
+            if (strayed := reached(known, walkers.positions)).mean() > MERGED or not len(inside):
                 return None
             logs[strayed] = -np.inf
             picks = systematic(normalized(logs), len(logs), self.rng)
@@ -108,7 +109,7 @@ class Scales:
                     self._settled(beta, cloud.points, known),
                 )
                 has_left = mode and beta * (mode.risk - plain.risk) > target.size / 2 + 3
-                return replace(plain, points=walkers.positions) if has_left else mode
+                return replace(plain, points=inside) if has_left else mode
             reference = shapes.refitted(reference, draws[:, None], target, beta)
         return self._mode(self._bridge(reference, beta, self.first_strides), draws, totals)
 
@@ -119,7 +120,9 @@ class Scales:
         """
         target, strides, mode = self.target, self.first_strides, None
         energies = self._call(target.totals, points) * beta / target.weight()
-        best = np.argsort(energies + np.square(points).sum(axis=1) / 2)[: -(-len(points) // 4)]
+        if not (inside := int(np.isfinite(energies).sum())):
+            return None
+        best = np.argsort(energies + np.square(points).sum(axis=1) / 2)[: -(-inside // 4)]
         positions = points[self.rng.choice(best, WALKERS)]
         reference = shapes.first(points, target)
         all_visits = _sweeps(target, self.work / 2) / (WALKERS * self.sweeps)

@@ -13,7 +13,7 @@ from gibbsbound.engine.target import Tally
 from gibbsbound.usercode import snapshots
 
 BLOCK_CELLS = 2**16  # of results in one call, so that the function's temporaries stay in the cache
-JAX_BATCHES = 16, 64, 512  # JAX compiles a function again for each shape, so it is shown only these
+JAX_BATCHES = 16, 32, 64, 128, 512  # JAX compiles a function for each shape, so it sees only these
 PYTHON_CALL = 1.5e5  # the work of one, as `Target.cost` counts it
 
 Shape = tuple[int, ...]
@@ -36,7 +36,7 @@ class Caller:
         """Return a result for each point, with NaN wherever there is a `fault`."""
         results = np.full((len(points), *shape), np.nan)
         with np.errstate(all="ignore"):
-            self._fill(np.array(points, order="C"), given, results, tally)
+            self._fill(points, given, results, tally)
         return results
 
     def one(self, point: Array, given: tuple, tally: Tally) -> Array:
@@ -96,7 +96,7 @@ class Compiled(Caller):
 
     def _fill(self, points: Array, given: tuple, results: Array, tally: Tally) -> None:
         try:
-            _loop(self.function, results.ndim > 1)(points, results, *given)
+            _loop(self.function, results.ndim > 1)(np.array(points, order="C"), results, *given)
             tally.add(len(points))
         except Exception:
             super()._fill(points, given, results, tally)
@@ -144,7 +144,7 @@ class Vectorised(Caller):
 
     def _many(self, points: Array, size: int, given: tuple, tally: Tally) -> Array:
         tally.add(size)
-        return _as_array(self.function(np.resize(points, (size, points.shape[1])), *given))
+        return _as_array(self.function(points.take(np.arange(size), 0, mode="clip"), *given))
 
 
 def caller_of(function: Callable[..., Any], role: str, vectorized: bool) -> Caller:

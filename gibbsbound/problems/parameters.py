@@ -88,6 +88,8 @@ class Parameters(FeatureMap):
         return self.layout.split(coefficients)
 
     def witnessed(self, coefficients: Array) -> Self:
+        if self.records is None or self.records.terms:
+            return self  # no result ever calls a loss that is not of the rows of some data
         flat = coefficients.reshape(-1, self.size)
         members = flat[np.unique(np.linspace(0, len(flat) - 1, WITNESSES).astype(int))]
         risks = self._risks(members, self.records)
@@ -101,25 +103,27 @@ class Parameters(FeatureMap):
             )
 
     def restored(self, supplied: Supplied) -> Self:
-        """Return these from a file, with whichever supplied problem or loss is their own."""
+        """Return these from a file, with the supplied problem, or with its loss alone."""
 
         def rebuild(given: Any) -> Any:
-            function, data = getattr(given, "loss", given), getattr(given, "data", None)
-            if not callable(function):
-                raise ValueError
-            caller = calls.caller_of(function, "loss", self.vectorized)
-            rebuilt, records = (
-                replace(self, losses=Losses(caller, self.layout, False)),
-                Records.of(data),
-            )
-            if data is None or records.fingerprint() != self.fingerprint:
-                return rebuilt
-            return replace(rebuilt, records=records.copy())
+            caller = calls.caller_of(getattr(given, "loss", given), "loss", self.vectorized)
+            rebuilt = replace(self, losses=Losses(caller, self.layout, False))
+            if not hasattr(given, "data"):
+                return rebuilt  # it is checked when it first meets the data
+            records = Records.of(given.data).copy()
+            is_own = records.fingerprint() == self.fingerprint and rebuilt._repeats(records)
+            return replace(rebuilt, records=records) if is_own else None
 
-        return recognised(supplied.functions, rebuild, "") or self
+        fault = (
+            f"The file was saved with another problem: its loss, {self.name}, or its data differ. "
+            "Pass that one, unedited, with any globals as they were."
+        )
+        return (
+            self if self.members is None else recognised(supplied.functions, rebuild, fault) or self
+        )
 
     def require_same_loss(self, records: Records) -> Losses:
-        """Return the loss, which is about to be used on some records, if it has not been changed."""
+        """Return the loss for use on some records, unless it has been changed."""
         if self.losses is None:
             raise notices.MissingCode(
                 f"Files hold no code, so the loss {self.name} is not at hand. Pass its Problem in "
@@ -131,11 +135,15 @@ class Parameters(FeatureMap):
                 f"Only the data that were sampled on can show that {self.name} is still the same "
                 "loss, and these are others. Use load(path, function=problem), with that Problem."
             )
-        if self.members is not None and self.risks is not None:
-            slack = 1e-6 * np.abs(self.risks).max()  # float32 may round otherwise in another batch
-            if not np.allclose(self._risks(self.members, known), self.risks, 1e-5, slack):
-                raise changed(f"The loss {self.name}")
+        if not self._repeats(known):
+            raise changed(f"The loss {self.name}")
         return self.losses
+
+    def _repeats(self, records: Records) -> bool:
+        if self.members is None or self.risks is None:
+            return True
+        slack = 1e-6 * np.abs(self.risks).max()  # float32 may round otherwise in another batch
+        return np.allclose(self._risks(self.members, records), self.risks, 1e-5, slack)
 
     def _risks(self, members: Array, records: Records | None) -> Array:
         assert self.losses is not None and records is not None

@@ -13,6 +13,7 @@ import numpy as np
 from gibbsbound import arguments, distributions, limits
 from gibbsbound.arrays import Array, blocks
 from gibbsbound.engine.target import Tally
+from gibbsbound.kernels.compiling import compiled
 from gibbsbound.problems.calls import Vectorised, caller_of
 from gibbsbound.usercode import snapshots
 
@@ -151,8 +152,6 @@ class Quantiles(Transport):
         return np.array([np.interp(value, knots, self.grid[:-1]) for value, knots in pairs])
 
     def _at(self, latent: Array, with_slopes: bool) -> Array:
-        from gibbsbound.kernels.compiling import compiled
-
         results = np.empty((1 + with_slopes, *latent.shape))
         compiled(_interpolate)(self.cubics, self.kinds, np.array(latent, order="C"), results)
         return results

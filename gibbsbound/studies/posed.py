@@ -39,6 +39,7 @@ PRIOR_DRAWS = 500
 THREADED_CALL = 2e4  # with less work in a call, threads would only wait for Python's lock
 FROZEN_ROW_BETA = 50.0  # over the range of a loss that is flat, beyond which nothing changes
 MOST_TRIES = 10_000
+MOST_CHECKED, CHECKED_LOSSES = 256, 10**7  # particles, whose losses must each read one row
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,8 @@ class ProblemStudy(Study):
         places = np.where(inside, np.arange(len(inside)), np.flatnonzero(inside)[-1])
         points = scouted.frame.coefficients(pool.particles[places], stream(0, purpose))
         if within := self.problem.loss.within:
-            probing.require_own_rows(self.target, points[:: -(-len(points) // 8)], within)
+            most = np.clip(CHECKED_LOSSES // len(self.target.records), 8, MOST_CHECKED)
+            probing.require_own_rows(self.target, points[:: -(-len(points) // most)], within)
         log_weights = np.where(inside, pool.log_weights, -np.inf)
         return replace(pool, particles=points, risks=pool.risks[places], log_weights=log_weights)
 
@@ -150,11 +152,12 @@ def start(
 
     # A function in Python is never called from two threads, which SciPy's solvers cannot bear.
     alone = target.needs_python or target.call_cost < THREADED_CALL
-    threads, nothing = 1 if alone else options.threads, Any
+    threads = 1 if alone else options.threads
+    nothing: Any = None  # the target has the prior, and there is no class to fit
     with Runner(threads, options.executor, options.progress, checkpoint, gauge) as runner:
         yield ProblemStudy(
-            task, [Only(repr(problem), 0.0, features, nothing)], float(options.effort), proves,  # type: ignore[arg-type]
-            runner, settings, nothing, kept_vectors, starts, target=target, probes=probes,  # type: ignore[arg-type]
+            task, [Only(repr(problem), 0.0, features, nothing)], float(options.effort), proves,
+            runner, settings, nothing, kept_vectors, starts, target=target, probes=probes,
         )  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.bounds.reweighting import DensityOfStates
+from gibbsbound.bounds.reweighting import DensityOfStates, split_r_hat
 from gibbsbound.engine import ladders, reweighting
 from gibbsbound.engine.arrivals import Arrivals, dealt, unvisited
 from gibbsbound.engine.junctions import Junction
@@ -18,7 +18,7 @@ from gibbsbound.engine.weighing import WEIGHING, can_fit
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
 from gibbsbound.sweeps.ceiling import risk_ceilings
-from gibbsbound.sweeps.mixing import PROBES, Mixing, predictions, split_r_hat
+from gibbsbound.sweeps.mixing import PROBES, Mixing, predictions
 
 RECOUNTED_RUNGS, RECOUNTED_DRAWS = 5, 12
 APART = 8  # chains that lack so many times their length may well be in different modes

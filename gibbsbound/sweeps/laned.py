@@ -8,7 +8,7 @@ from functools import cache, partial
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.bounds.reweighting import BATCHES, DensityOfStates, reweight_draws
+from gibbsbound.bounds.reweighting import BATCHES, DensityOfStates, reweight_draws, split_r_hat
 from gibbsbound.engine import courses, covers, reweighting
 from gibbsbound.engine.arrivals import unvisited
 from gibbsbound.engine.crowds import Crowd
@@ -16,9 +16,9 @@ from gibbsbound.engine.lanes import Course, Lanes, Log
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
 from gibbsbound.sweeps.chains import Chains
-from gibbsbound.sweeps.mixing import DIRECTION_R_HAT, Mixing, split_r_hat
+from gibbsbound.sweeps.mixing import DIRECTION_R_HAT, Mixing
 
-ENOUGH_ERROR = 0.04  # of log Z where it is wanted
+ENOUGH_ERROR = 0.03  # of log Z where it is wanted
 PRECISION_SHARE = 0.25  # of the budget, up to which chains that have mixed go on for its sake
 LEAST_COVERED = 0.2  # of the posterior, with less of which a leap says too little of Z
 
@@ -143,6 +143,10 @@ def _reweighted(
     for place, leap in enumerate(course.leaps):
         weights = np.concatenate([chain.leapt[place] for chain in chains])
         log_z, covered = covers.log_z(weights[..., 0], weights[..., 1:])
+        # A mode that no lane has met is missing from this estimate, but not from the ladder's.
+        # Each round trip is another chance to meet it (Good, 1953).
+        unseen = leap.unseen / (len(weights) + logs.trips.sum())
         if covered > LEAST_COVERED:
+            log_z = reweighting.widened(log_z, unseen)
             anchors.append(reweighting.Anchor(float(rungs[leap.rung]), log_z, True))
     return reweighting.checked(density, rungs, anchors)

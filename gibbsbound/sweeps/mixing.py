@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gibbsbound.arrays import Array, Frozen, blocks
-from gibbsbound.bounds.reweighting import FEWEST_DRAWS
+from gibbsbound.bounds.reweighting import FEWEST_DRAWS, split_r_hat
 from gibbsbound.features import Scorer
 from gibbsbound.sweeps import diagnostics
 
@@ -114,21 +114,6 @@ class Mixing(Frozen):
             "coefficient_ess": np.fmin.reduce(ess, axis=1),
             "coefficient_mcse": np.fmax.reduce(mcse, axis=1),
         }
-
-
-def split_r_hat(values: Array) -> Array:
-    """Return the plain split R-hat of (chain, draw, ...) values, for all trailing axes at once.
-
-    It equals ArviZ's ``method="split"``, but importing ArviZ takes longer than most runs. Traces
-    that all hold one value get about 1, and traces stuck at different values get a huge number.
-    """
-    half = values.shape[1] // 2
-    if half < 2:
-        return np.full(values.shape[2:], np.inf)
-    halves = [*values[:, :half], *values[:, -half:]]
-    within = np.mean([part.var(axis=0, ddof=1) for part in halves], axis=0)
-    between = np.var([part.mean(axis=0) for part in halves], axis=0, ddof=1)
-    return np.sqrt((half - 1) / half + between / (within + 1e-20))
 
 
 def predictions(scorer: Scorer, probes: Array, coefficients: Array, scale_free: bool) -> Array:

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from exact import line
-from fixtures import kinds, own_steps
+from fixtures import kinds, own_steps, problems
 from fixtures.format_2 import record as format_2
 from fixtures.format_3 import record_models as models
 from hypothesis import given, strategies as st
@@ -52,7 +52,7 @@ def test_every_result_comes_back_whole(name, mixed, tmp_path):
     assert (loaded.seed, loaded.settings) == (result.seed, result.settings)
     loaded.save(tmp_path / "second.nc")
     with xr.open_dataset(tmp_path / "first.nc", engine="h5netcdf") as first:
-        assert first.attrs["format_version"] == 6 and first.attrs["seed"] == str(result.seed)
+        assert first.attrs["format_version"] == 7 and first.attrs["seed"] == str(result.seed)
         assert first.identical(xr.load_dataset(tmp_path / "second.nc", engine="h5netcdf"))
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
         output.check_writable(path)
 
 
-@pytest.mark.parametrize("folder", ["format_2", "format_3", "format_5", "format_6"])
+@pytest.mark.parametrize("folder", ["format_2", "format_3", "format_5", "format_6", "format_7"])
 @pytest.mark.parametrize("name", format_2.STUDIES)
 def test_files_of_later_formats_still_open(name, folder):
     loaded = gb.load(FIXTURES / folder / f"{name}.nc")
@@ -171,6 +171,13 @@ def test_every_kind_in_every_format_opens_whole(folder, name, expected, tmp_path
 )
 def test_a_model_that_the_command_saved_still_reads_its_file(path, command):
     assert command("verify", path, kinds.TABLE)[0] == 0
+
+
+@pytest.mark.parametrize("name", problems.STUDIES)
+def test_the_results_of_problems_and_own_losses_open_whole(name):
+    expected = json.loads((FIXTURES / "format_7/expected_problems.json").read_text())[name]
+    loaded = gb.load(FIXTURES / f"format_7/{name}.nc", function=problems.STUDIES[name][0])
+    assert problems.figures(name, loaded) == pytest.approx(expected)
 
 
 def stored_objects(node):
@@ -242,7 +249,7 @@ def test_a_missing_library_is_not_a_damaged_file(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings(
     "ignore:This file was saved under", "ignore::gibbsbound.DataWarning", "ignore:.* is not saved"
 )
-@pytest.mark.parametrize("folder", ["format_3", "format_4", "format_5", "format_6"])
+@pytest.mark.parametrize("folder", [f"format_{number}" for number in range(3, 8)])
 @pytest.mark.parametrize("name", models.STUDIES)
 def test_files_with_a_users_model_still_open(name, folder, tmp_path):
     _, rows, function = models.STUDIES[name]
@@ -262,7 +269,7 @@ def test_files_with_a_users_model_still_open(name, folder, tmp_path):
             assert (loaded.bayes.test_error is None) == (folder == "format_3")
 
 
-@pytest.mark.parametrize("folder", ["format_3", "format_4", "format_5", "format_6"])
+@pytest.mark.parametrize("folder", [f"format_{number}" for number in range(3, 8)])
 def test_files_that_hold_prior_rows_in_the_place_of_code_still_open(folder):
     loaded = gb.load(FIXTURES / folder / "own_steps.nc", transformer=own_steps.STEPS)
     expected = json.loads((FIXTURES / folder / "own_steps.json").read_text())

@@ -11,8 +11,8 @@ from exact import PLAIN, Planes, arcs, line, quadrature, z_score
 from scipy.special import logsumexp
 
 import gibbsbound as gb
+from gibbsbound.bounds.reweighting import split_r_hat
 from gibbsbound.engine import ladders, pilot
-from gibbsbound.sweeps.mixing import split_r_hat
 
 
 def agrees(point, states):
