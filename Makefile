@@ -55,6 +55,8 @@ notebooks: $(VENV)/.has-notebooks
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.efficiency
 	$(BIN)/python -m benchmarks.posteriors
+	$(BIN)/python -m benchmarks.nested
+	$(BIN)/python -m benchmarks.gradients
 	$(BIN)/python -m benchmarks.steps
 	$(BIN)/python -m benchmarks.scale $(TABLES)
 	$(BIN)/python -m benchmarks.networks evidence

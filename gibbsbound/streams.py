@@ -23,6 +23,7 @@ class Purpose(IntEnum):
     SINGLE = 12
     ONE_FROM_EACH = 13
     CERTIFIED_PATH = 14
+    # 15 is spent.
     PREDICTIVE = 16
     REFERENCES = 17
     JUNCTION = 18

@@ -51,7 +51,7 @@ class UnboundedPath(Path):
 
     @property
     def _hottest(self) -> float:
-        return float(self.parts[0].betas[1])
+        return float(self.parts[0].betas[1]) / 8
 
     def _bound_fields(self, beta: float) -> dict[str, Any]:
         names = "bound_estimate", "empirical_error"
