@@ -107,15 +107,17 @@ PRIOR = Tilt()
 
 def sweep(
     target: Crowd, walkers: Walkers, betas: Array, strides: Array, leapfrogs: Array, rng: Generator,
-    tilt: Tilt = PRIOR,
+    tilt: Tilt = PRIOR, momenta: Array | None = None,
 ) -> Array:  # fmt: skip
     """Move walkers, (level, walker), in place. Return how many moved along each axis of each level.
 
     Each level has its own β, `strides` and number of `leapfrogs`, which must not fall from one to
-    the next. Its strides are the rows of a matrix, or else a length along each axis.
+    the next. Its strides are the rows of a matrix, or else a length along each axis. Any
+    `momenta` stand for fresh ones, and are left as the trajectories end.
     """
     if target.has_gradient:
-        taken = _follow_trajectories(target, walkers, betas, strides, leapfrogs, rng, tilt)
+        first = rng.standard_normal(walkers.positions.shape) if momenta is None else momenta
+        taken = _follow_trajectories(target, walkers, betas, strides, leapfrogs, rng, tilt, first)
         return np.repeat(taken.sum(axis=1, keepdims=True), target.size, axis=1)
     return _step(target, walkers, betas, strides, rng, tilt)
 
@@ -156,11 +158,11 @@ def _step(
 
 def _follow_trajectories(
     target: Crowd, walkers: Walkers, betas: Array, strides: Array, leapfrogs: Array, rng: Generator,
-    tilt: Tilt,
+    tilt: Tilt, first_momenta: Array,
 ) -> Array:  # fmt: skip
     """Make a Hamiltonian move. Drifting before the first kick spares the gradient at the start."""
     positions, _, totals = walkers
-    trials, momenta = positions.copy(), rng.standard_normal(positions.shape)
+    trials, momenta = positions.copy(), first_momenta.copy()
     surplus = rng.standard_exponential(totals.shape) + tilt.energies(positions)
     surplus += PRIOR.energies(momenta)
     # Now and then the steps are far shorter, which frees a walker from the neck of a funnel.
@@ -182,6 +184,7 @@ def _follow_trajectories(
     new_totals = target.totals(trials)
     moved = betas[:, None] * (new_totals - totals) < surplus
     positions[moved], totals[moved] = trials[moved], new_totals[moved]
+    first_momenta[moved] = momenta[moved]
     return moved
 
 

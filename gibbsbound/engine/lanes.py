@@ -12,7 +12,7 @@ from gibbsbound.arrays import Array, Frozen
 from gibbsbound.engine import covers, crowds
 from gibbsbound.engine.annealing import cool
 from gibbsbound.engine.covers import Cover
-from gibbsbound.engine.crowds import LONGEST_TRAJECTORY, Crowd
+from gibbsbound.engine.crowds import LONGEST_TRAJECTORY, PRIOR, Crowd
 from gibbsbound.engine.jobs import Job
 from gibbsbound.engine.target import Target
 from gibbsbound.engine.tempering import BEHIND, Ladder
@@ -146,9 +146,12 @@ class Lanes(Job):
                 counts[...] = 0
         full_rounds, rest = divmod(number, ladder.hot_period)
         moving = slice(-1 if rest else 0, None)
+        walkers = self.walkers.part(moving)
+        if target.has_gradient:  # a trajectory needs no headings, so they hold its momenta
+            walkers.headings[:] = _opposed(walkers.headings, self.rng)
         taken = crowds.sweep(
-            target, self.walkers.part(moving), betas[moving], self.strides[moving],
-            course.leapfrogs[moving], self.rng,
+            target, walkers, betas[moving], self.strides[moving], course.leapfrogs[moving],
+            self.rng, momenta=walkers.headings,
         )  # fmt: skip
         log.accepted[moving] += taken / course.lanes
         log.visits[moving] += 1
@@ -211,6 +214,18 @@ class Lanes(Job):
 
     def _on(self, rung: int) -> Walkers:
         return Walkers(*(values[rung] for values in self.walkers))
+
+
+def _opposed(momenta: Array, rng: np.random.Generator) -> Array:
+    """Return momenta in fresh directions, whose kinetic energies are at the opposite quantiles.
+
+    That keeps their law. A walker with energy to spare loses it sooner than by fresh draws.
+    """
+    from scipy.special import gammainc, gammainccinv
+
+    fresh, half = rng.standard_normal(momenta.shape), momenta.shape[-1] / 2
+    energies = gammainccinv(half, gammainc(half, PRIOR.energies(momenta)).clip(1e-15, 1 - 1e-15))
+    return fresh * np.sqrt(energies / PRIOR.energies(fresh))[..., None]
 
 
 def nowhere_finite(drawn: int) -> ValueError:

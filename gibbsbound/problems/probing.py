@@ -23,14 +23,15 @@ MISMATCH = 0.05
 def first_losses(
     caller: Caller, layout: Layout, transport: Transport, records: Records, tally: Tally
 ) -> tuple[Losses, Records]:
-    """Find out whether a loss gives one number or one for each row, and so how many rows count."""
+    """Find out whether a loss is one number. Return it, with the study's own copy of the data."""
     rng, rows, shape = np.random.default_rng(0), len(records), None
+    tried = records.copy()  # the loss may edit it
     for _ in range(MOST_PRIOR_DRAWS // POINTS):
         latent = rng.standard_normal((POINTS + (rows == POINTS), layout.size))
         points = transport(latent)
         for point in latent[np.isnan(points).any(axis=1)][:1]:
             raise transport.fault(point)
-        if (shape := _first_shape(caller, layout, points, records, tally)) is not None:
+        if (shape := _first_shape(caller, layout, points, tried, tally)) is not None:
             break
     if shape is None:
         raise nowhere_finite(MOST_PRIOR_DRAWS)
@@ -38,15 +39,15 @@ def first_losses(
         wanted = f"({rows},) for the rows, or one number," if rows else "a vector or one number"
         raise caller.misshapen(shape, wanted, layout.shown(points[0]))
     terms = None if shape and rows else shape[0] if shape else 1
-    return Losses(caller, layout, not shape), replace(records, terms=terms)
+    if tried.fingerprint() != records.fingerprint():
+        raise ValueError(f"{caller.title} changes its data. Have it work on a copy.")
+    return Losses(caller, layout, not shape), replace(tried, terms=terms)
 
 
 def require_a_function(target: ProblemTarget, latent: Array) -> Array:
-    """Refuse a loss that is random, reads other particles or edits its data. Return its losses."""
+    """Refuse a loss that is random, or reads other particles. Return its losses."""
     points, records, title = target.transport(latent), target.records, target.losses.caller.title
     losses, again = (target.losses.sound(points, records, target.tally) for _ in range(2))
-    if replace(records).fingerprint() != records.fingerprint():
-        raise ValueError(f"{title} changes its data. Have it work on a copy.")
     if not np.allclose(losses, again, 1e-9, 0):
         raise ValueError(
             f"{title} gave two results at the same parameters. It must not be random: draw any "

@@ -71,14 +71,22 @@ class Records:
 
     def numbers(self) -> Array:
         """Return the last few numeric columns, to look for rows that are not independent."""
-        arrays = [np.asarray(part).reshape(len(self), -1) for part in self.parts]
+        dense = (part for part in self.parts if not hasattr(part, "tocsr"))
+        arrays = [np.asarray(part).reshape(len(self), -1) for part in dense]
         numeric = [part[:, -EXAMINED_COLUMNS:] for part in arrays if part.dtype.kind in "biuf"]
         return np.hstack([np.zeros((len(self), 0)), *numeric])[:, -EXAMINED_COLUMNS:]
 
     @cached_property
     def _digest(self) -> str:
-        arrays = map(np.asarray, self.parts)
+        arrays = (np.asarray(values) for part in self.parts for values in _values(part))
         return digest(*(array.tolist() if array.dtype.hasobject else array for array in arrays))
+
+
+def _values(part: Any) -> tuple[Any, ...]:
+    if not hasattr(part, "tocsr"):
+        return (part,)
+    sparse = part.tocsr().sorted_indices()
+    return sparse.data, sparse.indices, sparse.indptr
 
 
 @dataclass(frozen=True)

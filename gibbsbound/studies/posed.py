@@ -82,8 +82,9 @@ class ProblemStudy(Study):
             survey = scout(pilot, goal, np.array(self.starts), self.effort * thoroughness)
             return survey, field.target.axes, target.tally.figures.copy()
 
+        signature = np.append(risks, target.transport(self.probes))
         survey, axes, target.tally.figures[:] = self.runner.remember(
-            fly, lambda: risks, "the problem's loss or its prior"
+            fly, signature.copy, "the problem's loss or its prior"
         )
         settled: Any = field.settle(axes)
         return Scouted(index, survey, settled, settled, None, float(survey.betas[-1]))
@@ -105,7 +106,7 @@ class ProblemStudy(Study):
             )
         # A particle outside has no mass, and no loss to measure. Another stands in its place.
         places = np.where(inside, np.arange(len(inside)), np.flatnonzero(inside)[-1])
-        points = scouted.frame.coefficients(pool.particles[places], stream(0, purpose))
+        points = scouted.frame.coefficients(pool.particles[places], self.references(scouted))
         if within := self.problem.loss.within:
             most = np.clip(CHECKED_LOSSES // len(self.target.records), 8, MOST_CHECKED)
             probing.require_own_rows(self.target, points[:: -(-len(points) // most)], within)
@@ -166,18 +167,15 @@ def _probed(
 ) -> tuple[ProblemTarget, Rows, Array, str]:
     """Return the target, its rows, some z inside its support, and why rows are coupled, if so."""
     transport, tally = priors.transport_of(problem.prior, problem.vectorized), Tally()
-    caller, records = (
-        calls.caller_of(problem.loss, "loss", problem.vectorized),
-        Records.of(problem.data),
+    caller = calls.caller_of(problem.loss, "loss", problem.vectorized)
+    losses, records = probing.first_losses(
+        caller, layout, transport, Records.of(problem.data), tally
     )
-    losses, copied = probing.first_losses(caller, layout, transport, records.copy(), tally)
-    records = replace(records.copy(), terms=copied.terms)
     if losses.is_one_number and groups is not None:
         raise ValueError("groups= needs a loss for each row, but this loss is one number.")
     size = len(records)
     numbers = None if groups is None else labels.group_numbers(groups, size)
     rows = Rows(records, np.arange(size), np.zeros(size), (), numbers)  # type: ignore[arg-type]
-    records.fingerprint()  # before the loss has had a chance to edit them
     target = ProblemTarget(transport, losses, records, rows.weights()).counting(tally)
     probes = in_support(target, probing.POINTS, np.random.default_rng(0))[0]
     values = probing.require_a_function(target, probes)
@@ -186,9 +184,8 @@ def _probed(
         gradient = calls.caller_of(problem.gradient, "gradient", problem.vectorized)
         if probing.gradient_fits(target, gradient, probes):
             target = ProblemTarget(transport, losses, records, rows.weights(), gradient)
-    target = target.copy(
-        tally=tally, is_flat=probing.is_flat(target.counting(tally), probes, values)
-    )
+    target.tally = tally
+    target.is_flat = probing.is_flat(target, probes, values)
     return target, rows, probes, probing.coupling(target, probes, values)
 
 
@@ -207,9 +204,8 @@ def _require_a_bound(
     if rows.groups is not None:
         numbers = numbers[np.sort(np.unique(rows.groups, return_index=True)[1])]
     if numbers.size and np.isfinite(numbers[:, -1]).all():
-        dependence.examine_any(
-            numbers[:, : max(1, numbers.shape[1] - 1)], numbers[:, -1], (), strict
-        )
+        inputs = numbers[:, :-1] if numbers.shape[1] > 1 else numbers
+        dependence.examine_any(inputs, numbers[:, -1], (), strict)
 
 
 def _task(
@@ -217,9 +213,8 @@ def _task(
 ) -> Task:
     """Return the task of all the rows. The prior is the user's own, so it takes none of them."""
     assert isinstance(loss, Given)
-    encoding: Any = AsGiven(
-        len(problem.data) if isinstance(problem.data, tuple) else None, coupling
-    )
+    arrays = len(problem.data) if isinstance(problem.data, tuple) else None
+    encoding: Any = AsGiven(arrays, coupling)
     none = rows.indices[:0]
     prior = PriorRows(rows.table, none, none, (), None, encoding, rows.units, 0.0, seed, 1)
     outcome = Incurred(*problem.within or (-np.inf, np.inf), loss, None)

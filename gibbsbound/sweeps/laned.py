@@ -1,7 +1,7 @@
 """Running the lanes of a `Crowd` until their checks pass, and gathering what they recorded."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -27,8 +27,13 @@ def for_sample(
     study: Study, scouted: Scouted, beta: float, number: int, draws: int, tempering: bool
 ) -> Chains:
     """Run chains for the draws at one β."""
-    lengthen = partial(courses.for_sample, effort=study.effort, draws=draws)
-    return _temper(study, scouted, beta, [beta], number, lengthen, tempering, draws)
+    survey, target = scouted.survey, _crowd(scouted)
+    course = courses.warm_up(survey, target, beta, [beta], tempering, True, study.effort)
+    lengthen = partial(courses.for_sample, target=target, effort=study.effort, draws=draws)
+    for chains, can_go_on in _attempts(study, scouted, course, number, lengthen, [beta], draws):
+        if not (lack := chains.mixing.lacks().max()) > 1 or not can_go_on(lack, 1.0):
+            break
+    return chains
 
 
 def for_sweep(
@@ -39,51 +44,55 @@ def for_sweep(
 
     They go on while they disagree up to the β that is `needed`, or log Z is rough where `wanted`.
     """
-    lengthen = partial(courses.for_sweep, effort=study.effort, room=room)
-    return _temper(
-        study, scouted, beta, through, courses.CHAINS, lengthen, True, None, needed, wanted
-    )
+    survey, target = scouted.survey, _crowd(scouted)
+    course = courses.warm_up(survey, target, beta, through, True, False, study.effort)
+    lengthen = partial(courses.for_sweep, target=target, effort=study.effort, room=room)
+    for chains, can_go_on in _attempts(study, scouted, course, courses.CHAINS, lengthen, through):
+        if (lacks := chains.mixing.lacks()).max() > 1:
+            lacks[np.append(0, course.ladder.rungs[:-1]) >= needed(chains)] = 0
+        if lacks.max() > 1:
+            if not can_go_on(lacks.max(), 1.0):
+                break
+        elif not can_go_on(1.0, PRECISION_SHARE) or _error(chains, wanted) < ENOUGH_ERROR:
+            break
+    return chains
 
 
-def _temper(
-    study: Study, scouted: Scouted, beta: float, through: Sequence[float], number: int,
-    lengthen: Callable[[Course, Crowd], Course], tempering: bool, draws: int | None,
-    needed: Callable[[Chains], float] = lambda _: math.inf, wanted: float | None = None,
-) -> Chains:  # fmt: skip
-    survey, target, rng = scouted.survey, scouted.target, study.references(scouted)
-    assert isinstance(target, Crowd)
-    course = courses.warm_up(survey, target, beta, through, tempering, bool(draws), study.effort)
+def _attempts(
+    study: Study, scouted: Scouted, course: Course, number: int,
+    lengthen: Callable[[Course], Course], through: Sequence[float], draws: int | None = None,
+) -> Iterator[tuple[Chains, Callable[[float, float], bool]]]:  # fmt: skip
+    """Warm up, and then yield ever longer chains. Each is the burn-in of the next.
+
+    With each comes whether to go on, given what it lacks and a share of the budget.
+    """
+    target, runner, rng = _crowd(scouted), study.runner, study.references(scouted)
     streams = (stream(study.problem.seed, Purpose.CHAIN, 0, n) for n in range(number))
-    chains = [Lanes(course, target.size, own) for own in streams]
-    study.runner.finish(chains, target, "warming up")
+    chains, first = [Lanes(course, target.size, own) for own in streams], lengthen(course)
+    runner.finish(chains, target, "warming up")
 
-    def next_course(longer: Callable[[Course], Course]) -> Course:
-        course = longer(courses.refitted(chains, target))
-        return courses.with_leaps(course, chains, survey, target, through, rng)
+    def next_course() -> Course:
+        longer = lengthen(courses.refitted(chains, target))
+        return courses.with_leaps(longer, chains, scouted.survey, target, through, rng)
 
-    longer: Callable[[Course], Course] = partial(lengthen, target=target)  # type: ignore[call-arg]
-    first = longer(course)
+    def can_go_on(lack: float, share: float) -> bool:
+        longer, budget = courses.extended(course), share * study.effort
+        return study.effort >= 1 and courses.affordable(longer, first, target, budget, lack)
+
     while True:
-        course = study.runner.call(partial(next_course, longer), math.inf)
-        chains, longer = [chain.continued(course) for chain in chains], courses.extended
-        study.runner.finish(chains, target, f"sampling {study.candidates[0].name}")
-        finished = study.runner.call(partial(_gathered, scouted, target, chains, draws), math.inf)
-        if study.effort < 1:
-            return finished
-        if (lacks := finished.mixing.lacks()).max() > 1:
-            lacks[np.append(0, course.ladder.rungs[:-1]) >= needed(finished)] = 0
-        if (lack := lacks.max()) > 1:
-            if not courses.affordable(longer(course), first, target, study.effort, lack):
-                budget = course.ladder.rounds
-                return replace(finished, mixing=replace(finished.mixing, budget=budget))
-        elif (
-            wanted is None
-            or finished.reweighted()[0].at(wanted).log_z_se < ENOUGH_ERROR
-            or not courses.affordable(
-                longer(course), first, target, PRECISION_SHARE * study.effort, 1
-            )
-        ):
-            return finished
+        course = runner.call(next_course, math.inf)
+        chains, lengthen = [chain.continued(course) for chain in chains], courses.extended
+        runner.finish(chains, target, f"sampling {study.candidates[0].name}")
+        yield runner.call(partial(_gathered, scouted, target, chains, draws), math.inf), can_go_on
+
+
+def _crowd(scouted: Scouted) -> Crowd:
+    assert isinstance(scouted.target, Crowd)
+    return scouted.target
+
+
+def _error(chains: Chains, beta: float) -> float:
+    return chains.reweighted()[0].at(beta).log_z_se
 
 
 def _gathered(

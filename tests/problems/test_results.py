@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 from posed import DATA, PRIOR, QUICK, TEST, exact_log_z, exact_posterior, gaussian, regression
-from scipy import stats
+from scipy import sparse, stats
 
 import gibbsbound as gb
 from gibbsbound.arrays import digest
@@ -277,6 +277,16 @@ def test_data_may_be_lists_or_a_data_frame_and_later_edits_change_nothing():
     assert first.bound == second.bound and first.verify(frame)
     frame["x"] += 1
     assert not first.verify(frame) and first.check(frame.iloc[:5]).findings[0].units == 5
+
+
+def test_sparse_data_are_known_by_their_values():
+    data = sparse.csr_array(DATA[0]), DATA[1]
+    problem = regression(loss=lambda w, d: (d[1] - (d[0] @ w.T).T) ** 2, data=data, within=(0, 9))
+    made = gb.certify(problem, **QUICK)
+    assert (
+        made.verify(data)
+        and not made.verify((2 * data[0], data[1])).checks["these are the training rows"]
+    )
 
 
 LAWS = [
