@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gibbsbound import limits, notices
+from gibbsbound import notices
 from gibbsbound.arrays import Array
 from gibbsbound.engine.target import Tally
 from gibbsbound.features import FeatureMap, Scorer
@@ -157,18 +157,19 @@ class RowLosses(Scorer):
 
     def __init__(self, parameters: Parameters) -> None:
         self.parameters = parameters
-        self._held: tuple[Any, Any, Array] = None, None, np.zeros(0)
+        self._asked: tuple[Any, Any] = None, None  # the last records and coefficients
+        self._held: Array | None = None  # their losses, unless those are too many
 
     def scores(self, features: Any, coefficients: Array) -> Array:
         (records, rows), tally = features, self.parameters.tally
-        if self._held[0] is not records or self._held[1] is not coefficients:
-            losses = self.parameters.require_same_loss(records)
-            cells = len(records) * len(coefficients)
-            if cells > MOST_HELD and records.data is not None:
-                return losses.sound(coefficients, records.take(rows), tally).T
-            limits.check_memory(16 * cells, f"{cells:,} losses", "Pass the rows as data=.")
-            self._held = records, coefficients, losses.sound(coefficients, records, tally).T
-        return self._held[2][rows]
+        if self._asked[0] is not records or self._asked[1] is not coefficients:
+            losses, self._held = self.parameters.require_same_loss(records), None
+            if len(records) * len(coefficients) <= MOST_HELD or records.terms:
+                self._held = losses.sound(coefficients, records, tally).T
+            self._asked, self._losses = (records, coefficients), losses
+        if self._held is None:
+            return self._losses.sound(coefficients, records.take(rows), tally).T
+        return self._held[rows]
 
     def width(self, coefficients: Array) -> int:
         return len(coefficients)

@@ -9,13 +9,13 @@ from gibbsbound.arrays import Array
 from gibbsbound.engine.crowds import Crowd
 from gibbsbound.engine.fields import Field
 from gibbsbound.engine.target import Pace, Tally
-from gibbsbound.problems.calls import BLOCK_CELLS, Caller
+from gibbsbound.problems.calls import Caller
 from gibbsbound.problems.priors import Layout, Transport
 from gibbsbound.problems.records import Records
 
 HOPELESS = 1e100  # a total that counts as infinite, since squaring it could overflow
 MOVE_WORK, ROW_WORK, COEFFICIENT_WORK = 500, 60, 6  # a guess at a call, as `Target.cost` counts it
-PROBED_ROWS = 12
+PROBED_ROWS, HELD_LOSSES = 12, 2**20
 SEARCHED_WIDTHS, SEARCHED_Z = 30.0, 3.5  # how far from its median a search may take a parameter
 STEPPING = Pace(memory=4, pilot_sweeps=3, pilot_groups=1)
 HAMILTONIAN = Pace(memory=2, pilot_sweeps=2, pilot_groups=1)
@@ -61,21 +61,13 @@ class ProblemTarget(Crowd):
     ) -> None:  # fmt: skip
         size, caller = losses.layout.size, losses.caller
         rows = max(len(records), len(Records(records.data)))
-        work = (
-            MOVE_WORK + transport.work + caller.work + rows * (ROW_WORK + COEFFICIENT_WORK * size)
-        )
-        super().__init__(size, work, round(1 + 3 * size**0.25) if gradient else 0)
-        self.transport, self.losses, self.records, self.gradient = (
-            transport,
-            losses,
-            records,
-            gradient,
-        )
+        work = transport.work + caller.work + rows * (ROW_WORK + COEFFICIENT_WORK * size)
+        super().__init__(size, MOVE_WORK + work, round(1 + 3 * size**0.25) if gradient else 0)
+        self.transport, self.losses, self.gradient = transport, losses, gradient
+        self.records = records
         self.weights, self.rows = np.array(weights), round(weights.sum())
         self.pace, self.fewest = HAMILTONIAN if gradient else STEPPING, caller.fewest
-        self.needs_python = any(
-            part and part.needs_python for part in (transport, caller, gradient)
-        )
+        self.needs_python = any(f.needs_python for f in (transport, caller, gradient or caller))
 
     def latent_totals(self, latent: Array) -> Array:
         parameters, totals = self.transport(latent), np.full(len(latent), np.inf)
@@ -85,7 +77,7 @@ class ProblemTarget(Crowd):
             asked = np.flatnonzero(((parameters >= low) & (parameters <= high)).all(axis=1))
             for point in latent[np.isnan(parameters).any(axis=1) & self._is_near(latent)][:1]:
                 raise self.transport.fault(point)
-        size = max(512, 16 * BLOCK_CELLS // len(self.records))
+        size = max(self.fewest, HELD_LOSSES // len(self.records))
         for start in range(0, len(latent if asked is None else asked), size):
             part = slice(start, start + size) if asked is None else asked[start : start + size]
             totals[part] = self._totals(latent[part], parameters[part])
@@ -104,7 +96,7 @@ class ProblemTarget(Crowd):
             return None
         flat = self.coefficients(positions.reshape(-1, self.size))
         rows = slice(None, None, -(-len(self.records) // PROBED_ROWS))
-        parts = np.array_split(flat, 1 + flat[:, 0].size * len(self.records) // (16 * BLOCK_CELLS))
+        parts = np.array_split(flat, 1 + len(flat) * len(self.records) // HELD_LOSSES)
         losses = [self.losses(part, self.records, self.tally)[:, rows] for part in parts]
         return np.concatenate(losses).reshape(*positions.shape[:-1], -1)
 
@@ -159,10 +151,7 @@ class ProblemField(Field):
         latent = np.random.default_rng(0).standard_normal((200, target.size))
         low, middle, high = np.nanquantile(target.transport(latent), [0.16, 0.5, 0.84], axis=0)
         latent *= SEARCHED_Z / np.abs(latent).max(axis=0)
-        seen = np.vstack(
-            [target.transport(latent), target.transport(-latent), target.coefficients(known)]
-        )
-        reach = np.fmax(
-            SEARCHED_WIDTHS * (high - low) / 2, 2 * np.nanmax(np.abs(seen - middle), axis=0)
-        )
+        seen = target.transport(np.vstack([latent, -latent, target.latent(known)]))
+        furthest = np.nanmax(np.abs(seen - middle), axis=0)
+        reach = np.fmax(SEARCHED_WIDTHS * (high - low) / 2, 2 * furthest)
         return target.copy(limits=np.array([middle - reach, middle + reach]))

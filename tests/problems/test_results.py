@@ -17,7 +17,7 @@ from scipy import sparse, stats
 import gibbsbound as gb
 from gibbsbound.arrays import digest
 from gibbsbound.engine import checkpoint, lanes
-from gibbsbound.problems import calls, priors
+from gibbsbound.problems import calls, parameters, priors
 
 pytestmark = pytest.mark.filterwarnings("ignore::gibbsbound.ConvergenceWarning")
 BOUNDED = regression(within=(0.9, 4))
@@ -159,6 +159,13 @@ def test_leave_one_out_and_test_rows_agree_with_algebra():
     assert not any("vote" in column for column in row)
     assert path.at(60).test_error == pytest.approx(path.posterior().gibbs.error(TEST), abs=0.005)
     assert path.posterior().loo().n_data_points == 60
+
+
+def test_losses_that_are_too_many_to_hold_are_computed_in_blocks(monkeypatch):
+    expected = gb.certify(BOUNDED, **QUICK)
+    monkeypatch.setattr(parameters, "MOST_HELD", 0)
+    made = gb.certify(BOUNDED, **QUICK)
+    assert made.bound == pytest.approx(expected.bound) and made.verify(DATA)
 
 
 def test_groups_count_once():
