@@ -49,7 +49,9 @@ def ours(problem, seed):
     return comparison.log_evidence, comparison.log_evidence_se, comparison.calls
 
 
-PEERS = {nautilus: 2, dynesty: 6}  # and their numbers of seeds
+def peer_seeds(name):
+    """nautilus takes 11 minutes or far more on the eggbox, and 22 on Rosenbrock."""
+    return {nautilus: 2 if name.startswith("shells") else 1, dynesty: 6}
 
 
 def run(sampler, subject, seed):
@@ -108,7 +110,7 @@ def rows(name, own):
     exact = LANDSCAPES[name].log_evidence()
     peers = {
         peer.__name__: summarised([kept(peer, name, seed) for seed in range(seeds)], exact)
-        for peer, seeds in PEERS.items()
+        for peer, seeds in peer_seeds(name).items()
     }
     best = min(error**2 * seconds for error, _, _, seconds in peers.values())
     for sampler, figures in (own | peers).items():

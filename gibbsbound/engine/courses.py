@@ -21,6 +21,7 @@ WIDTH = 1e6  # the work in one call, beside which Python's own is small
 FEWEST_LANES, MOST_LANES = BATCHES // CHAINS, 64
 FEWEST_ROUNDS, MOST_ROUNDS, FEWEST_KEPT = 96, 320, 8
 WARM_ROUNDS, WARM_DRAWS, TUNING_ROUNDS = 16, 1200, 16
+DESCENT = 4, 24  # sweeps at each β on the way down, by steps and by trajectories
 KEPT_DRAWS = 512  # for each rung and chain of a sweep
 KEPT_TOTALS = 10**5  # in a chain's history
 MOST_DENSE = 100  # coordinates, up to which strides follow correlations
@@ -48,7 +49,7 @@ def warm_up(
     draws = max(WARM_ROUNDS, math.ceil(min(effort, 1) * WARM_DRAWS / (CHAINS * lanes)))
     ladder = ladders.from_survey(survey, betas, np.ones(rungs, np.int64), draws, 1, CHAINS)
     ladder = replace(
-        ladder, descent=target.pace.memory, burn_in=TUNING_ROUNDS, recorded=rungs,
+        ladder, descent=DESCENT[target.has_gradient], burn_in=TUNING_ROUNDS, recorded=rungs,
         hot_period=max(1, rungs // 2) if one_beta else 1,
     )  # fmt: skip
     strides = survey.steps_at(ladder.rungs)
