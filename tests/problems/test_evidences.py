@@ -110,13 +110,16 @@ def test_eight_schools(as_cube):
 @pytest.mark.parametrize("method", ["tempering", "annealing"])
 @pytest.mark.parametrize("gradient", [None, gaussian_gradient])
 def test_the_whole_curve_of_a_regression(method, gradient):
-    path = gb.sweep(regression(gradient=gradient), method=method, seed=0, effort=0.5)
-    assert path.beta_max == 120 and path.converged
+    """One run's error is itself from only 16 batches, so three runs are pooled."""
+    problem = regression(gradient=gradient)
+    paths = [gb.sweep(problem, method=method, seed=seed, effort=0.5) for seed in range(3)]
+    assert all(path.beta_max == 120 and path.converged for path in paths)
     for beta in (0.5, 7.0, 60.0, 120.0):
-        point, (mean, covariance) = path.at(beta), exact_posterior(*DATA, beta / 60)
+        points, (mean, covariance) = [p.at(beta) for p in paths], exact_posterior(*DATA, beta / 60)
         kl = (np.trace(covariance) + mean @ mean) / 8 - 1 - np.linalg.slogdet(covariance / 4)[1] / 2
-        assert agrees(point.log_z, point.log_z_se, exact_log_z(*DATA, beta / 60))
-        assert agrees(point.kl, point.kl_se, kl, 0.15)
+        for name, exact in (("log_z", exact_log_z(*DATA, beta / 60)), ("kl", kl)):
+            values, errors = ([getattr(p, name + end) for p in points] for end in ("", "_se"))
+            assert agrees(np.mean(values), np.linalg.norm(errors) / 3, exact)
 
 
 @pytest.mark.parametrize("method", ["tempering", "annealing"])
