@@ -11,10 +11,10 @@ from gibbsbound.engine.target import Tally
 from gibbsbound.problems.calls import Caller, Vectorised
 from gibbsbound.problems.priors import Layout, Transport
 from gibbsbound.problems.records import Records
-from gibbsbound.problems.target import Losses, ProblemTarget
+from gibbsbound.problems.target import SEARCHED_Z, Losses, ProblemTarget
 from gibbsbound.usercode import batches
 
-POINTS = 16
+POINTS, BISECTIONS = 16, 12
 GAPS = np.array([1e-2, 1e-3, 1e-5])  # in z. The first suits float32, and the last a sharp loss
 CHECKED_POINTS, CHECKED_AXES = 5, 24
 MISMATCH = 0.05
@@ -84,7 +84,35 @@ def coupling(target: ProblemTarget, latent: Array, losses: Array) -> str:
         changed = target.losses(target.transport(latent), mixed, target.tally)
         if not _agree(changed[:, stays], losses[:, stays]):
             return "the loss of a row depends on the other rows"
+    if _bars_other_rows(target, latent):
+        return (
+            "one row makes the others' losses infinite, where it should make only its own so, "
+            "as with np.where"
+        )
     return ""
+
+
+def _bars_other_rows(target: ProblemTarget, inside: Array) -> bool:
+    """Whether a constraint reads other rows, as `if w < x.max(): return np.inf` does."""
+    spread = np.random.default_rng(0).standard_normal(inside.shape)
+    spread *= SEARCHED_Z / np.abs(spread).max(axis=0)
+    spread = np.vstack([spread, -spread])
+    if not len(outside := spread[np.isinf(target.totals(spread))][: len(inside)]):
+        return False
+    # Just outside the support, few rows are to blame, and so copies of another would be let in.
+    inside = inside[: len(outside)]
+    for _ in range(BISECTIONS):
+        middle = (inside + outside) / 2
+        is_out = np.isinf(target.totals(middle))[:, None]
+        inside, outside = np.where(is_out, inside, middle), np.where(is_out, middle, outside)
+    points, records = target.transport(outside), target.records
+    points = points[~np.isnan(points).any(axis=1)]
+    barred = np.isposinf(target.losses(points, records, target.tally))
+    for row in (0, len(records) - 1):
+        alone = target.losses(points, records.take(np.full(len(records), row)), target.tally)
+        if (barred[:, row] & np.isfinite(alone[:, row])).any():
+            return True
+    return False
 
 
 def require_own_rows(target: ProblemTarget, points: Array, within: tuple[float, float]) -> None:

@@ -251,11 +251,18 @@ def test_no_row_is_left_out_if_rows_are_coupled_or_one_bounds_the_posterior():
     reasons = {
         "depends on the other rows": lambda w, x: (x - x.mean() - w) ** 2,
         "infinite loss bounds": lambda w, x: np.where(x < w, np.log(w), np.inf),
+        "one row makes the others'": lambda w, x: np.where(x.max() < w, np.log(w) + 0 * x, np.inf),
     }
     for reason, loss in reasons.items():
         problem = gb.Problem(loss, {"top": stats.uniform(0, 1000)}, x, vectorized=True)
         with pytest.raises(ValueError, match=reason):
             gb.sample(problem, beta=30, **QUICK).loo()
+
+
+def test_a_constraint_on_the_parameters_alone_lets_rows_be_left_out():
+    x, prior = np.random.default_rng(0).normal(size=30), {"mean": stats.norm()}
+    problem = gb.Problem(lambda w, x: np.inf if w[0] < 0 else (x - w) ** 2 / 2, prior, x)
+    assert gb.sample(problem, beta=30, **QUICK).loo().n_data_points == 30
 
 
 def test_a_start_leads_to_a_needle():
