@@ -43,9 +43,10 @@ def warm_up(
     """Return the short course whose draws show what strides and covers would suit each rung."""
     betas = ladders.rungs(survey, beta, through)
     rungs = len(betas) if tempering else 1
-    lanes = WIDTH / target.call_cost / (4 if one_beta else rungs)
-    lanes = int(np.clip(lanes, max(FEWEST_LANES, target.fewest), MOST_LANES))
-    lanes -= lanes % FEWEST_LANES
+    # A function that takes only large batches is one whose calls are dear beside its arithmetic.
+    width, fewest = WIDTH * max(1, target.fewest / 2), max(FEWEST_LANES, target.fewest)
+    lanes = int(np.clip(width / target.call_cost / (4 if one_beta else rungs), fewest, MOST_LANES))
+    lanes -= lanes % fewest
     draws = max(WARM_ROUNDS, math.ceil(min(effort, 1) * WARM_DRAWS / (CHAINS * lanes)))
     ladder = ladders.from_survey(survey, betas, np.ones(rungs, np.int64), draws, 1, CHAINS)
     ladder = replace(
