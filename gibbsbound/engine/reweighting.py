@@ -19,6 +19,7 @@ LEAST_REACHED = 0.5  # of the chains' draws; runs that reach fewer know too litt
 DISAGREEMENT, TOLERATED = 5.0, 0.2  # standard errors, and nats besides
 UNSEEN = 0.015  # nats that runs may miss in a ragged mode's tails, with no sign in their scatter
 NEWTON_STEPS = 3
+ALIKE = 0.25  # the symmetrised KL between two rungs, under which only one of them is anchored
 
 
 class Anchor(NamedTuple):
@@ -73,7 +74,8 @@ def checked(
     """
     if not estimates:
         return density, ()
-    places, goals, anchors, faults = [0], [], [], density.faults
+    goals: dict[int, Array] = {}
+    trusted, faults = set(), density.faults
     tempered = np.array([density.replicates(rung)[0] for rung in rungs])
     for beta, direct, is_whole, unseen in sorted(estimates, key=lambda each: each.beta):
         rung = int(np.searchsorted(rungs, beta))
@@ -84,16 +86,33 @@ def checked(
         if abs(gap) > DISAGREEMENT * (ours + theirs) ** 0.5 + TOLERATED:
             trust = 1.0
             fault = f"log Z is {abs(gap):.1f} nats from a direct estimate at beta = {beta:.4g}"
-            faults += ((float(rungs[places[-1]]), fault),)
+            faults += ((float(rungs[max(goals, default=0)]), fault),)
         elif not is_whole:
             continue
-        places.append(rung)
-        anchors += [beta] * (trust > 0.5)
-        goals.append(widened(tempered[rung] + trust * (direct - tempered[rung]), unseen))
+        trusted |= {rung} if trust > 0.5 else set()
+        goals[rung] = widened(tempered[rung] + trust * (direct - tempered[rung]), unseen)
     if not goals:
         return density, ()
-    moved = _moved(density, rungs, tempered, places, np.array(goals) - tempered[0])
-    return replace(moved, faults=faults), tuple(anchors)
+    risks = np.minimum.accumulate([density.replicates(rung, rows=1)[1][0] for rung in rungs])
+    places = _apart(goals, rungs, risks)
+    rises = np.array([goals[place] for place in places]) - tempered[0]
+    moved = _moved(density, rungs, tempered, risks, [0, *places], rises)
+    if any(abs(moved.at(rungs[place]).log_z - goals[place][0]) > TOLERATED for place in places):
+        faults += ((0.0, "the chains' log Z cannot be reconciled with the direct estimates"),)
+        trusted.clear()
+    return replace(moved, faults=faults), tuple(float(rungs[p]) for p in places if p in trusted)
+
+
+def _apart(goals: dict[int, Array], rungs: Array, risks: Array) -> list[int]:
+    """Return the rungs of the most precise goals whose posteriors differ.
+
+    To pass through two noisy goals at nearly one β, a curve would have to bend out of all shape.
+    """
+    places: list[int] = []
+    for rung in sorted(goals, key=lambda rung: jackknife(goals[rung])[1]):
+        if np.all((rungs[places] - rungs[rung]) * (risks[rung] - risks[places]) > ALIKE):
+            places.append(rung)
+    return sorted(places)
 
 
 def widened(replicates: Array, error: float) -> Array:
@@ -110,14 +129,14 @@ def left_out(logs: Array) -> Array:
 
 
 def _moved(
-    density: DensityOfStates, rungs: Array, log_z: Array, places: list[int], goals: Array
-) -> DensityOfStates:
+    density: DensityOfStates, rungs: Array, log_z: Array, risks: Array, places: list[int],
+    goals: Array,
+) -> DensityOfStates:  # fmt: skip
     """Move log Z, (rung, replicate), to some `goals` above its value at 0, at the later `places`.
 
     Each gap between two rungs takes a part of the change in proportion to its own variance.
     """
     errors = np.append(0, np.cumsum(np.diff(log_z[:, 1:], axis=0).var(axis=1) + 1e-18))
-    risks = np.minimum.accumulate([density.replicates(rung, rows=1)[1][0] for rung in rungs])
     ramps = np.array([
         np.interp(-density.risks, -risks, np.interp(errors, errors[[hot, cold]], [0, 1]))
         for hot, cold in pairwise(places)
