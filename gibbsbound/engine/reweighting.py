@@ -16,7 +16,7 @@ from gibbsbound.engine.target import Target
 from gibbsbound.engine.tempering import Ladder
 
 LEAST_REACHED = 0.5  # of the chains' draws; runs that reach fewer know too little of the posterior
-DISAGREEMENT, TOLERATED = 5.0, 0.2  # standard errors, and nats besides
+DISAGREEMENT, TOLERATED = 3.0, 0.2  # standard errors, and nats besides
 UNSEEN = 0.015  # nats that runs may miss in a ragged mode's tails, with no sign in their scatter
 NEWTON_STEPS = 3
 ALIKE = 0.25  # the symmetrised KL between two rungs, under which only one of them is anchored
