@@ -13,11 +13,10 @@ import numpy as np
 from gibbsbound import arguments, distributions, limits
 from gibbsbound.arrays import Array, blocks
 from gibbsbound.engine.target import Tally
-from gibbsbound.kernels.compiling import compiled
+from gibbsbound.kernels.quantiles import CELLS, REACH, interpolated
 from gibbsbound.problems.calls import Vectorised, caller_of
 from gibbsbound.usercode import snapshots
 
-REACH, CELLS = 32.0, 2048  # of a table of quantiles, in z. Beyond it they go on in straight lines
 LARGEST_VALUE = 1e150
 DIFFERENCE = 1e-6  # in z
 RESERVED = "chain", "draw", "empirical_risk"  # names that the draws' dataset has already
@@ -141,20 +140,15 @@ class Quantiles(Transport):
         self.cubics, self.work = np.ascontiguousarray(cubics.T), 30.0 * len(alike)
 
     def __call__(self, latent: Array) -> Array:
-        return self._at(latent, with_slopes=False)[0]
+        return interpolated(self.cubics, self.kinds, latent, with_slopes=False)[0]
 
     def pulled_back(self, latent: Array, gradient_at: Callable[[Array], Array]) -> Array:
-        values, slopes = self._at(latent, with_slopes=True)
+        values, slopes = interpolated(self.cubics, self.kinds, latent, with_slopes=True)
         return slopes * gradient_at(values)
 
     def inverse(self, parameters: Array) -> Array:
         pairs = zip(parameters, self.cubics[self.kinds, :, -1], strict=True)
         return np.array([np.interp(value, knots, self.grid[:-1]) for value, knots in pairs])
-
-    def _at(self, latent: Array, with_slopes: bool) -> Array:
-        results = np.empty((1 + with_slopes, *latent.shape))
-        compiled(_interpolate)(self.cubics, self.kinds, np.array(latent, order="C"), results)
-        return results
 
 
 class Cube(Transport):
@@ -250,18 +244,3 @@ def _uniform(latent: Array) -> Array:
     from scipy.special import ndtr
 
     return ndtr(latent).clip(1e-300, 1 - 2**-53)  # a quantile function may be infinite at each end
-
-
-def _interpolate(cubics: Array, kinds: Array, latent: Array, results: Array) -> None:
-    for point in range(len(latent)):
-        for axis in range(len(kinds)):
-            z, kind = latent[point, axis], kinds[axis]
-            inside = min(z, REACH) if z > -REACH else -REACH
-            cell = min(int((inside + REACH) * (CELLS / (2 * REACH))), CELLS - 1)
-            past = inside + REACH - cell * (2 * REACH / CELLS)
-            a, b, c = cubics[kind, cell, 0], cubics[kind, cell, 1], cubics[kind, cell, 2]
-            value = ((a * past + b) * past + c) * past + cubics[kind, cell, 3]
-            slope = (3 * a * past + 2 * b) * past + c
-            results[0, point, axis] = value + slope * (z - inside)
-            if len(results) > 1:
-                results[1, point, axis] = slope
