@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,24 @@ FADING = 1.35  # a count of errors has heavy tails, which a reference should ope
 TRIAL_PARTICLES, DIRECT_PARTICLES = 32, 512
 DIRECT_EXCESS = 1.5  # the relative variance of weights, up to which their tail is taken to be seen
 MERGED = 0.7  # of a mode's draws; if more are within another's reach, the two are one
+RISE = 3.0  # nats beyond half the size, by which draws are too high to be of a cloud's mode
+
+
+class Rival(NamedTuple):
+    """A cloud that fits far worse than the one being settled, and a total halfway to it.
+
+    One chain that leaks into it would widen a narrow mode's reference until it swallowed both.
+    """
+
+    reference: Reference
+    halfway: float
+
+    def claims(self, draws: Array, totals: Array, own: Reference) -> Array:
+        """Return whether each draw has leaked into it."""
+        if (leaked := totals > self.halfway).any():
+            high = draws[leaked]
+            leaked[leaked.copy()] = self.reference.log_density(high) > own.log_density(high)
+        return leaked
 
 
 def can_fit(target: Target, work: float) -> bool:
@@ -56,8 +74,8 @@ class Scales:
         Any `others` that none of those reaches make one more.
         """
         modes: list[Mode] = []
-        for cloud in clouds:
-            mode = self._found(beta, cloud, modes)
+        for cloud, rivals in zip(clouds, self._rivals(beta, clouds), strict=True):
+            mode = self._found(beta, cloud, modes, rivals)
             if mode and reached(modes, mode.points).mean() < MERGED:
                 modes.append(mode)
         rest = others[~reached(modes, others)]
@@ -88,11 +106,28 @@ class Scales:
         accepted = self._in_halves(run, number, visits * self.sweeps)
         return draws, totals, np.sum(accepted, axis=0) / (number * visits * self.sweeps)
 
-    def _found(self, beta: float, cloud: Cloud, known: Sequence[Mode]) -> Mode | None:
+    def _rivals(self, beta: float, clouds: Sequence[Cloud]) -> list[list[Rival]]:
+        """Return those of each cloud."""
+        if len(clouds) < 2:
+            return [[] for _ in clouds]
+        target = self.target
+        some = (cloud.points[:: -(-len(cloud.points) // TRIAL_PARTICLES)] for cloud in clouds)
+        totals = [float(np.median(self._call(target.totals, points))) for points in some]
+        fits = [shapes.first(cloud.points, target) for cloud in clouds]
+        gap = (target.size + 2 * RISE) * target.weight() / beta
+        pairs = list(zip(fits, totals, strict=True))
+        return [
+            [Rival(fit, (own + total) / 2) for fit, total in pairs if total > own + gap]
+            for own in totals
+        ]
+
+    def _found(
+        self, beta: float, cloud: Cloud, known: Sequence[Mode], rivals: Sequence[Rival]
+    ) -> Mode | None:
         """Return the mode of a cloud. Chains may leave it, so they run only if a Gaussian fails."""
         target = self.target
         if not shapes.is_ample(cloud.points, target):
-            return self._settled(beta, cloud.points, known)
+            return self._settled(beta, cloud.points, known, rivals)
         reference = shapes.heated(shapes.first(cloud.points, target), beta / cloud.beta)
         for _ in range(2):
             bridge = self._bridge(reference, beta, self.first_strides)
@@ -106,17 +141,19 @@ class Scales:
             if not _excess(logs) < 2 * DIRECT_EXCESS:
                 plain, mode = (
                     self._mode(bridge, draws, totals),
-                    self._settled(beta, cloud.points, known),
+                    self._settled(beta, cloud.points, known, rivals),
                 )
-                has_left = mode and beta * (mode.risk - plain.risk) > target.size / 2 + 3
+                has_left = mode and beta * (mode.risk - plain.risk) > target.size / 2 + RISE
                 return replace(plain, points=inside) if has_left else mode
             reference = shapes.refitted(reference, draws[:, None], target, beta)
         return self._mode(self._bridge(reference, beta, self.first_strides), draws, totals)
 
-    def _settled(self, beta: float, points: Array, known: Sequence[Mode]) -> Mode | None:
+    def _settled(
+        self, beta: float, points: Array, known: Sequence[Mode], rivals: Sequence[Rival] = ()
+    ) -> Mode | None:
         """Run chains from the best of some points, in axes and with steps that follow their draws.
 
-        What strays into a `known` mode is left out. There is no new mode if all soon does.
+        What strays into a `known` mode or a rival is left out. There is no mode if all soon does.
         """
         target, strides, mode = self.target, self.first_strides, None
         energies = self._call(target.totals, points) * beta / target.weight()
@@ -131,7 +168,10 @@ class Scales:
             starts, steps = reference.inward(positions), strides * reference.widths
             draws, totals, rates = self.wander(view, beta, starts, steps, visits)
             draws = reference.outward(draws)
-            if (strayed := reached(known, draws)).mean() > MERGED:
+            strayed = reached(known, draws)
+            for rival in rivals:
+                strayed |= rival.claims(draws, totals, reference)
+            if strayed.mean() > MERGED:
                 break
             stand_ins = self.rng.choice(np.flatnonzero(~strayed), strayed.sum())
             draws[strayed] = draws.reshape(-1, target.size)[stand_ins]
