@@ -5,13 +5,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from exact import PLAIN, Planes, z_score
+from exact import PLAIN, Planes, line, z_score
 from scipy import optimize, stats
 from scipy.special import logsumexp
 from starved import prepared
 
 import gibbsbound as gb
 from gibbsbound.engine import annealing, junctions, ladders, scouting, search, weighing
+from gibbsbound.engine.runner import Runner
 from gibbsbound.sweeps import chains
 
 TIMES = np.random.default_rng(3).uniform(-2, 2, 50)
@@ -152,6 +153,23 @@ def test_a_mode_that_cannot_be_weighed_is_a_fault(cause, monkeypatch):
     with pytest.warns(gb.ConvergenceWarning, match="could not be weighed"):
         path = gb.sweep(*SINE, loss=LOSS, beta_max=BAYES, effort=0.5, seed=0)
     assert path.reliable(0) and not path.reliable(BAYES) and path.at(BAYES).log_z_se == np.inf
+
+
+def test_a_narrow_mode_does_not_swallow_the_plateau_around_it(monkeypatch):
+    X, y = line(80)
+    _, scouted = prepared(PLAIN, (X * [1, 1e4], y), beta=200.0)
+    beta = scouted.survey.findings.betas[0]  # where the two weigh about the same
+    clouds = scouted.survey.findings.near(beta)
+
+    def count(seed):
+        with Runner() as runner:
+            rng = np.random.default_rng(seed)
+            scales = weighing.Scales(scouted.target, weighing.WEIGHING, rng, runner)
+            return len(scales.weigh(beta, clouds, np.empty((0, 2))))
+
+    assert set(map(count, range(30))) == {2}
+    monkeypatch.setattr(weighing, "RISE", np.inf)
+    assert 1 in map(count, range(30))
 
 
 def test_a_ladder_that_disagrees_with_the_runs_is_at_fault(monkeypatch):
