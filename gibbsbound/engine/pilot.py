@@ -22,6 +22,7 @@ SWEEP_WORK = 3e7  # of all the walkers together
 FEWEST_WALKERS = 16  # fewer misjudge the loss's spread
 SAMPLED = 32  # walkers of each stage, from which a reference may later be fitted
 RETUNING = 4  # stages' worth of tuning, for walkers in another mode
+STUCK, MOST_TRIES = 0.02, 12  # an acceptance rate, and the tries in one stage to get above it
 LEAP, LEAP_STAGES = 10.0, 4  # standard deviations, where a stage usually lowers the loss by one
 OVERSHOOT = 2.0  # how far beyond the best β to look for a better one
 
@@ -158,9 +159,18 @@ class Pilot:
         self._record(beta)
 
     def _tune(self, old: float, new: float) -> None:
-        """Move the walkers, and then correct the step lengths."""
-        steps = self.tuner.propose(old, new, self._precisions)
-        self.tuner.learn(self._move(old, new, steps, self.sweeps))
+        """Move the walkers, and then correct the step lengths, until every axis moves.
+
+        Chains that are stuck along one can still swap, and agree, and be wrong.
+        """
+        stages = len(self.tuner.steps)
+        for _ in range(1 if self.coarse else MOST_TRIES):
+            steps = self.tuner.propose(old, new, self._precisions)
+            self.tuner.learn(rates := self._move(old, new, steps, self.sweeps))
+            self.tuner.forget(stages)
+            if rates.min() > STUCK:
+                break
+            old = new
 
     def _record(self, beta: float) -> None:
         """End a stage."""

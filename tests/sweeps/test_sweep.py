@@ -9,6 +9,7 @@ import pytest
 from broken import break_kernels
 from exact import PLAIN, Planes, arcs, line, quadrature, z_score
 from scipy.special import logsumexp
+from starved import prepared
 
 import gibbsbound as gb
 from gibbsbound.bounds.reweighting import split_r_hat
@@ -106,6 +107,20 @@ def test_missing_a_tiny_column_that_matters_is_flagged(scale):
     assert not path.converged and path.at(200).log_z < exact.log_z(200) - 10
     for beta, ceiling in zip(part.betas[1:], part.mixing.risk_ceilings[1:], strict=True):
         assert exact.risk(beta) + exact.kl(beta) / beta <= ceiling
+
+
+def test_steps_shrink_to_fit_a_thin_wedge(monkeypatch):
+    X, y = line(80)
+
+    def steps_in_widths():
+        for scale in np.geomspace(100, 3000, 12):
+            states = arcs(X * [1, scale], y)
+            width = 2 * np.pi * states.masses[states.risks == states.risks.min()].sum()
+            yield prepared(PLAIN, (X * [1, scale], y), beta=200.0)[1].survey.steps[-1].min() / width
+
+    assert max(steps_in_widths()) < 5  # a longer one could hardly land inside
+    monkeypatch.setattr(pilot, "MOST_TRIES", 1)
+    assert max(steps_in_widths()) > 5
 
 
 @pytest.mark.parametrize("seed", range(3))
