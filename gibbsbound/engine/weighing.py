@@ -41,10 +41,8 @@ class Rival(NamedTuple):
 
     def claims(self, draws: Array, totals: Array, own: Reference) -> Array:
         """Return whether each draw has leaked into it."""
-        if (leaked := totals > self.halfway).any():
-            high = draws[leaked]
-            leaked[leaked.copy()] = self.reference.log_density(high) > own.log_density(high)
-        return leaked
+        is_denser = self.reference.log_density(draws) > own.log_density(draws)
+        return is_denser & (totals > self.halfway)
 
 
 def can_fit(target: Target, work: float) -> bool:
@@ -113,11 +111,14 @@ class Scales:
         target = self.target
         some = (cloud.points[:: -(-len(cloud.points) // TRIAL_PARTICLES)] for cloud in clouds)
         totals = [float(np.median(self._call(target.totals, points))) for points in some]
-        fits = [shapes.first(cloud.points, target) for cloud in clouds]
         gap = (target.size + 2 * RISE) * target.weight() / beta
-        pairs = list(zip(fits, totals, strict=True))
+        high = [
+            (shapes.first(cloud.points, target), total)
+            for cloud, total in zip(clouds, totals, strict=True)
+            if total > min(totals) + gap
+        ]
         return [
-            [Rival(fit, (own + total) / 2) for fit, total in pairs if total > own + gap]
+            [Rival(fit, (own + total) / 2) for fit, total in high if total > own + gap]
             for own in totals
         ]
 
