@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbsbound import interrupts
 from gibbsbound.arrays import Array, blocks
 from gibbsbound.engine.loops import measure
 from gibbsbound.engine.target import ROW_BLOCK, Pace, Target, padded
@@ -74,7 +75,8 @@ class Energy(Target):
         scratch = aligned(1 if classes == 1 and not self.is_real else 2 * classes + 5, width)
         data = self.ready(min(rows or self.rows, self.rows))
         try:
-            compiled(loop)(data, scratch, *arguments)
+            with interrupts.held():
+                compiled(loop)(data, scratch, *arguments)
         except FloatingPointError:
             try:
                 self.repeat(data, scratch)

@@ -106,6 +106,28 @@ def test_ctrl_c_ends_a_long_run(tmp_path):
             process.kill()
 
 
+def test_ctrl_c_as_a_kernel_takes_its_generator_is_no_crash():
+    program = """
+import ctypes, signal, sys, threading
+import numpy as np, gibbsbound as gb
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cast = ctypes.cast
+
+def interrupted(*arguments):
+    if sys._getframe(1).f_code.co_qualname == "Energy.run":  # so Numba's own code is the caller
+        if threading.current_thread() is threading.main_thread():
+            signal.raise_signal(signal.SIGINT)
+    return cast(*arguments)
+
+ctypes.cast, X = interrupted, np.random.default_rng(0).normal(size=(60, 2))
+try:
+    gb.certify(X, np.arange(60) % 2, seed=0, effort=0.02, strict=False)
+except KeyboardInterrupt:
+    print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"
+
+
 QUICK = {"seed": 0, "effort": 0.02, "n_jobs": 1}
 
 
