@@ -3,38 +3,33 @@
 Files are written before anything is printed, since the reader of a pipe may leave early.
 """
 
-import io
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import gibbsbound as gb
-from gibbsbound import arguments, notices, output, plots
+from gibbsbound import arguments, notices, output
 from gibbsbound.certificates.certificate import Certificate
 from gibbsbound.certificates.claiming import Claim
 from gibbsbound.certificates.exporting import NOT_EXPORTED
 from gibbsbound.certificates.predictors import Predictor
-from gibbsbound.cli import inputs, labelling
-from gibbsbound.cli.parser import REGRESSION_LOSSES
+from gibbsbound.cli import choices, inputs, labelling, outputs
 from gibbsbound.cli.writing import as_csv
 from gibbsbound.display import Summary, printable
-from gibbsbound.losses.base import Loss
-from gibbsbound.models.mixtures import Model
 from gibbsbound.studies.result import Result
 from gibbsbound.sweeps import temperatures
 from gibbsbound.tables import cells
 from gibbsbound.tables.conventions import schema_of
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
@@ -51,17 +46,17 @@ FAILED_CHECK, INCOMPLETE_CHECK = 1, 3
 
 def sweep(options: Namespace) -> None:
     """Trace the trade-off curve."""
-    model, shared = _model(options), _shared(options)
-    table, picture, *scores = _outputs(options, "sweep.csv", "sweep.png", *PREDICTIVE)
+    model, shared = choices.model(options), choices.shared(options)
+    table, picture, *scores = outputs.checked(options, "sweep.csv", "sweep.png", *PREDICTIVE)
     data = inputs.training(options)
     test = inputs.test_set(options, data)
     shared |= {"method": options.method, "beta_max": options.beta_max, "strict": options.strict}
     path = gb.sweep(data.X, data.y, model, test=test, groups=data.groups, **shared)
     if options.save:
         path.save(options.save)
-        _wrote(options.save)
-    _write(table, path.table)
-    _draw(picture, path.plot)
+        outputs.wrote(options.save)
+    outputs.write(table, path.table)
+    outputs.draw(picture, path.plot)
     _write_predictive(scores, path, data, test, None)
     facts = asdict(path.best) | {"converged": path.converged, "turned": path.turned}
     tested = {"gibbs": _tested(path.posterior().gibbs, test)} if test and path.classes else {}
@@ -70,10 +65,10 @@ def sweep(options: Namespace) -> None:
 
 def certify(options: Namespace) -> None:
     """Certify a predictor."""
-    model, shared = _model(options), _shared(options)
+    model, shared = choices.model(options), choices.shared(options)
     if options.export and options.model not in ("linear", "network"):
         raise ValueError(NOT_EXPORTED)
-    _outputs(options)
+    outputs.checked(options)
     data = inputs.training(options)
     test = inputs.test_set(options, data)
     claims = [_claim(kind, value, data) for kind, value in options.claim]
@@ -87,7 +82,7 @@ def certify(options: Namespace) -> None:
     ):
         if path is not None:
             write(path)
-            _wrote(path)
+            outputs.wrote(path)
     facts = {name: getattr(certificate, name) for name in CERTIFIED}
     facts |= {"measure": certificate.outcome.measure, "unit": certificate.scope.unit}
     facts |= (
@@ -120,8 +115,8 @@ def certify(options: Namespace) -> None:
 
 def compare(options: Namespace) -> None:
     """Set Bayes beside PAC-Bayes."""
-    model, shared = _model(options), _shared(options)
-    files = _outputs(
+    model, shared = choices.model(options), choices.shared(options)
+    files = outputs.checked(
         options, "compare.csv", "evidence.csv", "compare.png", "evidence.png", *PREDICTIVE
     )
     data = inputs.training(options)
@@ -129,10 +124,10 @@ def compare(options: Namespace) -> None:
     result = gb.compare(
         data.X, data.y, model, noise=options.noise, test=test, groups=data.groups, **shared
     )
-    _write(files[0], lambda: result.table().reset_index())
-    _write(files[1], result.evidence)
-    _draw(files[2], result.plot)
-    _draw(None if result.noise is None else files[3], result.plot_evidence)
+    outputs.write(files[0], lambda: result.table().reset_index())
+    outputs.write(files[1], result.evidence)
+    outputs.draw(files[2], result.plot)
+    outputs.draw(None if result.noise is None else files[3], result.plot_evidence)
     _write_predictive(files[4:], result.path, data, test, result.noise)
     sides = {"bayes": result.bayes, "pac_bayes": result.pac_bayes}
     tested = {
@@ -218,7 +213,7 @@ def report(options: Namespace) -> None:
         raise ValueError(f"Writing {options.out} would overwrite an input. Choose another path.")
     output.check_writable(options.out, output.PAGE)
     _certificate(options.model).report(options.out)
-    _wrote(options.out)
+    outputs.wrote(options.out)
 
 
 def _claim(kind: str, value: str, data: inputs.Dataset) -> Claim:
@@ -289,38 +284,6 @@ def _by_text(values: Mapping[Any, float] | None) -> dict[str, float] | None:
     return None if values is None else {cells.text(label): value for label, value in values.items()}
 
 
-def _model(options: Namespace) -> Model:
-    prior = {} if options.prior is None else {"prior": getattr(gb, options.prior.title())()}
-    if options.degree is None:
-        return getattr(gb, "RBF" if options.model == "rbf" else options.model.title())(**prior)
-    if options.model != "linear":
-        raise ValueError(f"--model {options.model} has no degree. Leave out --degree.")
-    classes = [gb.Polynomial(degree, **prior) for degree in options.degree]
-    return classes[0] if len(classes) == 1 else gb.Mixture(classes)
-
-
-def _loss(options: Namespace) -> Loss:
-    targets = dict(getattr(options, "miss_at_most", ()))
-    name = options.loss or ("balanced" if targets else "zero-one")
-    if targets and name != "balanced":
-        raise ValueError(f"--miss-at-most needs --loss balanced, not {name}.")
-    if name in REGRESSION_LOSSES:
-        return getattr(gb, name.title())(options.range)
-    if options.range:
-        raise ValueError("--range is for a regression. Add --loss squared or --loss absolute.")
-    return (
-        gb.Balanced(miss_at_most=targets)
-        if name == "balanced"
-        else getattr(gb, name.title().replace("-", ""))()
-    )
-
-
-def _shared(options: Namespace) -> dict[str, Any]:
-    shared = {name: getattr(options, name) for name in ("delta", "effort", "seed", "checkpoint")}
-    prior_rows = "auto" if options.prior_rows is None else options.prior_rows
-    return shared | {"n_jobs": options.jobs, "prior_rows": prior_rows, "loss": _loss(options)}
-
-
 def _show(
     options: Namespace,
     data: inputs.Dataset,
@@ -339,57 +302,10 @@ def _show(
     print(json.dumps(facts | {"delta": options.delta} | shared | read))
 
 
-def _outputs(options: Namespace, *names: str) -> list[Path | None]:
-    """Return the files of --out, having checked every file that the command would write."""
-    given = {
-        name: getattr(options, name, None) for name in ("test", "checkpoint", "save", "export")
-    }
-    folder = options.out if names else None
-    files = [None if folder is None else Path(folder, name) for name in names]
-    paths = [("FILE", options.file), *((f"--{name}", path) for name, path in given.items())]
-    paths += [("--out", path) for path in (folder, *files)]
-    # A checkpoint refuses any other kind of file by itself.
-    named = [(flag, path) for flag, path in paths if path is not None]
-    for (first, earlier), (flag, path) in combinations(named, 2):
-        if flag not in ("--test", "--checkpoint") and output.same_file(earlier, path):
-            if first in ("FILE", "--test", "--checkpoint"):
-                raise ValueError(f"Writing {path} would overwrite an input. Choose another path.")
-            raise ValueError(f"{first} and {flag} name the same file, {path}. Choose two.")
-    if folder is not None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    kinds = [(given["save"], output.RESULT), (given["export"], output.RULE)]
-    for path, kind in [*kinds, *((file, None) for file in files)]:
-        if path is not None:
-            output.check_writable(path, kind)
-    return files
-
-
-def _write(path: Path | None, table: Callable[[], "pd.DataFrame"]) -> None:
-    if path is not None:
-        output.write(path, as_csv(table()).encode())
-        _wrote(path)
-
-
-def _draw(path: Path | None, plot: Callable[..., object]) -> None:
-    if path is not None:
-        from matplotlib.figure import Figure
-
-        figure, buffer = Figure(figsize=plots.SIZE, layout="constrained"), io.BytesIO()
-        plot(ax=figure.subplots())
-        figure.savefig(buffer, format="png", dpi=130)
-        output.write(path, buffer.getvalue())
-        _wrote(path)
-
-
 def _write_predictive(
     files: list[Path | None], path: Any, data: inputs.Dataset, test: Any, noise: float | None
 ) -> None:
     if files[0] is not None:
         table = path.predictive(data.X, data.y, None, noise, test)
-        _write(files[0], lambda: table)
-        _draw(files[1], lambda ax: temperatures.plot(path, table, noise, ax))
-
-
-def _wrote(path: object) -> None:
-    with suppress(BrokenPipeError):  # other files may still be waiting
-        print(f"Wrote {path}", file=sys.stderr)
+        outputs.write(files[0], lambda: table)
+        outputs.draw(files[1], lambda ax: temperatures.plot(path, table, noise, ax))
