@@ -18,7 +18,12 @@ from .losses.classification import (
     ZeroOne as ZeroOne,
 )
 from .losses.custom import CustomLoss as CustomLoss
-from .losses.regression import Absolute as Absolute, Poisson as Poisson, Squared as Squared
+from .losses.regression import (
+    Absolute as Absolute,
+    Poisson as Poisson,
+    Quantile as Quantile,
+    Squared as Squared,
+)
 from .models.countable import Countable as Countable
 from .models.mixtures import Mixture as Mixture
 from .models.network import Network as Network

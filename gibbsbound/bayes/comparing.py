@@ -56,8 +56,8 @@ def compare(
 
     Each loss is minus a log likelihood, at the right β: m·log((K − 1)(1 − ν)/ν) for the 0-1 loss
     with K classes flipped at the rate ν, m/(2σ²) for `Squared` with Gaussian noise σ, m/b for
-    `Absolute` with Laplace noise b, and m for `Logistic`, `Probit`, `Poisson`, a `CustomLoss` or a
-    `Problem`, which has a PAC-Bayes side only if it has `within`.
+    `Absolute` or `Quantile` with Laplace noise b, and m for `Logistic`, `Probit`, `Poisson`, a
+    `CustomLoss` or a `Problem`, which has a PAC-Bayes side only if it has `within`.
 
     Parameters
     ----------

@@ -147,8 +147,5 @@ def _baseline(outcome: Outcome, rows: Rows) -> float:
         totals = np.bincount(rows.places, weights)
         return float((totals.sum() - totals.max()) / totals.sum())
     targets = outcome.clip(rows.targets)
-    if outcome.power == 2:
-        guess = np.average(targets, weights=weights)
-    else:
-        guess = np.quantile(targets, 0.5, weights=weights, method="inverted_cdf")
-    return float(np.average(np.abs(targets - guess) ** outcome.power, weights=weights))
+    errors = outcome.mistakes(outcome.guess(targets, weights), targets)
+    return float(np.average(errors, weights=weights))

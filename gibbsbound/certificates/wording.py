@@ -10,6 +10,7 @@ from gibbsbound.bounds.floor import Floor
 from gibbsbound.certificates.findings import asides
 from gibbsbound.certificates.statements import GROUPED_CLASSES, UNSEEN, ProvenError
 from gibbsbound.display import Summary, confidence, upward
+from gibbsbound.tables.outcomes import Continuous
 
 if TYPE_CHECKING:
     from gibbsbound.certificates.certificate import Certificate
@@ -114,8 +115,8 @@ def _guessing(certificate: "Certificate") -> list[str]:
         return ["The bound is the top of the range: it shows nothing."] * (
             certificate.bound >= baseline
         )
-    if certificate.range:
-        guess = "mean" if "squared" in measure else "median"
+    if isinstance(certificate.outcome, Continuous):
+        guess = certificate.outcome.guess_name
         note = f"Always guessing the {guess} has a clipped error of {baseline:.4g} here."
     elif certificate.class_bounds:
         note = f"The best constant guess has a {measure} of {baseline:.4f}."

@@ -22,11 +22,12 @@ def model(options: Namespace) -> Model:
 
 def _loss(options: Namespace) -> Loss:
     targets = dict(getattr(options, "miss_at_most", ()))
-    name = options.loss or ("balanced" if targets else "zero-one")
+    name, *level = options.loss
+    name = name or ("balanced" if targets else "zero-one")
     if targets and name != "balanced":
         raise ValueError(f"--miss-at-most needs --loss balanced, not {name}.")
     if name in REGRESSION_LOSSES:
-        return getattr(gb, name.title())(options.range)
+        return getattr(gb, name.title())(*level, range=options.range)
     if options.range:
         raise ValueError("--range is for a regression. Add --loss squared or --loss absolute.")
     return (

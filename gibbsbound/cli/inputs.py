@@ -46,7 +46,7 @@ def training(options: Namespace) -> Dataset:
 
 def _training(options: Namespace) -> Dataset:
     whole = reading.read(options.file, options.header, encoding=options.encoding)
-    regression = options.loss in REGRESSION_LOSSES
+    regression = options.loss[0] in REGRESSION_LOSSES
     label = whole.names[-1] if options.label is None else whole.find(options.label, "--label")
     group = None if options.group is None else whole.find(options.group, "--group")
     dropped = {whole.find(name, "--drop") for name in options.drop}
@@ -90,7 +90,7 @@ def test_set(options: Namespace, like: Dataset) -> Labelled | None:
     if options.test is None:
         return None
     kinds = {column.name: column.levels is not None for column in like.X.columns}
-    classes = () if options.loss in REGRESSION_LOSSES else labels.fit(like.y, len(like.y))[0]
+    classes = () if options.loss[0] in REGRESSION_LOSSES else labels.fit(like.y, len(like.y))[0]
     try:
         X, y, groups = _like_training(
             options.test, options, kinds, like.X.named, schema_of(like.X.conventions), classes

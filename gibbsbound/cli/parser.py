@@ -8,8 +8,10 @@ from typing import Any, NoReturn
 from gibbsbound import limits
 from gibbsbound.version import __version__
 
-REGRESSION_LOSSES = ("squared", "absolute", "poisson")
+REGRESSION_LOSSES = ("squared", "absolute", "quantile", "poisson")
 LOSSES = ("zero-one", "balanced", "logistic", "probit", *REGRESSION_LOSSES)
+SHOWN_LOSSES = ", ".join(LOSSES).replace("quantile", "quantile=0.9")
+FRACTION = r"0?\.\d+|\d(\.\d+)?e-\d+"
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,10 +35,20 @@ def degrees(text: str) -> range:
     return range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
+def loss(text: str) -> tuple[Any, ...]:
+    """Parse "squared" or "quantile=0.9" into a name and its arguments."""
+    name, _, level = text.partition("=")
+    if name == "quantile" and re.fullmatch(FRACTION, level):
+        return name, float(level)
+    if text not in LOSSES or name == "quantile":
+        raise argparse.ArgumentTypeError(f"{text!r} is not one of {SHOWN_LOSSES}")
+    return (name,)
+
+
 def target(text: str) -> tuple[str, float]:
     """Parse "sick=0.1"."""
     label, _, rate = text.rpartition("=")
-    if not label or not re.fullmatch(r"0?\.\d+|\d(\.\d+)?e-\d+", rate):
+    if not label or not re.fullmatch(FRACTION, rate):
         raise argparse.ArgumentTypeError(f"{text!r} is not CLASS=RATE, such as sick=0.1")
     return label, float(rate)
 
@@ -136,7 +148,8 @@ def _study(commands: Any, name: str, summary: str) -> Any:
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{purpose} (repeatable)")
     add("--group", metavar="COLUMN", help="rows that share its value are one unit")
     add("--test", metavar="FILE", help="also report the errors on these other rows")
-    add("--loss", choices=LOSSES, help="the last three are for regression (default: zero-one)")
+    add("--loss", type=loss, default=(None,), metavar="NAME",
+        help=f"{SHOWN_LOSSES}: the last four are for regression (default: zero-one)")  # fmt: skip
     add("--range", type=float, nargs=2, metavar=("LO", "HI"),
         help="what a regression is clipped to (default: the prior rows' range)")  # fmt: skip
     add("--model", choices=("linear", "rbf", "network", "stack"), default="linear",

@@ -216,6 +216,18 @@ def absolute(
     return result
 
 
+def pinball(
+    data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
+    spread: float,
+) -> float:  # fmt: skip
+    """τ·(y − prediction), or (1 − τ)·(prediction − y), where `targets` has τ and then each y."""
+    level, result = targets[0], 0.0
+    for row in range(rows):
+        residual = (targets[row + 1] - center) - spread * data[row]
+        result += weights[row] * residual * (level if residual > 0 else level - 1)
+    return result
+
+
 def poisson(
     data: Any, targets: Any, weights: Any, classes: int, stride: int, rows: int, center: float,
     spread: float,

@@ -166,12 +166,37 @@ class LaplaceNoise(Likelihood):
         return 1 / max(risk, 1e-300)
 
     def forecast(self, scores: Array, row_beta: float) -> Array:
-        # Half a turn pairs each draw with one from another chain.
-        gaps = np.abs(scores - np.roll(scores, scores.shape[1] // 2, axis=1))
+        gaps = np.abs(_gaps(scores))
         return (gaps + np.exp(-row_beta * gaps) / row_beta).mean(axis=1)
 
     def draw(self, scores: Array, row_betas: Array, rng: np.random.Generator) -> Array:
         return rng.laplace(scores, list(map(self.noise, row_betas)))
+
+
+@dataclass(frozen=True)
+class SkewedLaplaceNoise(LaplaceNoise):
+    """The asymmetric Laplace noise of Yu and Moyeed (2001), whose quantile at `level` is 0."""
+
+    level: float
+
+    def constant(self, row_beta: float) -> float:
+        return math.log(self.level * (1 - self.level) * row_beta) if row_beta else -math.inf
+
+    def forecast(self, scores: Array, row_beta: float) -> Array:
+        gaps = _gaps(scores)
+        slopes = np.where(gaps > 0, self.level, 1 - self.level)
+        tails = slopes * np.exp(-row_beta * (1 - slopes) * np.abs(gaps)) + 1 - 2 * slopes
+        return (slopes * np.abs(gaps) + tails / (row_beta * (1 - slopes))).mean(axis=1)
+
+    def draw(self, scores: Array, row_betas: Array, rng: np.random.Generator) -> Array:
+        up, down = rng.standard_exponential((2, *scores.shape))
+        noises = np.array(list(map(self.noise, row_betas)))
+        return scores + noises * (up / self.level - down / (1 - self.level))
+
+
+def _gaps(scores: Array) -> Array:
+    """Return each draw's scores less another's. Half a turn pairs it with another chain."""
+    return scores - np.roll(scores, scores.shape[1] // 2, axis=1)
 
 
 def _by_class(scores: Array) -> Array:

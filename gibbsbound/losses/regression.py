@@ -1,6 +1,6 @@
 """Losses for numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from gibbsbound import arguments
 from gibbsbound.arrays import Array
 from gibbsbound.losses import likelihoods
 from gibbsbound.losses.base import Loss
-from gibbsbound.tables.outcomes import Continuous, Counts, as_counts
+from gibbsbound.tables.outcomes import Continuous, Counts, Pinball, as_counts, pinball
 from gibbsbound.tables.rows import PriorRows
 
 COLDEST_SQUARED = 1e10  # for a row: noise of 10^-5 of the targets' spread, which float32 resolves
@@ -87,6 +87,64 @@ class Absolute(_Residual):
     def likelihood(self, classes: int) -> likelihoods.Likelihood:
         """Return the model with Laplace noise."""
         return likelihoods.LaplaceNoise()
+
+
+@dataclass(frozen=True, repr=False)
+class Quantile(Loss):
+    """The pinball loss, whose best predictor is a quantile of y.
+
+    A y above the prediction costs `level` times the gap, and one below it 1 − `level` times. At
+    β = m/b, Q is Bayes's posterior for asymmetric Laplace noise of scale b. Real noise is rarely
+    that, so take intervals from `calibrate`.
+
+    Parameters
+    ----------
+    level : float
+        Strictly between 0 and 1: 0.5 is the median.
+    range : (low, high), optional
+        A certificate bounds the mean pinball loss after both prediction and y are clipped to
+        this. The default is the range of the prior rows. A wide one loosens the bound.
+
+    Examples
+    --------
+    >>> import gibbsbound as gb
+    >>> certificate = gb.certify(X, amounts, loss=gb.Quantile(0.9), seed=0)
+    >>> bool(0.8 < (amounts < certificate.mean.predict(X)).mean() < 0.97)
+    True
+    """
+
+    level: float
+    range: tuple[float, float] | None = field(default=None, kw_only=True)
+
+    regression = continuous = convex = True
+
+    def __post_init__(self) -> None:
+        level = arguments.fraction("The quantile's level", self.level, usual=0.9)
+        object.__setattr__(self, "level", level)
+        object.__setattr__(self, "range", arguments.interval("range", self.range))
+
+    def __repr__(self) -> str:
+        return f"Quantile({self.level!r}{f', range={self.range}' if self.range else ''})"
+
+    def values(self, scores: Array, targets: Array) -> Array:
+        return pinball(targets[:, None] - scores, self.level)
+
+    def compiled(self, classes: int) -> Any:
+        from gibbsbound.losses import compiled
+
+        return compiled.built_in("pinball")
+
+    def row_data(self, targets: Array) -> Array:
+        return np.append(self.level, targets)
+
+    def likelihood(self, classes: int) -> likelihoods.Likelihood:
+        """Return the model with asymmetric Laplace noise."""
+        return likelihoods.SkewedLaplaceNoise(self.level)
+
+    def outcome(self, rows: PriorRows, standardize: bool) -> Pinball:
+        plain = super().outcome(rows, standardize)
+        assert isinstance(plain, Continuous)
+        return Pinball(plain.low, plain.high, self.power, plain.center, plain.spread, self.level)
 
 
 class Poisson(_Residual):

@@ -13,7 +13,7 @@ from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.losses.base import Loss
 from gibbsbound.priors import consensus, logistic, ridge
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.tables.outcomes import Continuous, margins
+from gibbsbound.tables.outcomes import Continuous, Pinball, margins
 from gibbsbound.tables.rows import PriorRows
 
 # These were tuned on the tables of docs/tightness.md. No choice of them can falsify a bound.
@@ -54,10 +54,12 @@ class Learned:
         if loss.regression:
             outcome = loss.outcome(rows, rows.encoding.standardizes)
             assert isinstance(outcome, Continuous)
+            targets = (rows.targets - outcome.center) / outcome.spread
             if outcome.link == "log":
                 fit = ridge.poisson(matrix, outcome.center, rows)
+            elif isinstance(outcome, Pinball):
+                fit = ridge.quantile(matrix, targets, outcome.level, rows)
             else:
-                targets = (rows.targets - outcome.center) / outcome.spread
                 fit = ridge.regression(matrix, targets, rows)
             errors = outcome.errors(outcome.in_units(fit.left_out[:, None]), rows.targets)
             forecast = _forecast(errors[:, 0] / outcome.scale, fit, rows, False)

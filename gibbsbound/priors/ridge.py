@@ -12,6 +12,7 @@ from gibbsbound.tables.rows import PriorRows
 
 SHRINKAGE = 0.7  # of the width that leave-one-out picks, which errs on the wide side
 FOLDS = 4
+QUANTILE_STEPS = 8
 CROSS_VALIDATED_CELLS = 1e7  # beyond this, one fold is enough to choose a width by
 
 
@@ -61,6 +62,21 @@ def poisson(matrix: Array, center: float, rows: PriorRows) -> Fit:
         rates = np.exp(scores)
         fit = regression(matrix, scores - center + rows.targets / rates - 1, rows, rates)
         scores = np.clip(center + matrix @ fit.coefficients, scores - 2, scores + 2)
+    return fit
+
+
+def quantile(matrix: Array, targets: Array, level: float, rows: PriorRows) -> Fit:
+    """Fit a quantile, by Newton's steps on a smoothed pinball loss, with one curvature for all."""
+    from scipy.special import ndtr
+
+    fit = regression(matrix, targets, rows)
+    scores = matrix @ fit.coefficients + np.quantile(targets - fit.left_out, level)
+    gap = np.median(np.abs(targets - fit.left_out)) * len(rows) ** -0.2 + 1e-100
+    for _ in range(QUANTILE_STEPS):
+        standard = np.clip((targets - scores) / gap, -30, 30)
+        density = (np.exp(-(standard**2) / 2).mean() + 1 / len(rows)) / (gap * np.sqrt(2 * np.pi))
+        fit = regression(matrix, scores + (level - ndtr(-standard)) / density, rows)
+        scores = (scores + matrix @ fit.coefficients) / 2
     return fit
 
 

@@ -16,7 +16,7 @@ MOST_EFFORT = 1e4
 SHARED_PARAMETERS = """
     loss : Loss, optional
         For classes `ZeroOne` (the default), `Balanced`, `Logistic` or `Probit`; for numbers
-        `Squared`, `Absolute` or `Poisson`; or a `CustomLoss`.
+        `Squared`, `Absolute`, `Quantile` or `Poisson`; or a `CustomLoss`.
     groups : array_like, optional
         Each row's group, such as its patient, where rows are not independent but groups are.
         Then m counts groups, and a mean loss is the mean of the groups' own means.

@@ -136,8 +136,18 @@ class Continuous(Judged):
     @property
     def measure(self) -> str:
         """The error's name."""
-        clipped = "clipped " * (self.scale < np.inf)
-        return f"{clipped}mean {'squared' if self.power == 2 else 'absolute'} error"
+        return "clipped " * (self.scale < np.inf) + self._error_name
+
+    @property
+    def guess_name(self) -> str:
+        """What to call the constant that errs least."""
+        return "mean" if self.power == 2 else "median"
+
+    def guess(self, targets: Array, weights: Array | None) -> Any:
+        """Return that constant."""
+        if self.power == 2:
+            return np.average(targets, weights=weights)
+        return np.quantile(targets, 0.5, weights=weights, method="inverted_cdf")
 
     def unbounded(self) -> Self:
         """Return the same with nothing clipped, as only a bound needs."""
@@ -181,7 +191,36 @@ class Continuous(Judged):
 
     def mistakes(self, decisions: Array, targets: Array) -> Array:
         """Return each clipped prediction's error."""
-        return np.abs(decisions - self.clip(targets)) ** self.power
+        return self.unclipped(decisions, self.clip(targets))
+
+    @property
+    def _error_name(self) -> str:
+        return f"mean {'squared' if self.power == 2 else 'absolute'} error"
+
+
+@dataclass(frozen=True)
+class Pinball(Continuous):
+    """A number's quantile at some `level`, judged by the pinball loss."""
+
+    level: float
+
+    @property
+    def scale(self) -> float:
+        return (self.high - self.low) * max(self.level, 1 - self.level)
+
+    @property
+    def guess_name(self) -> str:
+        return f"{self.level!r} quantile"
+
+    def guess(self, targets: Array, weights: Array | None) -> Any:
+        return np.quantile(targets, self.level, weights=weights, method="inverted_cdf")
+
+    def unclipped(self, decisions: Array, targets: Array) -> Array:
+        return pinball(targets - decisions, self.level)
+
+    @property
+    def _error_name(self) -> str:
+        return f"mean pinball loss at {self.level!r}"
 
 
 class Counts(Continuous):
@@ -299,6 +338,11 @@ def as_counts(targets: Array) -> Array:
             f"{targets[wrong][0]:g} in row {wrong.argmax()}. For amounts, use Squared or Absolute."
         )
     return targets
+
+
+def pinball(residuals: Array, level: float) -> Array:
+    """Return the loss whose mean is least at a quantile. A residual is y less its prediction."""
+    return np.maximum(level * residuals, (level - 1) * residuals)
 
 
 def probabilities(scores: Array) -> Array:
