@@ -1,6 +1,8 @@
 from . import baselines as baselines, bounds as bounds, claims as claims
 from .bayes.comparing import compare as compare
 from .bayes.comparison import Comparison as Comparison
+from .calibration.calibrating import calibrate as calibrate
+from .calibration.calibration import Calibration as Calibration
 from .certificates.certificate import Certificate as Certificate
 from .certificates.certifying import certify as certify
 from .certificates.checking import Check as Check

@@ -17,6 +17,7 @@ CLASSES = 100
 DEGREE = 30
 BETAS, SCORED_BETAS = 10_000, 1000  # in one table, and in one of predictive scores
 CHAINS = STARTS = 1000
+RESAMPLES, CALIBRATED = 5000, 2000  # the second counts coefficients
 MEMORY_SHARE = 0.8
 GROUPS, OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 

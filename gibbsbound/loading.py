@@ -24,7 +24,7 @@ def load(path: str | os.PathLike[str], *, transformer: Any = None, function: Any
 
     Returns
     -------
-    Certificate, Path, ExactPath, Posterior, Comparison or Selection
+    Certificate, Path, ExactPath, Posterior, Comparison, Calibration or Selection
 
     Raises
     ------

@@ -28,6 +28,8 @@ class Purpose(IntEnum):
     REFERENCES = 17
     JUNCTION = 18
     RENEWALS = 19
+    BOOTSTRAP = 20
+    MOVED_DRAWS = 21
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:

@@ -23,6 +23,7 @@ EXAMPLES = [page for page in PAGES if "```python" in page.read_text("utf-8")]
 ROOMS = [
     "bounds", "storage", "engine", "tables", "features", "usercode", "losses", "kernels", "priors",
     "plots", "models", "problems", "studies", "certificates", "selection", "sweeps", "bayes",
+    "calibration",
 ]  # fmt: skip
 FACES = ["loading", "baselines", "claims", "estimator", "cli", "__init__", "__main__"]
 

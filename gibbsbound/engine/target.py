@@ -99,6 +99,10 @@ class Target(ABC):
         """Return the target of u, where z is ``axes @ u``, if it `can_turn`."""
         raise NotImplementedError
 
+    def reweighted(self, shares: Array) -> "Target":
+        """Return the target whose mean loss gives each term a share. The shares sum to 1."""
+        raise NotImplementedError
+
     def counting(self, tally: Tally) -> "Target":
         """Return the same target, with its calls counted in another tally if it counts them."""
         return self

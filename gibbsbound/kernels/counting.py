@@ -10,6 +10,7 @@ from numpy.random import Generator
 from gibbsbound.arrays import Array
 from gibbsbound.elementary import widen
 from gibbsbound.kernels.compiling import by_type, inner, integer, leaf
+from gibbsbound.kernels.energy import LARGEST_COUNT, whole_numbers
 from gibbsbound.kernels.explorer import Explorer, Sample
 from gibbsbound.kernels.latent import LatentPrior
 from gibbsbound.kernels.proposals import propose
@@ -18,7 +19,6 @@ from gibbsbound.tables.outcomes import margins
 
 TIE = 2e-6  # a spike makes exact ties common, and float32 drift must not decide them
 BLIND = 1e-13  # an axis that moves no unit row's margin by more than this is rounding error
-LARGEST_COUNT = 2**30  # the kernels count in int32
 
 
 @inner
@@ -180,8 +180,3 @@ def whole_weights(sample: Sample, rows: int, width: int) -> Array | None:
         return None
     scale = LARGEST_COUNT / weights.sum() if weights.dtype.kind == "f" else 1
     return whole_numbers(np.rint(weights[:rows] * scale), width)
-
-
-def whole_numbers(values: Array, width: int) -> Array:
-    """Return values as int32, padded with zeros."""
-    return np.pad(values.astype(np.int32), (0, width - len(values)))

@@ -17,6 +17,7 @@ from gibbsbound.losses.base import Loss
 
 STEP_OVERHEAD = 500  # the fixed work of a step, in rows
 CALL_OVERHEAD = 2500  # that of computing a total in turned axes
+LARGEST_COUNT = 2**30  # the kernels count in int32
 
 
 class Energy(Target):
@@ -59,6 +60,15 @@ class Energy(Target):
             columns[:, block] = axes.T @ self.data.columns[:, block]
         turned.data = self.data._replace(columns=columns)
         return turned
+
+    def reweighted(self, shares: Array) -> "Energy":
+        other, data = copy.copy(self), self.data
+        if self.is_real:
+            other.data = data._replace(loss=data.loss._replace(weights=shares * self.weight()))
+        else:
+            counts = whole_numbers(np.rint(shares * LARGEST_COUNT), data.offsets.shape[1])
+            other.data = data._replace(weights=counts)
+        return other
 
     def cost(self, rows: int | None = None) -> int:
         overhead = self.passes * ROW_BLOCK if self.has_gradient else self.size * STEP_OVERHEAD
@@ -130,6 +140,9 @@ class TurnedEnergy(Energy):
             self.inner, self.axes.T @ axes if self.axes.size else axes, self.leapfrogs
         )
 
+    def reweighted(self, shares: Array) -> Energy:
+        return TurnedEnergy(self.inner.reweighted(shares), self.axes.T, self.leapfrogs)
+
     def ready(self, rows: int) -> Turned:
         kind, room = TurnedSmooth if self.leapfrogs else Turned, np.zeros((2, self.size))
         return kind(self.inner.ready(rows), self.axes, room, self.moves, self.leapfrogs)
@@ -169,6 +182,11 @@ def differentiate(
     """Compute the total and its gradient at each position."""
     for index in range(len(positions)):
         totals[index] = slope(target, positions[index], scratch, gradients[index])
+
+
+def whole_numbers(values: Array, width: int) -> Array:
+    """Return values as int32, padded with zeros."""
+    return np.pad(values.astype(np.int32), (0, width - len(values)))
 
 
 def aligned(*shape: int) -> Array:

@@ -13,10 +13,9 @@ from gibbsbound.kernels.counting import (
     Counting,
     count_errors,
     sweep_axes,
-    whole_numbers,
     whole_weights,
 )
-from gibbsbound.kernels.energy import Energy
+from gibbsbound.kernels.energy import Energy, whole_numbers
 from gibbsbound.kernels.proposals import on_prior, redraw_common_part, redraw_length
 from gibbsbound.kernels.scores import project
 from gibbsbound.kernels.surrogate import logistic_fits

@@ -16,10 +16,9 @@ from gibbsbound.kernels.counting import (
     Counting,
     count_errors,
     sweep_axes,
-    whole_numbers,
     whole_weights,
 )
-from gibbsbound.kernels.energy import Energy
+from gibbsbound.kernels.energy import Energy, whole_numbers
 from gibbsbound.kernels.many_classes import ManyClasses
 from gibbsbound.kernels.network import (
     PROBED_ROWS,

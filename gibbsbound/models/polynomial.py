@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement, product
+from typing import Any
 
 import numpy as np
 
@@ -163,19 +164,23 @@ class Monomials(FeatureMap):
         embedded[..., part] = coefficients * smaller.weights / self.weights[part]
         return embedded
 
-    def unscale(self, coefficients: Array, centers: Array, scales: Array) -> dict[Monomial, float]:
-        """Multiply out a polynomial in (x − center)/scale, to give the one in x."""
-        terms: dict[Monomial, float] = defaultdict(float)
-        for monomial, coefficient in zip(self.monomials, coefficients * self.weights, strict=True):
+    def unscale(self, coefficients: Array, centers: Array, scales: Array) -> dict[Monomial, Any]:
+        """Multiply out a polynomial in (x − center)/scale, to give the one in x.
+
+        Given a row of coefficients for each of several, it has an array for each term.
+        """
+        terms: dict[Monomial, Any] = defaultdict(float)
+        weighted = (coefficients * self.weights).T
+        for monomial, coefficient in zip(self.monomials, weighted, strict=True):
             powers = Counter(monomial)
             for kept in product(*(range(power + 1) for power in powers.values())):
                 term, rest = coefficient, list[int]()
                 for (index, power), keep in zip(powers.items(), kept, strict=True):
                     shift = (-centers[index] / scales[index]) ** (power - keep)
-                    term *= math.comb(power, keep) * shift / scales[index] ** keep
+                    term = term * (math.comb(power, keep) * shift / scales[index] ** keep)
                     rest += [index] * keep
                 terms[tuple(rest)] += term
-        constant = [()] if terms.get(()) and not self.intercept else []
+        constant = [()] if np.any(terms.get((), 0)) and not self.intercept else []
         return {monomial: terms[monomial] for monomial in (*constant, *self.monomials)}
 
     @cached_property

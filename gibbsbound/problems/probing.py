@@ -92,6 +92,16 @@ def coupling(target: ProblemTarget, latent: Array, losses: Array) -> str:
     return ""
 
 
+def placement(target: ProblemTarget, latent: Array) -> str:
+    """Say so if a row's loss changes when the rows change places."""
+    points, records = target.transport(latent), target.records
+    moved = records.take(np.roll(np.arange(len(records)), 1))
+    before, after = (target.losses(points, each, target.tally) for each in (records, moved))
+    if _agree(after, np.roll(before, 1, axis=1)):
+        return ""
+    return "the loss of a row depends on its place, as when each has a parameter of its own"
+
+
 def _bars_other_rows(target: ProblemTarget, inside: Array) -> bool:
     """Whether a constraint reads other rows, as `if w < x.max(): return np.inf` does."""
     spread = np.random.default_rng(0).standard_normal(inside.shape)

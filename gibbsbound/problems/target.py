@@ -91,6 +91,13 @@ class ProblemTarget(Crowd):
         with np.errstate(all="ignore"):
             return self.rows * self.transport.pulled_back(latent, gradient_at)
 
+    def reweighted(self, shares: Array) -> "ProblemTarget":
+        if self.gradient is None:
+            return self.copy(weights=shares * self.weights.sum())
+        # A user's gradient is of the plain mean. It is used only where all rows weigh alike.
+        copies = np.rint(shares * len(shares)).astype(int)
+        return self.copy(records=self.records.take(np.repeat(np.arange(len(shares)), copies)))
+
     def predictions(self, positions: Array) -> Array | None:
         if self.losses.is_one_number:
             return None

@@ -46,6 +46,8 @@ FORMS = {
     "betting": Form("bounds.statements.Betting", "m delta etas"),
     "forecast": Form("bounds.statements.Forecast", "losses places weights kl own_fit"),
     "rate": Form("bounds.statements.Rate", "m delta c held_out"),
+    "calibration": Form("calibration.calibration.Calibration",
+        f"{RESULT} level of path grid misses moved"),
     "assessment": Form("certificates.assessment.Assessment",
         "statistics baseline class_counts class_errors errors_by_row class_errors_by_row "
         "unclipped_errors unclipped_error brier_statistics"),

@@ -52,6 +52,13 @@ class Ordering:
 
         return assess
 
+    def terms(self, reordering: Array | None) -> Array | None:
+        """Return each row's place in a sample that was not shuffled, after any `reordering`."""
+        if reordering is None:
+            return self.copies
+        places = np.argsort(reordering)
+        return places if self.copies is None else places[self.copies]
+
     def _gathered(self, weights: Array | None, part: slice) -> Array | None:
         if self.copies is not None:
             return np.bincount(self.copies, weights)[part]

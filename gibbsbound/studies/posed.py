@@ -113,6 +113,14 @@ class ProblemStudy(Study):
         log_weights = np.where(inside, pool.log_weights, -np.inf)
         return replace(pool, particles=points, risks=pool.risks[places], log_weights=log_weights)
 
+    def require_exchangeable(self) -> None:
+        refusal = self.problem.encoding.refusal  # type: ignore[attr-defined]
+        if refusal := refusal or probing.placement(self.target, self.probes):
+            raise notices.Meaningless(
+                f"The rows cannot be resampled, since {refusal}. Pass them as data=, with a loss "
+                "that reads each on its own."
+            )
+
     def shared(self) -> dict[str, Any]:
         return self.problem.shared(self.settings) | {"prior_read_labels": False}
 

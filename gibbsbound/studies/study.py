@@ -48,6 +48,7 @@ class Scouted:
     beta: float
     score: float = 0.0
     is_second: bool = False  # whether chains have already sent the pilot back once
+    terms: Array | None = None  # each row's place among the target's terms, if not its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +163,8 @@ class Study:
         subject = f"the features, the prior or {problem.loss!r}"
         survey, layout = self.runner.remember(fly, space.signature, subject)
         target, frame = self.runner.call(lambda: space.settled(layout), cells)
-        return Scouted(index, survey, target, frame, costs, float(survey.betas[-1]))
+        terms = rows.terms(layout[2]) if whole else None
+        return Scouted(index, survey, target, frame, costs, float(survey.betas[-1]), terms=terms)
 
     def scout(self, score: Score, beta: float | None = None, **options: Any) -> Scouted:
         """Return the class, and the β unless it is given, with the least score."""
@@ -204,6 +206,9 @@ class Study:
     def finished(self, result: Finished) -> Finished:
         """Return the study's result, with whatever could be known only at its end."""
         return result
+
+    def require_exchangeable(self) -> None:
+        """Refuse a loss that could not be read on a resample of the rows."""
 
     def with_fitting_starts(self) -> "Study":
         """Return the study without starts that were meant for another encoding of the table."""

@@ -33,6 +33,7 @@ class Chains:
     mixing: Mixing
     doubts: list[tuple[float, str]]  # about modes that they may have missed
     reweighted: Callable[[], tuple[DensityOfStates, tuple[float, ...]]]  # see `reweighting.checked`
+    positions: Callable[[], Array]  # of the coefficients, in the target's own axes
     again: Scouted | None = None  # a survey with a mode that they stumbled on, to start afresh from
 
 
@@ -145,7 +146,11 @@ def _gathered(
 ) -> Chains:
     index, target = scouted.index, scouted.target
     candidate = study.candidates[index]
-    positions: Array = np.array([record.kept_positions for record in records])
+
+    def kept() -> Array:
+        return np.array([record.kept_positions for record in records])
+
+    positions = kept()
     risks = np.array([record.kept_totals for record in records]) / target.weight()
     doubts = unvisited(scouted.survey, meetings, target, ladder.rungs, positions, risks)
     rng = stream(study.problem.seed, Purpose.COEFFICIENTS, index)
@@ -184,4 +189,4 @@ def _gathered(
         anchors = [reweighting.anchor(each, ladder.rungs, records, batches) for each in arrivals]
         return reweighting.checked(density, ladder.rungs, anchors)
 
-    return Chains(coefficients, probes, mixing, doubts, reweighted)
+    return Chains(coefficients, probes, mixing, doubts, reweighted, kept)

@@ -123,7 +123,7 @@ def _gathered(
     coefficients = scouted.frame.coefficients(kept.reshape(-1, target.size), chains[0].rng)
     doubts = unvisited(scouted.survey, [], target, rungs, kept, mixing.risks)
     reweighted = cache(partial(_reweighted, target, chains, logs))
-    return Chains(coefficients.reshape(kept.shape), None, mixing, doubts, reweighted)
+    return Chains(coefficients.reshape(kept.shape), None, mixing, doubts, reweighted, lambda: kept)
 
 
 def _r_hats(target: Crowd, positions: Array, risks: Array) -> Array:

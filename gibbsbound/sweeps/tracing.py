@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,14 @@ FURTHER = 4.0  # how many times colder a sweep goes whose bound has not turned
 
 KEPT_NUMBERS = 1.2e7  # in the draws of one class, about 100 MB
 MEASURED_SCORES = 1e7  # rows × draws, on which errors are measured where they are not the risk
+
+
+class Tempered(NamedTuple):
+    """The draws of one class, with the chains that made them and the target that those ran on."""
+
+    scouted: Scouted
+    chains: Chains
+    draws: Draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +77,7 @@ class Tracer:
         for index in range(len(study.candidates)):
             if scouted is None or len(study.candidates) > 1 or scouted.survey.betas[-1] < beta_max:
                 scouted = study.explore(index, beta_max)
-            parts.append(self._part(scouted, beta_max, focused))
+            parts.append(self.tempered(scouted, beta_max, focused).draws)
         path = self.path(parts)
         return path if not focused else replace(path, needed_beta=self._needed(path))
 
@@ -102,7 +110,8 @@ class Tracer:
             path = self.to(beta_max, None, focused)
         return path
 
-    def _part(self, scouted: Scouted, beta_max: float, focused: bool) -> Draws:
+    def tempered(self, scouted: Scouted, beta_max: float, focused: bool = False) -> Tempered:
+        """Temper one class that has been scouted, as `to` does."""
         study, survey, target = self.study, scouted.survey, scouted.target
         wanted = self._wanted(scouted, beta_max, focused)
         betas = junctions.temperatures(survey, beta_max, wanted, focused)
@@ -121,7 +130,8 @@ class Tracer:
             return 0.0 if all(map(path.reliable, asked)) else math.inf
 
         if isinstance(target, Crowd):
-            return draws_of(laned.for_sweep(study, scouted, beta_max, betas, wanted, room, needed))
+            chains = laned.for_sweep(study, scouted, beta_max, betas, wanted, room, needed)
+            return Tempered(scouted, chains, draws_of(chains))
         ladder = partial(
             ladders.for_sweep, survey, target, beta_max, study.effort, self.chains, room, focused,
             betas,
@@ -134,7 +144,9 @@ class Tracer:
             meetings, survey, target, wanted, beta_max, work / (1 + focused)
         )
         chains = temper(study, scouted, ladder(share), self.chains, meetings, needed)
-        return self._part(chains.again, beta_max, focused) if chains.again else draws_of(chains)
+        if chains.again:
+            return self.tempered(chains.again, beta_max, focused)
+        return Tempered(scouted, chains, draws_of(chains))
 
     def _wanted(self, scouted: Scouted, beta_max: float, focused: bool) -> float:
         """Return the β at which log Z is likeliest to be wanted."""

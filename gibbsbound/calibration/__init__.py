@@ -1,0 +1,1 @@
+"""`calibrate`: the β at which intervals cover."""
