@@ -96,8 +96,8 @@ class Calibration(Result):
         notes = {
             f"The intervals of {held} hardly narrow as beta grows. The prior's pull, and not the "
             "rows, is what keeps them covered, so their coverage says nothing. That happens where "
-            "columns overlap, as all the categories of one do with the intercept, or where several "
-            "values fit alike.": held,
+            "the prior is narrow, where columns repeat one another, or where several values fit "
+            "alike.": held,
             f"The prior pulls the mean of {pulled} by over half a standard deviation. Resampling "
             "cannot see that bias, so expect less coverage, or widen the prior.": pulled,
             f"With only {self.m} {units}, intervals from resampling tend to be too narrow.": self.m

@@ -11,8 +11,9 @@ from gibbsbound import limits, notices
 from gibbsbound.arrays import Array
 from gibbsbound.features import Design
 from gibbsbound.losses.base import Loss
-from gibbsbound.models.polynomial import Monomials, monomial_names
+from gibbsbound.models.polynomial import Monomial, Monomials, monomial_names
 from gibbsbound.tables import cells
+from gibbsbound.tables.encoding import Encoding
 from gibbsbound.tables.outcomes import Outcome
 
 NO_LENGTH = (
@@ -23,6 +24,7 @@ NO_COMMON_PART = (
     "Adding the same to every class's score changes nothing, so each coefficient is given as its "
     "difference from the mean over the classes."
 )
+BASES = "Each category is given as its difference from its column's commonest: {bases}."
 STANDARDISED = "The function was given standardised columns, so w is in those units."
 
 
@@ -55,11 +57,13 @@ class Estimands:
         terms = features.unscale(vectors, encoding.centers, encoding.scales)
         if outcome.center:
             terms = {(): np.zeros(features.size)} | terms
+        bases = _contrasted(terms, encoding) if features.degree == 1 and features.intercept else []
         names, classes = monomial_names(list(terms), encoding.input_names), size // features.size
         if classes > 1:
             names = [f"{cells.text(label)}: {name}" for label in outcome.classes for name in names]
         offsets = outcome.center * np.array([not term for term in terms])
         notes = (NO_LENGTH.format(loss=loss),) * loss.counts + (NO_COMMON_PART,) * (classes > 1)
+        notes += (BASES.format(bases=notices.listing(bases)),) * bool(bases)
         matrix = np.column_stack(list(terms.values()))
         return cls(tuple(names), matrix, offsets, classes, not loss.counts, notes)
 
@@ -81,6 +85,26 @@ class Estimands:
         terms = vectors.reshape(-1, vectors.shape[2]) @ self.matrix + self.offsets
         values = terms.reshape(len(vectors), -1)
         return values if self.chosen is None else values[:, self.chosen]
+
+
+def _contrasted(terms: dict[Monomial, Array], encoding: Encoding) -> list[str]:
+    """Measure each category from a base, which the intercept takes in, and name the bases.
+
+    Together a column's categories repeat the intercept, so the rows tell only their differences.
+    """
+    bases, start = [], 0
+    for levels in encoding.categories:
+        inputs = range(start, start := start + (1 if levels is None else len(levels) + 1))
+        if levels is None:
+            continue
+        base = max(inputs, key=encoding.centers.__getitem__)  # each is a share of the rows
+        bases.append(encoding.input_names[base])
+        terms[()] = terms[()] + (shift := terms[(base,)])
+        for index in inputs:
+            terms[(index,)] = terms[(index,)] - shift
+            if index == base or not encoding.centers[index]:
+                del terms[(index,)]
+    return bases
 
 
 def places(names: tuple[str, ...], wanted: Any) -> list[int]:

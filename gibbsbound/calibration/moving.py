@@ -20,10 +20,9 @@ from gibbsbound.studies.study import Scouted, Study
 
 WALKERS = 8  # for each resample
 BURN_IN, FIRST_DRAWS, MORE_DRAWS = 6, 16, 80  # visits of each
-FEWEST_EFFECTIVE = 40  # draws of a first run, over all the resamples. A second has five times that
-STUCK = 25  # effective draws in a second run, with fewer of which its walkers are apart
+FEWEST_EFFECTIVE = 40  # draws: of the typical resample in a short run, and of any in a long one
 QUANTILE_ERROR = 2.7  # of an interval's end, in standard deviations of one draw
-MOST_SWEEPS, MOST_WORK = 64, 5e11  # in a visit, and in a first run
+MOST_SWEEPS, MOST_WORK = 256, 2e11  # in a visit, and in a run
 JOBS = 8
 
 
@@ -41,6 +40,15 @@ class Errand:
     means: Array
     level: float
 
+    @property
+    def work(self) -> int:
+        """The sweeps for each resample."""
+        return WALKERS * (BURN_IN + self.draws) * self.sweeps
+
+    def take(self, places: Array) -> "Errand":
+        """Return that of some of the resamples."""
+        return replace(self, starts=self.starts[places], resamples=self.resamples.take(places))
+
 
 class Visits(Job):
     """Finds each resample's misses, and the `noise` in them: one over the effective draws."""
@@ -56,7 +64,7 @@ class Visits(Job):
 
     @property
     def sweeps_per_unit(self) -> float:
-        return WALKERS * (BURN_IN + self.schedule.draws) * self.schedule.sweeps
+        return self.schedule.work
 
     def arrays(self) -> dict[str, Array]:
         return {"misses": self.misses, "noise": self.noise}
@@ -93,47 +101,60 @@ class Mover:
         estimands: Estimands, level: float,
     ) -> None:  # fmt: skip
         self.study, self.scouted, self.pooled, self.resamples = study, scouted, pooled, resamples
-        self.estimands, self.level, self.sweeps, self._runs = estimands, level, 1, count()
+        self.estimands, self.level, self.sweeps, self._streams = estimands, level, 1, count()
 
     def misses(self, beta: float, chosen: Array) -> Array | None:
         """Return the misses of some resamples, or None if their chains will not mix."""
-        found, noise = self._run(beta, chosen, FIRST_DRAWS)
+        errand = self._errand(beta, chosen)
+        found, noise = self._run(errand)
         while (error := noise.mean(axis=0).max()) > 1 / FEWEST_EFFECTIVE:
             self.sweeps *= 2
-            work = len(chosen) * WALKERS * (BURN_IN + FIRST_DRAWS) * self.scouted.target.cost()
-            if self.sweeps > self.study.effort * min(MOST_SWEEPS, MOST_WORK / work):
+            if not self._affords(errand := replace(errand, sweeps=self.sweeps)):
                 return None
-            found, noise = self._run(beta, chosen, FIRST_DRAWS)
+            found, noise = self._run(errand)
         # Longer chains settle those whose interval ends near a mean, or whose walkers disagree.
         margin = 2 * QUANTILE_ERROR * error**0.5 / misses.half_width(self.level)
-        doubtful = ((np.abs(found - 1) < margin) | (noise > 0.6 / WALKERS)).any(axis=1)
-        if doubtful.any():
-            found[doubtful], noise = self._run(beta, chosen[doubtful], MORE_DRAWS)
-            if np.sum(noise.max(axis=1) > 1 / STUCK) > (1 - self.level) / 2 * len(self.resamples):
-                return None
-        return found
+        doubts = (np.abs(found - 1) < margin) | (noise > 0.6 / WALKERS)
+        left, errand = np.flatnonzero(doubts.any(axis=1)), replace(errand, draws=MORE_DRAWS)
+        while len(left):
+            found[left], noise = self._run(errand.take(left))
+            left = left[noise.max(axis=1) > 1 / FEWEST_EFFECTIVE]
+            errand = replace(errand, sweeps=4 * errand.sweeps)
+            if not self._affords(errand.take(left)):
+                break
+        error = misses.standard_error(self.level, len(self.resamples))
+        return found if len(left) <= error * len(self.resamples) / 2 else None
 
-    def _run(self, beta: float, chosen: Array, draws: int) -> tuple[Array, Array]:
-        study, scouted, pooled, run = self.study, self.scouted, self.pooled, next(self._runs)
-        rng, *streams = stream(study.problem.seed, Purpose.MOVED_DRAWS, run).spawn(1 + JOBS)
-        # Half start where the sample's posterior is, and half where the weights point. If those
-        # are different modes, the walkers will disagree.
-        picks = [
-            [systematic(pooled.weights(beta, own), WALKERS // 2, rng) for own in (0, place)]
-            for place in chosen
-        ]
-        errand = Errand(
-            beta, scouted.survey.steps_at(np.array([beta]))[0], self.sweeps, draws,
-            pooled.positions[np.reshape(picks, (-1, WALKERS))], self.resamples.take(chosen),
-            scouted.terms, pooled.means(beta), self.level,
+    def _errand(self, beta: float, chosen: Array) -> Errand:
+        """Start half the walkers in the sample's posterior, and half where the weights point.
+
+        If those are different modes, the walkers will disagree.
+        """
+        scouted, pooled, rng = self.scouted, self.pooled, self._stream()
+        own = rng.choice(len(pooled.values), (len(chosen), WALKERS // 2), p=pooled.weights(beta, 0))
+        pointed = [systematic(pooled.weights(beta, place), WALKERS // 2, rng) for place in chosen]
+        return Errand(
+            beta, scouted.survey.steps_at(np.array([beta]))[0], self.sweeps, FIRST_DRAWS,
+            pooled.positions[np.hstack([own, pointed])], self.resamples.take(chosen), scouted.terms,
+            pooled.means(beta), self.level,
         )  # fmt: skip
+
+    def _run(self, errand: Errand) -> tuple[Array, Array]:
+        size, scouted = len(errand.starts), self.scouted
+        parts = np.array_split(np.arange(size), min(JOBS, size))
         jobs = [
-            Visits(
-                replace(errand, starts=errand.starts[part], resamples=errand.resamples.take(part)),
-                scouted.frame, self.estimands, own,
-            )
-            for part, own in zip(np.array_split(np.arange(len(chosen)), JOBS), streams, strict=True)
-            if len(part)
-        ]  # fmt: skip
-        study.runner.finish(jobs, scouted.target, f"resampling at beta = {beta:.3g}")
+            Visits(errand.take(part), scouted.frame, self.estimands, self._stream())
+            for part in parts
+        ]
+        self.study.runner.finish(jobs, scouted.target, f"resampling at beta = {errand.beta:.3g}")
         return np.vstack([job.misses for job in jobs]), np.vstack([job.noise for job in jobs])
+
+    def _affords(self, errand: Errand) -> bool:
+        work, effort = (
+            len(errand.starts) * errand.work * self.scouted.target.cost(),
+            self.study.effort,
+        )
+        return errand.sweeps <= effort * MOST_SWEEPS and work <= effort * MOST_WORK
+
+    def _stream(self) -> np.random.Generator:
+        return stream(self.study.problem.seed, Purpose.MOVED_DRAWS, next(self._streams))
