@@ -24,9 +24,9 @@ from gibbsbound.studies.study import Scouted, Study
 from gibbsbound.sweeps.tracing import Tracer
 
 FEWEST_UNITS = 3
-ENOUGH_WEIGHT = 80  # effective draws, with fewer of which a resample's draws are moved
+ENOUGH_WEIGHT = 40  # effective draws, with fewer of which a resample's draws are moved
 # The calibrated β/m is near 0.6 over the spread of the rows' losses, and less if they jump.
-SPREADS, FLAT_SPREADS = 2.5, 0.8
+SPREADS, FLAT_SPREADS = 2.5, 0.5
 MOST_PILOTS, MOST_SWEEPS, FURTHER = 12, 4, 8.0
 BEYOND = 4.0  # times the calibrated β, up to which the coverage is traced
 
@@ -81,6 +81,8 @@ def calibrate(
     -----
     ConvergenceWarning
         If no β was found, or the draws cannot be trusted. The result's `converged` is then false.
+    UserWarning
+        If the prior holds or pulls a coefficient that was asked for. The result's `notes` say so.
 
     Examples
     --------
@@ -112,6 +114,8 @@ def calibrate(
         calibration = _calibrated(study, drawn, estimands, level)
     for problem in calibration.problems:
         notices.warn(problem, notices.ConvergenceWarning)
+    for doubt in calibration._doubts(calibration.of) if calibration.beta else ():
+        notices.warn(doubt, UserWarning)
     return study.finished(calibration)
 
 
@@ -164,6 +168,8 @@ def _scouted(study: Study) -> Scouted:
             beta = max(beta, task.m / scouted.survey.unit)
             break
         coefficients = scouted.frame.coefficients(scouted.survey.walkers[-1], rng)
+        risks = scouted.survey.statistics[:, -1]
+        study.candidates[0].features.witnessed(coefficients).require_left_out(risks)
         ensemble = task.ensemble(study.candidates[0].features, coefficients)
         losses = np.vstack([
             task.loss.values(scores, task.rows.targets[block])
@@ -189,7 +195,7 @@ def _traced(mover: Mover, hottest: float, coldest: float) -> tuple[Array, Array,
         found, sizes = runner.call(partial(mover.pooled.misses, beta, level), math.inf)
         # At β = 0 every resample has the prior, and there is nowhere to move to.
         if len(few := np.flatnonzero((sizes < ENOUGH_WEIGHT) & (beta > 0))):
-            if (better := mover.misses(beta, 1 + few)) is None:
+            if (better := mover.misses(beta, 1 + few, covered == grid[-1])) is None:
                 break
             found[few] = better
         grid.append(beta)
@@ -199,7 +205,8 @@ def _traced(mover: Mover, hottest: float, coldest: float) -> tuple[Array, Array,
         covered = beta if least >= level else covered
         if beta >= min(coldest, BEYOND * max(covered, hottest)):
             break
-        # The steps are short only while the coverage is falling towards the level.
-        step = 4 if found.max() < 1 / 3 else 2**0.5 if level <= least and found.max() > 0.8 else 2
+        # Steps are short as the coverage nears the level, and on where a posterior grows rough.
+        is_near = found.max() > 0.8 and (least >= level or mover.scouted.target.is_flat)
+        step = 2**0.5 if is_near else 2 if found.max() > 1 / 3 else 4
         beta = min(max(step * beta, hottest), coldest)
     return np.array(grid), np.array(table), np.array(moved)

@@ -28,6 +28,15 @@ if TYPE_CHECKING:
 HELD = 4 / 3
 PULLED = 0.5  # standard deviations, by which halving β may move a mean. So much costs 3 in 95
 FEW_UNITS = 30
+IS_HELD = (
+    "The intervals of {} hardly narrow as beta grows. The prior's pull, and not the rows, is what "
+    "keeps them covered, so their coverage says nothing. Widen the prior, drop columns that repeat "
+    "others, or rule out values that fit alike."
+)
+IS_PULLED = (
+    "The prior pulls the mean of {} by over half a standard deviation. Resampling cannot see that "
+    "bias, so expect less coverage, or widen the prior."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -91,19 +100,10 @@ class Calibration(Result):
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the intervals must know: which mean little, or lean on the prior."""
-        held, pulled = map(notices.listing, self._leaning)
         units = "groups" if self.grouped else "rows"
-        notes = {
-            f"The intervals of {held} hardly narrow as beta grows. The prior's pull, and not the "
-            "rows, is what keeps them covered, so their coverage says nothing. That happens where "
-            "the prior is narrow, where columns repeat one another, or where several values fit "
-            "alike.": held,
-            f"The prior pulls the mean of {pulled} by over half a standard deviation. Resampling "
-            "cannot see that bias, so expect less coverage, or widen the prior.": pulled,
-            f"With only {self.m} {units}, intervals from resampling tend to be too narrow.": self.m
-            < FEW_UNITS,
-        }
-        return *self._estimands.notes, *(note for note, applies in notes.items() if applies)
+        few = f"With only {self.m} {units}, intervals from resampling tend to be too narrow."
+        doubts = self._doubts(self._estimands.names)
+        return *self._estimands.notes, *doubts, *[few] * (self.m < FEW_UNITS)
 
     def posterior(self, *, draws: int | None = None) -> Posterior:
         """Return draws at the calibrated β. See `Path.posterior`."""
@@ -210,18 +210,20 @@ class Calibration(Result):
     def _values(self) -> Array:
         return self._estimands(self.path.parts[0].flat)
 
-    @property
-    def _leaning(self) -> tuple[Array, Array]:
-        """The coefficients that the prior holds, and the others whose mean it pulls."""
+    def _doubts(self, among: tuple[str, ...]) -> list[str]:
+        """Say which of some coefficients the prior holds, and which it pulls."""
         beta, moments = self.beta or self.grid[-1], []
         for weights in (self._weights(beta), self._weights(beta / 2)):
             mean = weights @ self._values
             moments.append((mean, weights @ (self._values - mean) ** 2))
         (mean, variance), (hot_mean, hot_variance) = moments
-        names, varies = np.array(self._estimands.names, object), np.ptp(self._values, axis=0) > 0
-        held = varies & (hot_variance < HELD * variance)
-        pulled = varies & ((hot_mean - mean) ** 2 > PULLED**2 * variance)
-        return names[held], names[pulled]
+        names = np.array(self._estimands.names, object)
+        judged = np.isin(names, among) & (np.ptp(self._values, axis=0) > 0)
+        found = {
+            IS_HELD: judged & (hot_variance < HELD * variance),
+            IS_PULLED: judged & ((hot_mean - mean) ** 2 > PULLED**2 * variance),
+        }
+        return [text.format(notices.listing(names[at])) for text, at in found.items() if at.any()]
 
     def _weights(self, beta: float) -> Array:
         part = self.path.parts[0]

@@ -20,9 +20,12 @@ from gibbsbound.studies.study import Scouted, Study
 
 WALKERS = 8  # for each resample
 BURN_IN, FIRST_DRAWS, MORE_DRAWS = 6, 16, 80  # visits of each
-FEWEST_EFFECTIVE = 40  # draws: of the typical resample in a short run, and of any in a long one
+TYPICAL = 40  # effective draws that a short run should give. A long one has five times as many
+STUCK = 2 * WALKERS  # with fewer than so many from a long run, its walkers have not met
+FASTER = 4  # the most by which the sweeps in a visit grow at once
 QUANTILE_ERROR = 2.7  # of an interval's end, in standard deviations of one draw
-MOST_SWEEPS, MOST_WORK = 256, 2e11  # in a visit, and in a run
+MOST_SWEEPS = 512  # in a visit
+MOST_WORK, SPARE_WORK = 3e11, 8e10  # in a run
 JOBS = 8
 
 
@@ -103,27 +106,31 @@ class Mover:
         self.study, self.scouted, self.pooled, self.resamples = study, scouted, pooled, resamples
         self.estimands, self.level, self.sweeps, self._streams = estimands, level, 1, count()
 
-    def misses(self, beta: float, chosen: Array) -> Array | None:
-        """Return the misses of some resamples, or None if their chains will not mix."""
+    def misses(self, beta: float, chosen: Array, is_needed: bool) -> Array | None:
+        """Return the misses of some resamples, or None if their chains will not mix.
+
+        They get less work unless this β `is_needed` to find the calibrated one.
+        """
+        budget = self.study.effort * (MOST_WORK if is_needed else SPARE_WORK)
         errand = self._errand(beta, chosen)
+        if not (is_needed or self._affords(replace(errand, draws=MORE_DRAWS), budget)):
+            return None
         found, noise = self._run(errand)
-        while (error := noise.mean(axis=0).max()) > 1 / FEWEST_EFFECTIVE:
-            self.sweeps *= 2
-            if not self._affords(errand := replace(errand, sweeps=self.sweeps)):
-                return None
-            found, noise = self._run(errand)
-        # Longer chains settle those whose interval ends near a mean, or whose walkers disagree.
-        margin = 2 * QUANTILE_ERROR * error**0.5 / misses.half_width(self.level)
-        doubts = (np.abs(found - 1) < margin) | (noise > 0.6 / WALKERS)
-        left, errand = np.flatnonzero(doubts.any(axis=1)), replace(errand, draws=MORE_DRAWS)
+        typical = noise.mean(axis=0)
+        self.sweeps *= int(np.clip(np.ceil(TYPICAL * typical.max()), 1, FASTER))
+        # Longer chains settle those whose interval may end on either side of a mean.
+        errors = QUANTILE_ERROR * np.maximum(noise, typical) ** 0.5 / misses.half_width(self.level)
+        left = np.flatnonzero((np.abs(found - 1) < 2 * errors).any(axis=1))
+        errand = replace(errand, draws=MORE_DRAWS, sweeps=self.sweeps)
+        excused = misses.standard_error(self.level, len(self.resamples)) * len(self.resamples)
         while len(left):
             found[left], noise = self._run(errand.take(left))
-            left = left[noise.max(axis=1) > 1 / FEWEST_EFFECTIVE]
-            errand = replace(errand, sweeps=4 * errand.sweeps)
-            if not self._affords(errand.take(left)):
+            if len(left := left[noise.max(axis=1) > 1 / STUCK]) <= excused:
                 break
-        error = misses.standard_error(self.level, len(self.resamples))
-        return found if len(left) <= error * len(self.resamples) / 2 else None
+            errand = replace(errand, sweeps=FASTER * errand.sweeps)
+            if not self._affords(errand.take(left), budget):
+                return None
+        return found
 
     def _errand(self, beta: float, chosen: Array) -> Errand:
         """Start half the walkers in the sample's posterior, and half where the weights point.
@@ -149,12 +156,9 @@ class Mover:
         self.study.runner.finish(jobs, scouted.target, f"resampling at beta = {errand.beta:.3g}")
         return np.vstack([job.misses for job in jobs]), np.vstack([job.noise for job in jobs])
 
-    def _affords(self, errand: Errand) -> bool:
-        work, effort = (
-            len(errand.starts) * errand.work * self.scouted.target.cost(),
-            self.study.effort,
-        )
-        return errand.sweeps <= effort * MOST_SWEEPS and work <= effort * MOST_WORK
+    def _affords(self, errand: Errand, budget: float) -> bool:
+        work = len(errand.starts) * errand.work * self.scouted.target.cost()
+        return work <= budget and errand.sweeps <= self.study.effort * MOST_SWEEPS
 
     def _stream(self) -> np.random.Generator:
         return stream(self.study.problem.seed, Purpose.MOVED_DRAWS, next(self._streams))
