@@ -27,6 +27,7 @@ FEWEST_UNITS = 3
 ENOUGH_WEIGHT = 40  # effective draws, with fewer of which a resample's draws are moved
 # The calibrated β/m is near 0.6 over the spread of the rows' losses, and less if they jump.
 SPREADS, FLAT_SPREADS = 2.5, 0.5
+PROBES = 16  # walkers, whose losses give that spread
 MOST_PILOTS, MOST_SWEEPS, FURTHER = 12, 4, 8.0
 BEYOND = 4.0  # times the calibrated β, up to which the coverage is traced
 
@@ -159,29 +160,33 @@ def _calibrated(study: Study, drawn: Resamples, estimands: Estimands, level: flo
 
 
 def _scouted(study: Study) -> Scouted:
-    """Return a pilot that has cooled well past the β that its own walkers' losses suggest."""
-    task, beta = study.problem, 0.0
-    rng = stream(task.seed, Purpose.COEFFICIENTS)
+    """Return a pilot that has cooled as far as its own walkers' losses suggest."""
+    beta = 0.0
     for _ in range(MOST_PILOTS):
         scouted = study.explore(0, beta, thoroughness=1)
-        if scouted.survey.walkers is None:
-            beta = max(beta, task.m / scouted.survey.unit)
-            break
-        coefficients = scouted.frame.coefficients(scouted.survey.walkers[-1], rng)
-        risks = scouted.survey.statistics[:, -1]
-        study.candidates[0].features.witnessed(coefficients).require_left_out(risks)
-        ensemble = task.ensemble(study.candidates[0].features, coefficients)
-        losses = np.vstack([
-            task.loss.values(scores, task.rows.targets[block])
-            for block, scores in ensemble.scores(task.rows.table, task.rows.indices)
-        ])  # fmt: skip
-        spread = np.median([task.rows.unit_means(each).std() for each in losses.T])
-        spread = max(spread, 1e-3 / beta if beta else 0.0) or scouted.survey.unit
-        wanted = task.m * (FLAT_SPREADS if scouted.target.is_flat else SPREADS) / spread
-        last, beta = beta, min(wanted, scouted.survey.frozen)
+        last, beta = beta, min(_suggested(study, scouted), scouted.survey.frozen)
         if beta < 1.5 * last:
             break
     return study.explore(0, beta)
+
+
+def _suggested(study: Study, scouted: Scouted) -> float:
+    """Return a β that should be well past the calibrated one, and past Bayes's if that is near."""
+    task, survey, features = study.problem, scouted.survey, study.candidates[0].features
+    if survey.walkers is None:
+        return max(scouted.beta, task.m / survey.unit)
+    rng, rows = stream(task.seed, Purpose.COEFFICIENTS), task.rows
+    coefficients = scouted.frame.coefficients(survey.walkers[-1][:PROBES], rng)
+    features.witnessed(coefficients).require_left_out(survey.statistics[:, -1])
+    blocks = task.ensemble(features, coefficients).scores(rows.table, rows.indices)
+    losses = np.vstack([task.loss.values(scores, rows.targets[block]) for block, scores in blocks])
+    spread = float(np.median([rows.unit_means(each).std() for each in losses.T]))
+    # Walkers that fit every row alike say nothing of how much colder to go.
+    spread = spread or (task.m / scouted.beta if scouted.beta else survey.unit)
+    row_beta = (FLAT_SPREADS if scouted.target.is_flat else SPREADS) / spread
+    likelihood = task.loss.likelihood(len(rows.classes))
+    bayes = likelihood.likeliest_row_beta(survey.statistics[-1, -1]) if likelihood else 0.0
+    return task.m * float(np.clip(1.25 * bayes, row_beta, 2 * row_beta))
 
 
 def _traced(mover: Mover, hottest: float, coldest: float) -> tuple[Array, Array, Array]:
@@ -190,7 +195,8 @@ def _traced(mover: Mover, hottest: float, coldest: float) -> tuple[Array, Array,
     It stops short of a β at which neither weights nor moves can be trusted.
     """
     runner, level, beta = mover.study.runner, mover.level, 0.0
-    grid, table, moved, covered = [], [], [], math.inf
+    grid: list[float] = []
+    table, moved, covered = [], [], math.inf
     while True:
         found, sizes = runner.call(partial(mover.pooled.misses, beta, level), math.inf)
         # At β = 0 every resample has the prior, and there is nowhere to move to.

@@ -259,7 +259,8 @@ class Calibration(Result):
 
     def _summary(self) -> Summary:
         resampled = f"{self.misses.shape[1]:,} resamples{' of whole groups' * self.grouped}"
-        lead, rows = f"On {self._rows()}, with {resampled} and seed {self.seed}.", []
+        lead = f"On {self._rows()}, with {resampled} and seed {self.seed}."
+        rows: list[tuple[str, ...]] = []
         notes = [*self.problems, *self.notes]
         if self.beta:
             lead += (

@@ -39,6 +39,7 @@ def _loss(options: Namespace) -> Loss:
 
 def shared(options: Namespace) -> dict[str, Any]:
     """Return the keywords that the studies share."""
-    shared = {name: getattr(options, name) for name in ("delta", "effort", "seed", "checkpoint")}
+    names = vars(options).keys() & {"delta", "effort", "seed", "checkpoint"}
+    shared = {name: getattr(options, name) for name in names}
     prior_rows = "auto" if options.prior_rows is None else options.prior_rows
     return shared | {"n_jobs": options.jobs, "prior_rows": prior_rows, "loss": _loss(options)}

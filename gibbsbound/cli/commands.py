@@ -39,6 +39,7 @@ COMPARED = (
     "noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se", "wbic",
     "wbic_se", "learning_coefficient", "learning_coefficient_se",
 )  # fmt: skip
+CALIBRATED = ("beta", "beta_se", "level", "of", "converged", "problems", "notes")
 SHARED = ("m", "prior_rows", "classes", "seed", "caveats", "clipped_share")
 PREDICTIVE = ("predictive.csv", "predictive.png")
 FAILED_CHECK, INCOMPLETE_CHECK = 1, 3
@@ -137,6 +138,25 @@ def compare(options: Namespace) -> None:
     }
     facts = {name: tested.get(name, {}) | asdict(side) for name, side in sides.items()}
     _show(options, data, result, {name: getattr(result, name) for name in COMPARED} | facts, tested)
+
+
+def calibrate(options: Namespace) -> None:
+    """Estimate the β at which intervals cover."""
+    shared: dict[str, Any] = {"model": choices.model(options), **choices.shared(options)}
+    files = outputs.checked(options, "intervals.csv", "coverage.csv", "coverage.png")
+    data = inputs.training(options)
+    asked = {name: getattr(options, name) for name in ("level", "of", "resamples")}
+    result = gb.calibrate(data.X, data.y, groups=data.groups, **asked, **shared)
+    if options.save:
+        result.save(options.save)
+        outputs.wrote(options.save)
+    # With no β the file is still written, so that an earlier run's is never taken for this one's.
+    intervals = result.intervals() if result.beta else result.intervals(0.0)[:0]
+    outputs.write(files[0], intervals.reset_index)
+    outputs.write(files[1], result.coverage)
+    outputs.draw(files[2], result.plot)
+    facts = {name: getattr(result, name) for name in CALIBRATED}
+    _show(options, data, result, facts | {"intervals": intervals.to_dict("index")}, {})
 
 
 def predict(options: Namespace) -> None:
@@ -299,7 +319,8 @@ def _show(
     print(data.report, file=sys.stderr)
     shared = {name: getattr(result, name) for name in SHARED}
     read = {"rows": len(data.y), "columns": len(data.X.columns), "unlabelled_rows": data.unlabelled}
-    print(json.dumps(facts | {"delta": options.delta} | shared | read))
+    delta = {"delta": options.delta} if "delta" in options else {}
+    print(json.dumps(facts | delta | shared | read))
 
 
 def _write_predictive(

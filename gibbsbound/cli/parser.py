@@ -94,6 +94,15 @@ def build_parser() -> Parser:
     compare("--noise", type=float, metavar="NU", help="its rate, sd or scale (default: likeliest)")
     compare("--out", metavar="DIR", help="write the tables and plots here")
 
+    summary = "estimate the beta at which the coefficients' intervals cover"
+    calibrate = _study(commands, "calibrate", summary, bounded=False)
+    calibrate("--level", type=float, default=0.95, help="the intervals' coverage (default: 0.95)")
+    calibrate("--of", action="append", metavar="NAME",
+              help="a coefficient that must be covered (repeatable; default: all)")  # fmt: skip
+    calibrate("--resamples", type=int, default=200, metavar="N", help="(default: 200)")
+    calibrate("--save", metavar="FILE", help="save the result, for load in Python")
+    calibrate("--out", metavar="DIR", help="write the intervals, the coverage and its plot here")
+
     add = _of_a_model(commands, "predict", "print a saved certificate's prediction for each row")
     add("--with", dest="predictor", choices=("vote", "single", "gibbs", "mean"),
         help="the predictor (default: single if certified so; else vote or mean)")  # fmt: skip
@@ -134,7 +143,7 @@ def _file(parser: argparse.ArgumentParser) -> None:
         help="stands for no value, in the place of NA and the like (repeatable)")  # fmt: skip
 
 
-def _study(commands: Any, name: str, summary: str) -> Any:
+def _study(commands: Any, name: str, summary: str, bounded: bool = True) -> Any:
     parser = commands.add_parser(name, help=summary, description=summary)
     _file(parser)
     add = parser.add_argument
@@ -147,7 +156,6 @@ def _study(commands: Any, name: str, summary: str) -> Any:
     ):
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{purpose} (repeatable)")
     add("--group", metavar="COLUMN", help="rows that share its value are one unit")
-    add("--test", metavar="FILE", help="also report the errors on these other rows")
     add("--loss", type=loss, default=(None,), metavar="NAME",
         help=f"{SHOWN_LOSSES}: the last four are for regression (default: zero-one)")  # fmt: skip
     add("--range", type=float, nargs=2, metavar=("LO", "HI"),
@@ -157,10 +165,13 @@ def _study(commands: Any, name: str, summary: str) -> Any:
     add("--degree", type=degrees, metavar="R", help="3, or 1..6 for a mixture (default: linear)")
     add("--prior", choices=("gaussian", "sparse", "horseshoe", "learned"),
         help="the prior on the coefficients (default: the model's own)")  # fmt: skip
-    add("--delta", type=float, default=0.05, metavar="D", help="chance of failure (default: 0.05)")
     add("--effort", type=float, default=1.0, metavar="E", help="multiplies the work (default: 1)")
     add("--seed", type=int, metavar="N", help="repeats a run (default: drawn and shown)")
     add("--jobs", type=int, metavar="N", help="threads (default: every core)")
     add("--checkpoint", metavar="PATH", help="save the run's state here, and resume from it")
     add("--json", action="store_true", help="print one JSON object")
+    if bounded:
+        add("--test", metavar="FILE", help="also report the errors on these other rows")
+        add("--delta", type=float, default=0.05, metavar="D",
+            help="chance of failure (default: 0.05)")  # fmt: skip
     return add

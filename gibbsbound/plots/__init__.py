@@ -7,7 +7,6 @@ from gibbsbound.plots.curves import (
     evidence as evidence,
     heat_capacity as heat_capacity,
     mean_loss as mean_loss,
-    predictive as predictive,
     risk_against_kl as risk_against_kl,
     swap_rates as swap_rates,
     trade_off as trade_off,
@@ -20,3 +19,4 @@ from gibbsbound.plots.predictors import (
     statements as statements,
 )
 from gibbsbound.plots.style import SIZE as SIZE
+from gibbsbound.plots.temperatures import coverage as coverage, predictive as predictive

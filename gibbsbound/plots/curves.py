@@ -100,45 +100,10 @@ def risk_against_kl(kls: Any, risks: Any, reliable: Any, mark: Mark, canvas: Can
 def heat_capacity(betas: Any, values: Any, errors: Any, reliable: Any, canvas: Canvas) -> "Axes":
     """Plot the heat capacity along β."""
     ax, label, style = canvas
-    ax = axes(ax, BETA, "heat capacity β²·Var(empirical risk)", xscale="log")
+    ax = axes(ax, BETA, "heat capacity β²·Var(risk)", xscale="log")
     look = {"color": next_color(ax), "label": literal(label or "heat capacity")}
     draw_band(ax, draw_line(ax, betas, values, reliable, look, style), errors)
     return with_legend(from_zero(ax))
-
-
-def predictive(
-    table: Any,
-    bounds: Mapping[str, Any],
-    marks: Mapping[str, float],
-    measure: str,
-    ax: "Axes | None",
-) -> "Axes":
-    """Plot a predictive table's errors under any bound, its log losses, and some choices of β."""
-    ax = axes(ax, BETA, "error rate" if measure == "error" else measure, xscale="log")
-    betas, reliable, right = table["beta"], table["reliable"], None
-    for name, values in bounds.items():
-        draw_line(ax, betas, values, True, {"color": COLORS[0], "label": name}, {})
-    together = "the vote" if measure.split()[0] != "mean" else "the mean"
-    names = {"error": "one draw", "vote_error": together, "log_loss": "log loss (right axis)"}
-    for color, (column, name) in zip(COLORS[1:], names.items(), strict=False):
-        for prefix, rows, dashes in (("loo", "left out", "-"), ("test", "test", "--")):
-            if f"{prefix}_{column}" not in table:
-                continue
-            if column == "log_loss":
-                right = right or ax.twinx()
-                right.set_ylabel("log loss in nats a row")
-                right.spines["top"].set_visible(False)
-            look = {"color": color, "linestyle": dashes, "label": f"{name}, {rows}"}
-            draw_line(right or ax, betas, table[f"{prefix}_{column}"], reliable, look, {})
-    for dashes, (name, beta) in zip(("-.", ":", "--"), marks.items(), strict=False):
-        text = f"{name}: β = {beta:,.4g}"
-        ax.axvline(beta, color="0.25", linestyle=dashes, linewidth=1, label=text)
-    entries = {str(line.get_label()): line for side in (ax, right) if side for line in side.lines}
-    from_zero(ax).legend(
-        entries.values(), entries, frameon=False, fontsize="x-small", ncols=3,
-        loc="lower center", bbox_to_anchor=(0.5, 1),
-    )  # fmt: skip
-    return ax
 
 
 def density_of_states(risks: Array, log_masses: Array, canvas: Canvas) -> "Axes":
@@ -152,23 +117,23 @@ def density_of_states(risks: Array, log_masses: Array, canvas: Canvas) -> "Axes"
 
 def swap_rates(ladders: Mapping[str, Any], ax: "Axes | None", style: Style) -> "Axes":
     """Plot each ladder's `swap_rates` against its `betas`, with its `round_trips` in the legend."""
-    ax = axes(ax, BETA, "swap rate with the next hotter rung", xscale="log", ylim=(0, 1.02))
+    ax = axes(ax, BETA, "swap rate", xscale="log", yticks=np.linspace(0, 1, 6))
     for name, ladder in ladders.items():
         label = f"{literal(name)}: {ladder.round_trips:,} round trips"
         look = {"color": next_color(ax), "marker": "o", "markersize": 4, "label": label}
         draw_line(ax, ladder.betas[1:], ladder.swap_rates, True, look, style)
-    return with_legend(ax)
+        ax.update_datalim([(ladder.betas[-1], 1.0)])
+    return with_legend(from_zero(ax))
 
 
 def class_masses(
     betas: Any, names: Sequence[str], masses: Array, ax: "Axes | None", style: Style
 ) -> "Axes":
     """Stack the posterior masses, (class, β), along β."""
-    ax = axes(ax, BETA, "posterior mass", xscale="log", ylim=(0, 1), xmargin=0)
+    ax = axes(ax, BETA, "posterior mass", xscale="log", yticks=np.linspace(0, 1, 6), xmargin=0)
     look: dict[str, Any] = {"colors": COLORS, "edgecolor": "white", **style}
     ax.stackplot(betas, masses, labels=map(literal, names), **look)
-    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), reverse=True)
-    return ax
+    return with_legend(ax)
 
 
 def evidence(
@@ -186,7 +151,9 @@ def evidence(
 
 def bayes_on_trade_off(ax: "Axes", beta: float, bound: float, forecast: float | None) -> "Axes":
     """Mark the Bayesian posterior on a `trade_off` plot."""
-    ax.plot(beta, bound, "s", color=COLORS[4], label=f"Bayes: bound {bound:.3g} at β = {beta:.4g}")
+    for line in ax.lines:  # short names leave room for two columns of them in a paper
+        line.set_label(str(line.get_label()).partition(" at β")[0].removesuffix(" (maurer)"))
+    ax.plot(beta, bound, "s", color=COLORS[4], label=f"Bayes: {bound:.3g}")
     if forecast is not None:
-        ax.plot(beta, forecast, "^", color=COLORS[3], label=f"Bayes: own forecast {forecast:.3g}")
+        ax.plot(beta, forecast, "^", color=COLORS[3], label=f"forecast: {forecast:.3g}")
     return with_legend(from_zero(ax))

@@ -28,7 +28,7 @@ def coefficients(
     """Plot the medians and 90% intervals of the largest coefficients."""
     ax, label, style = canvas
     low, middle, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=0)
-    ax = axes(ax, f"{name} (median, 90% interval)", "feature")
+    ax = axes(ax, f"{name}\n(median, 90% interval)", "feature")
     # A second posterior joins the rows of the first, a little above them.
     texts, earlier = list(map(literal, names)), sum(line.get_marker() == "o" for line in ax.lines)
     rows = [tick.get_text() for tick in ax.get_yticklabels()] if earlier else []
@@ -42,7 +42,8 @@ def coefficients(
     )
     ax.hlines(places, low[shown], high[shown], color=line.get_color())
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(range(len(rows)), rows, fontsize="small")
+    points = 0.8 * 72 * ax.bbox.height / ax.figure.dpi / len(rows)  # that there is room for
+    ax.set_yticks(range(len(rows)), rows, fontsize=np.clip(points, 5, 8.5))
     return with_legend(ax) if label else ax
 
 

@@ -188,9 +188,10 @@ class Path(Curve):
         groups: Any = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Plot `predictive` under the bound, and mark the β of Bayes, the bound and leave-one-out.
+        """Plot the log loss of `predictive`, and mark the β of Bayes, the bound and leave-one-out.
 
-        Without a `noise`, Bayes's β is the one with the most evidence.
+        Without a `noise`, Bayes's β is the one with the most evidence. A loss that is no
+        likelihood has one draw's error in the place of the log loss.
         """
         table = self.predictive(X, y, betas, noise, test, groups=groups)
         return temperatures.plot(self, table, noise, ax)

@@ -76,19 +76,29 @@ def bayes_beta(path: "Path", noise: float | None) -> float | None:
     return max(path.least(lambda beta: -log_evidence(path, beta)), hottest)
 
 
-def plot(path: "Path", table: "pd.DataFrame", noise: float | None, ax: "Axes | None") -> "Axes":
-    """Plot a table of `scores` under the bound, and mark the three choices of β."""
-    table = table[table["beta"] > 0].sort_values("beta")
-    bayes, bounds = bayes_beta(path, noise), {}
-    # Heavy-tailed weights flatter a cold posterior, so only a reliable β may win.
-    judged = table[table["reliable"]] if table["reliable"].any() else table
-    best = judged["beta"][judged["loo_error" if bayes is None else "loo_log_loss"].idxmin()]
-    choices = [("Bayes", bayes, noise is None and bayes == path.beta_max != path.m)]
+def choices(
+    path: "Path", table: "pd.DataFrame | None", noise: float | None
+) -> dict[str, tuple[float, bool]]:
+    """Return each choice of β that there is, and whether the sweep ended before it turned.
+
+    Leave-one-out needs a `table` of `scores`.
+    """
+    bayes = bayes_beta(path, noise)
+    chosen = {"Bayes": (bayes, noise is None and bayes == path.beta_max != path.m)}
     if path.outcome.scale < np.inf:
-        field, name = ("bound", "proven") if path._is_proven else ("bound_estimate", "estimated")
-        name += " bound" + ", clipped" * path._is_clipped
-        bounds[name] = np.array([getattr(path.at(beta), field) for beta in table["beta"]])
-        choices.append(("least bound", path.best.beta, not path.turned))
-    choices.append(("leave-one-out", best, best == judged["beta"].max()))
-    marks = {text + " (or colder)" * bool(edge): beta for text, beta, edge in choices if beta}
-    return plots.predictive(table, bounds, marks, path.outcome.unbounded().measure, ax)
+        chosen["bound"] = path.best.beta, not path.turned
+    if table is not None:
+        # Heavy-tailed weights flatter a cold posterior, so only a reliable β may win.
+        judged = table[table["reliable"]] if table["reliable"].any() else table
+        best = judged["beta"][judged["loo_error" if bayes is None else "loo_log_loss"].idxmin()]
+        chosen["leave-one-out"] = best, best == judged["beta"].max()
+    return {name: (float(beta), bool(edge)) for name, (beta, edge) in chosen.items() if beta}
+
+
+def plot(path: "Path", table: "pd.DataFrame", noise: float | None, ax: "Axes | None") -> "Axes":
+    """Plot the score by which leave-one-out chooses, and mark the three choices of β."""
+    table = table[table["beta"] > 0].sort_values("beta")
+    score = "log_loss", "log loss in nats a row"
+    if path.loss.likelihood(len(path.classes)) is None:
+        score = "error", path.outcome.unbounded().measure
+    return plots.predictive(table, *score, choices(path, table, noise), ax)
