@@ -51,13 +51,15 @@ docs: $(VENV)/.has-docs
 notebooks: $(VENV)/.has-notebooks
 	$(BIN)/python notebooks/run.py
 
-# Rewrites the figures in docs/performance.md. TABLES is a folder of the public tables.
+# Rewrites the figures in docs/performance.md and docs/calibration.md.
+# TABLES is a folder of the public tables.
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.efficiency
 	$(BIN)/python -m benchmarks.posteriors
 	$(BIN)/python -m benchmarks.nested
 	$(BIN)/python -m benchmarks.gradients
 	$(BIN)/python -m benchmarks.steps
+	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.scale $(TABLES)
 	$(BIN)/python -m benchmarks.networks evidence
 	$(if $(TABLES),$(BIN)/python -m benchmarks.evidence $(TABLES)/sonar.csv)

@@ -147,6 +147,7 @@ STATEMENTS = {
     "logistic: error and Brier score": partial(measured, classes, gb.Logistic()),
     "squared error": partial(measured, amounts, gb.Squared()),
     "absolute error": partial(measured, amounts, gb.Absolute()),
+    "pinball loss": partial(measured, amounts, gb.Quantile(0.9)),
     "a `CustomLoss`, with `within`": custom_loss,
     "a `Problem`, with `within`": own_problem,
     "balanced, and each class": by_class,

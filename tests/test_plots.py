@@ -1,3 +1,5 @@
+from functools import partial
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -28,6 +30,27 @@ def test_every_plot_draws_on_the_given_axes(rows, comparison):
         figure, ax = plt.subplots()
         assert plot(ax=ax) is ax and ax.has_data() and ax.get_xlabel() and ax.get_ylabel()
         figure.canvas.draw()
+        plt.close(figure)
+
+
+@pytest.mark.parametrize("size", [(3.3, 2.5), (6.4, 4)])
+def test_no_legend_covers_a_curve_or_leaves_the_figure(size, rows, comparison):
+    path, calibration = comparison.path, gb.calibrate(*rows, resamples=40, seed=0)
+    predictive = partial(path.plot_predictive, betas=[5, 20, 80], test=rows)
+    for plot in (
+        comparison.plot,
+        comparison.plot_evidence,
+        path.plot_swaps,
+        predictive,
+        calibration.plot,
+    ):
+        figure, ax = plt.subplots(figsize=size, layout="constrained")
+        plot(ax=ax)
+        figure.canvas.draw()
+        box = ax.get_legend().get_window_extent()
+        paths = (line.get_transform().transform_path(line.get_path()) for line in ax.lines)
+        assert not any(path.intersects_bbox(box, filled=False) for path in paths)
+        assert box.x0 > 0 and box.x1 < figure.bbox.x1 and figure.axes == [ax]
         plt.close(figure)
 
 

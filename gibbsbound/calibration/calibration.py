@@ -34,8 +34,8 @@ IS_HELD = (
     "others, or rule out values that fit alike."
 )
 IS_PULLED = (
-    "The prior pulls the mean of {} by over half a standard deviation. Resampling cannot see that "
-    "bias, so expect less coverage, or widen the prior."
+    "Halving beta moves the mean of {} by over half a standard deviation, as when the prior pulls "
+    "it. Resampling cannot see such a bias, so expect less coverage, or widen the prior."
 )
 
 
@@ -219,9 +219,11 @@ class Calibration(Result):
         (mean, variance), (hot_mean, hot_variance) = moments
         names = np.array(self._estimands.names, object)
         judged = np.isin(names, among) & (np.ptp(self._values, axis=0) > 0)
+        # An entry of a unit vector that is near 1 moves with the vector's spread alone.
+        moves = self._estimands.has_length & ((hot_mean - mean) ** 2 > PULLED**2 * variance)
         found = {
             IS_HELD: judged & (hot_variance < HELD * variance),
-            IS_PULLED: judged & ((hot_mean - mean) ** 2 > PULLED**2 * variance),
+            IS_PULLED: judged & moves,
         }
         return [text.format(notices.listing(names[at])) for text, at in found.items() if at.any()]
 

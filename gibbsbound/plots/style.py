@@ -62,7 +62,7 @@ def axes(ax: "Axes | None", across: str, up: str, **settings: Any) -> "Axes":
 def _between_decades(ax: "Axes", value: float, _: int) -> str:
     """Label one tick between powers of ten on a short axis. Matplotlib's several would collide."""
     (low, high), (digit, power) = ax.get_xlim(), f"{value:.0e}".split("e")
-    return rf"$3{{\times}}10^{{{int(power)}}}$" * (digit == "3" and high < 100 * low)
+    return rf"$3{{\times}}10^{{{int(power)}}}$" if digit == "3" and high < 100 * low else ""
 
 
 def draw_line(ax: "Axes", across: Any, up: Any, reliable: Any, look: Style, style: Style) -> Any:

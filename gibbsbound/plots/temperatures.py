@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Choices = Mapping[str, tuple[float, bool]]  # by name: a β, and whether the best may be colder
 LOOKS = {
     "Bayes": (COLORS[4], "-."),
-    "bound": (COLORS[3], ":"),
+    "least bound": (COLORS[3], ":"),
     "leave-one-out": (COLORS[2], "--"),
     "calibrated": ("black", "-"),
 }

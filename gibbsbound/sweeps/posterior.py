@@ -227,7 +227,7 @@ class Posterior(Result):
         draws = self._ensemble.coefficients.reshape(self.risk_draws.size, -1)
         if scale_free := self.loss.is_error and self.features.scorer.is_linear:
             draws = draws / np.maximum(np.linalg.norm(draws, axis=1, keepdims=True), 1e-300)
-        name = "coefficient of a unit-length draw" if scale_free else "coefficient"
+        name = "unit-length coefficient" if scale_free else "coefficient"
         return plots.coefficients(self._flat_names(), draws, most, name, (ax, label, style))
 
     def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":

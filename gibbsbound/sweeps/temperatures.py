@@ -86,7 +86,7 @@ def choices(
     bayes = bayes_beta(path, noise)
     chosen = {"Bayes": (bayes, noise is None and bayes == path.beta_max != path.m)}
     if path.outcome.scale < np.inf:
-        chosen["bound"] = path.best.beta, not path.turned
+        chosen["least bound"] = path.best.beta, not path.turned
     if table is not None:
         # Heavy-tailed weights flatter a cold posterior, so only a reliable β may win.
         judged = table[table["reliable"]] if table["reliable"].any() else table

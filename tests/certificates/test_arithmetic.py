@@ -22,6 +22,7 @@ BY_HAND = {
     gb.Logistic(): lambda score, y: mpmath.log1p(mpmath.exp(-score * y)),
     gb.Squared(): lambda score, y: (score - y) ** 2,
     gb.Absolute(): lambda score, y: abs(score - y),
+    gb.Quantile(0.75): lambda score, y: (y - score) * (0.75 - (y < score)),
     HINGE: lambda score, y: max(0, 1 - score * y),
 }
 

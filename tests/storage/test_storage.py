@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from exact import line
-from fixtures import kinds, own_steps, problems
+from fixtures import calibrations, kinds, own_steps, problems
 from fixtures.format_2 import record as format_2
 from fixtures.format_3 import record_models as models
 from hypothesis import given, strategies as st
@@ -178,6 +178,14 @@ def test_the_results_of_problems_and_own_losses_open_whole(name):
     expected = json.loads((FIXTURES / "format_7/expected_problems.json").read_text())[name]
     loaded = gb.load(FIXTURES / f"format_7/{name}.nc", function=problems.STUDIES[name][0])
     assert problems.figures(name, loaded) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", calibrations.STUDIES)
+def test_calibrations_and_quantiles_open_whole(name):
+    expected = json.loads((FIXTURES / "format_7/expected_calibrations.json").read_text())[name]
+    assert calibrations.figures(gb.load(FIXTURES / f"format_7/{name}.nc")) == pytest.approx(
+        expected
+    )
 
 
 def stored_objects(node):
