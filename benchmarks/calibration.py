@@ -17,7 +17,6 @@ import gibbsbound as gb
 from benchmarks.common import markdown, publish, timed
 from gibbsbound.calibration.resamples import Resamples
 from gibbsbound.streams import Purpose, stream
-from gibbsbound.sweeps.temperatures import bayes_beta
 from gibbsbound.tables.rows import Rows
 
 PAGE, SAMPLES, BISECTIONS = "calibration.md", 400, 6
@@ -61,10 +60,10 @@ def row_beta(*arguments):
 def outcomes(source, m, of, truth, seed):
     """Return β/m, whether its interval covers, and the width, for each way to choose β."""
     calibration = calibrated(source, m, of, seed)
-    path, figures = calibration.path, []
-    for beta in (calibration.beta, bayes_beta(path, None), path.best.beta):
+    betas, figures = calibration.temperatures(leave_one_out=False)["beta"], []
+    for beta in map(betas.get, ("calibrated", "Bayes", "least bound")):
         _, lower, upper = calibration.intervals(beta).loc[of] if beta else [np.nan] * 3
-        figures.append([(beta or np.nan) / path.m, lower <= truth <= upper, upper - lower])
+        figures.append([(beta or np.nan) / calibration.m, lower <= truth <= upper, upper - lower])
     return figures
 
 

@@ -70,7 +70,7 @@ def calibrate(
         The coefficients that must be covered, named as in `intervals`. The default is all, which
         makes the intervals of all but one wider than they need be.
     resamples : int
-        The number of resamples. The default gives β to about 13%, and four times as many to half
+        The number of resamples. The default gives β to about 14%, and four times as many to half
         of that.
     {shared}
 

@@ -159,8 +159,9 @@ class Calibration(Result):
         })  # fmt: skip
 
     def temperatures(
-        self, X: Any = None, y: Any = None, *, groups: Any = None, noise: float | None = None
-    ) -> "pd.DataFrame":
+        self, X: Any = None, y: Any = None, *, groups: Any = None, noise: float | None = None,
+        leave_one_out: bool = True,
+    ) -> "pd.DataFrame":  # fmt: skip
         """Return the β of Bayes, the least bound, leave-one-out and calibration, with coverages.
 
         Parameters
@@ -170,6 +171,8 @@ class Calibration(Result):
         noise : float, optional
             The noise that Bayes and leave-one-out assume. By default Bayes's has the most
             evidence, and each β predicts at the noise for which it is Bayes's.
+        leave_one_out : bool
+            Whether to include it. It takes some seconds, where the others take none.
 
         Returns
         -------
@@ -178,7 +181,7 @@ class Calibration(Result):
             if the sweep ended before it turned.
         """
         scores = None
-        if X is not None or self.path.whole is not None:
+        if leave_one_out and (X is not None or self.path.whole is not None):
             # Leave-one-out is chosen among the β that are reliable, so the others do not matter.
             with warnings.catch_warnings(action="ignore", category=notices.ConvergenceWarning):
                 scores = self.path.predictive(X, y, None, noise, groups=groups)
