@@ -123,9 +123,9 @@ def calibrate(
 def _check(model: Any, level: float, resamples: int) -> None:
     if not (model is None or isinstance(model, Linear | Polynomial | Parametric)):
         raise notices.Meaningless(
-            f"The coefficients of {model!r} have no meaning of their own, so no interval could "
-            "cover them. calibrate takes Linear, Polynomial, Parametric or a Problem. For the "
-            "beta that predicts best, use sweep and its predictive."
+            f"calibrate takes Linear, Polynomial, Parametric or a Problem, not {model!r}. A "
+            "network's weights, or those of fitted features, have no meaning of their own for an "
+            "interval to cover. For the beta that predicts best, use sweep and its predictive."
         )
     arguments.number("resamples", resamples, high=limits.RESAMPLES)
     if resamples < (fewest := math.ceil(2 / min(level, 1 - level) - 1e-9)):

@@ -221,7 +221,7 @@ class Calibration(Result):
             moments.append((mean, weights @ (self._values - mean) ** 2))
         (mean, variance), (hot_mean, hot_variance) = moments
         names = np.array(self._estimands.names, object)
-        judged = np.isin(names, among) & (np.ptp(self._values, axis=0) > 0)
+        judged = np.isin(names, among) & (np.ptp(self._values, axis=0) > 0) & (beta > 0)
         # An entry of a unit vector that is near 1 moves with the vector's spread alone.
         moves = self._estimands.has_length & ((hot_mean - mean) ** 2 > PULLED**2 * variance)
         found = {

@@ -108,11 +108,15 @@ def _contrasted(terms: dict[Monomial, Array], encoding: Encoding) -> list[str]:
 
 
 def places(names: tuple[str, ...], wanted: Any) -> list[int]:
-    """Find one name or several. That of a vector, or of a column of text, stands for its parts."""
+    """Find some names. One may stand for a vector's entries, or for each category or class."""
     is_list = isinstance(wanted, Iterable) and not isinstance(wanted, str)
     found: list[int] = []
     for name in map(str, wanted if is_list else [wanted]):
-        parts = [n for n, each in enumerate(names) if each.startswith((f"{name}[", f"{name}="))]
+        parts = [
+            place
+            for place, each in enumerate(names)
+            if each.startswith((f"{name}[", f"{name}=")) or each.endswith(f": {name}")
+        ]
         if not (name in names or parts):
             raise ValueError(f"of= names {name!r}, but can name only {notices.listing(names, 12)}.")
         found += [names.index(name)] if name in names else parts

@@ -11,6 +11,7 @@ from gibbsbound.sweeps.tracing import Tempered
 
 MOST_DRAWS = 24_000
 FEWEST_ON_A_RUNG = 50  # of each chain, however long the ladder
+AT_ONCE = 1024  # draws, so that a block of their scores has about as many rows
 ROUNDING = 1e-12  # of a mean: a draw that is as near is on neither side
 
 
@@ -30,7 +31,12 @@ class Pooled:
             return resamples.shares(block) @ task.loss.values(scores, rows.targets[block])
 
         coefficients = thinned(part.coefficients)
-        [self.risks] = task.ensemble(part.features, coefficients).sums(rows, tally)
+        self.risks = np.empty((len(resamples), len(coefficients)))
+        for start in range(0, len(coefficients), AT_ONCE):
+            some = slice(start, start + AT_ONCE)
+            [self.risks[:, some]] = task.ensemble(part.features, coefficients[some]).sums(
+                rows, tally
+            )
         self.log_masses, self.values = thinned(part.log_masses), estimands(coefficients)
         self.positions = thinned(tempered.chains.positions())
 

@@ -39,7 +39,7 @@ def coverage(table: Any, level: float, choices: Choices, ax: "Axes | None") -> "
     line = draw_line(ax, table["beta"], table["coverage"], table["reliable"], look, {})
     draw_band(ax, line, table["coverage_se"], most=1.0)
     ax.axhline(level, color="0.5", linewidth=0.8, label=f"wanted: {level:g}")
-    ax.update_datalim([(table["beta"].max(), 2 * level - 1)])
+    ax.update_datalim([(1.0, 2 * level - 1)], updatex=False)
     ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(ax.dataLim.y0, 1.0)
     ax.set_yticks([tick for tick in ticks if ax.dataLim.y0 <= tick < 1 + 1e-9])
     return _marked(ax, choices)

@@ -87,9 +87,9 @@ def test_the_zero_one_loss_has_only_a_direction():
 
 def test_many_classes_are_measured_from_their_mean():
     labels = np.digitize(y, [-0.6, 0.6])
-    found = gb.calibrate(X[:, :1], labels, loss=gb.Logistic(), resamples=40, seed=0)
+    found = gb.calibrate(X[:, :1], labels, loss=gb.Logistic(), of="x1", resamples=40, seed=0)
     means = found.intervals()["mean"]
-    assert means["2: x1"] > 0 == pytest.approx(means[["0: x1", "1: x1", "2: x1"]].sum())
+    assert means["2: x1"] > 0 == pytest.approx(means[list(found.of)].sum())
 
 
 def test_a_coefficient_that_the_prior_holds():
