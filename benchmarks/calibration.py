@@ -19,7 +19,8 @@ from gibbsbound.calibration.resamples import Resamples
 from gibbsbound.streams import Purpose, stream
 from gibbsbound.tables.rows import Rows
 
-PAGE, SAMPLES, BISECTIONS = "calibration.md", 400, 6
+PAGE, SAMPLES = "calibration.md", 400
+UNSCALED = gb.Linear(standardize=False)  # so that every resample has the same prior
 THRESHOLD = gb.Parametric(lambda w, x: x[0] - w[0], 1)
 warnings.simplefilter("ignore")
 
@@ -123,44 +124,55 @@ def wide(seed, m, columns):
     return X, X.sum(axis=1) / columns**0.5 + np.hypot(0.7 * X[:, 0], 0.7) * rng.normal(size=m)
 
 
-def refitted(X, y, options):
-    """Bisect on β, with a new posterior for each of `calibrate`'s own resamples at each step."""
+def sampled(X, y, beta, seed):
+    options = {"method": "metropolis", "draws": 250, "loss": gb.Squared(), "n_jobs": 1}
+    draws = gb.sample(X, y, UNSCALED, beta=beta, seed=seed, **options).coefficient_draws
+    ends = np.quantile(draws, [0.025, 0.975], axis=(0, 1), method="median_unbiased")
+    return draws.mean(axis=(0, 1)), *ends
+
+
+def solved(X, y, beta, seed):
+    design, weight = np.c_[np.ones(len(y)), X], 2 * beta / len(y)
+    covariance = np.linalg.inv(np.eye(design.shape[1]) + weight * design.T @ design)
+    mean, reach = weight * covariance @ design.T @ y, 1.959964 * np.diag(covariance) ** 0.5
+    return mean, mean - reach, mean + reach
+
+
+def refitted(X, y, seed, fit, steps):
+    """Bisect on β, with a new `fit` to each of `calibrate`'s own resamples at each step."""
     m, places = len(y), np.arange(len(y))
-    rng = stream(options["seed"], Purpose.BOOTSTRAP)
-    counts = Resamples.of(Rows(None, places, y, (), None), None, 200, rng).counts
-
-    def draws(beta, number):
-        rows, own = np.repeat(places, counts[number]), options | {"seed": number}
-        posterior = gb.sample(X[rows], y[rows], beta=beta, method="metropolis", draws=250, **own)
-        return posterior.coefficient_draws.reshape(-1, X.shape[1] + 1)
-
-    hot, cold = m / 16, m
-    for _ in range(BISECTIONS):
-        mean = draws(beta := (hot * cold) ** 0.5, 0).mean(axis=0)
-        ends = np.array([np.quantile(draws(beta, n), [0.025, 0.975], 0) for n in range(1, 201)])
-        least = np.mean((ends[:, 0] <= mean) & (mean <= ends[:, 1]), axis=0).min()
+    drawn = Resamples.of(
+        Rows(None, places, y, (), None), None, 200, stream(seed, Purpose.BOOTSTRAP)
+    )
+    samples, hot, cold = [np.repeat(places, counts) for counts in drawn.counts], m / 16, m
+    for _ in range(steps):
+        beta = (hot * cold) ** 0.5
+        fits = [fit(X[rows], y[rows], beta, number) for number, rows in enumerate(samples)]
+        means, lower, upper = np.swapaxes(fits, 0, 1)
+        least = np.mean((lower[1:] <= means[0]) & (means[0] <= upper[1:]), axis=0).min()
         hot, cold = (beta, cold) if least >= 0.95 else (hot, beta)
     return (hot * cold) ** 0.5
 
 
 def against_refits(columns, seed):
     X, y = wide(seed, 400, columns)
-    model = gb.Linear(standardize=False)  # so that every resample has the same prior
-    options = {"model": model, "loss": gb.Squared(), "seed": seed, "n_jobs": 1}
+    run = partial(gb.calibrate, X, y, UNSCALED, loss=gb.Squared(), seed=seed, n_jobs=1)
     with threadpool_limits(1):
-        gb.calibrate(X, y, **options)  # compiling is left out
-        ours, seconds = timed(lambda: gb.calibrate(X, y, **options).beta, time.process_time)
-        return ours, seconds, *timed(lambda: refitted(X, y, options), time.process_time)
+        run()  # compiling is left out
+        ours, seconds = timed(lambda: run().beta, time.process_time)
+        theirs, slow = timed(lambda: refitted(X, y, seed, sampled, 6), time.process_time)
+    exact = refitted(X, y, seed, solved, 12)
+    return ours / exact, theirs / exact, seconds, slow, slow / seconds
 
 
 def refits():
     rows = []
     for columns in (1, 19):
-        for ours, seconds, theirs, slow in repeated(partial(against_refits, columns), 3):
-            figures = f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}", f"{seconds:.1f}"
-            rows.append((columns + 1, *figures, f"{slow:.0f}", f"{slow / seconds:.0f}"))
-    header = ["coefficients", "β", "refitted", "ratio", "CPU s", "refitted", "times as fast"]
-    publish(PAGE, "refits", markdown(header, rows))
+        figures = repeated(partial(against_refits, columns), 6).T
+        spans = zip(figures, (".2f", ".2f", ".1f", ".0f", ".0f"), strict=True)
+        rows.append((columns + 1, *(f"{x.min():{form}} to {x.max():{form}}" for x, form in spans)))
+    header = ["coefficients", "our β ÷ exact", "sampled ÷ exact", "our CPU s", "sampled CPU s"]
+    publish(PAGE, "refits", markdown([*header, "times as fast"], rows))
 
 
 def scale():

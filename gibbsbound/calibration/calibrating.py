@@ -9,6 +9,7 @@ import numpy as np
 
 from gibbsbound import arguments, limits, notices
 from gibbsbound.arrays import Array
+from gibbsbound.calibration import misses
 from gibbsbound.calibration.calibration import Calibration
 from gibbsbound.calibration.estimands import Estimands
 from gibbsbound.calibration.moving import Mover
@@ -25,6 +26,7 @@ from gibbsbound.sweeps.tracing import Tracer
 
 FEWEST_UNITS = 3
 ENOUGH_WEIGHT = 40  # effective draws, with fewer of which a resample's draws are moved
+AMPLE_WEIGHT, CLOSE = 500, 0.13  # the same, if its miss is so close to 1 that it may decide β
 # The calibrated β/m is near 0.6 over the spread of the rows' losses, and less if they jump.
 SPREADS, FLAT_SPREADS = 2.5, 0.5
 PROBES = 16  # walkers, whose losses give that spread
@@ -137,7 +139,7 @@ def _check(model: Any, level: float, resamples: int) -> None:
 
 def _calibrated(study: Study, drawn: Resamples, estimands: Estimands, level: float) -> Calibration:
     """Sweep, and go colder while the coverage has not yet fallen."""
-    tracer, scouted = Tracer(study), _scouted(study)
+    tracer, scouted = Tracer(study, wants_log_z=False), _scouted(study)
     for left in reversed(range(MOST_SWEEPS)):
         tempered = tracer.tempered(scouted, beta_max := scouted.beta)
         path = tracer.path([tempered.draws])
@@ -147,6 +149,7 @@ def _calibrated(study: Study, drawn: Resamples, estimands: Estimands, level: flo
         )
         mover = Mover(study, tempered.scouted, pooled, drawn, estimands, level)
         grid, table, moved = _traced(mover, float(tempered.draws.betas[1]) / 4, beta_max)
+        table = _sharpened(mover, grid, table)
         calibration = Calibration(
             **study.shared(), level=level, of=estimands.names, path=path, grid=grid, misses=table,
             moved=moved,
@@ -196,23 +199,39 @@ def _traced(mover: Mover, hottest: float, coldest: float) -> tuple[Array, Array,
     """
     runner, level, beta = mover.study.runner, mover.level, 0.0
     grid: list[float] = []
-    table, moved, covered = [], [], math.inf
+    table, moved, least = [], [], 1.0
     while True:
         found, sizes = runner.call(partial(mover.pooled.misses, beta, level), math.inf)
         # At β = 0 every resample has the prior, and there is nowhere to move to.
         if len(few := np.flatnonzero((sizes < ENOUGH_WEIGHT) & (beta > 0))):
-            if (better := mover.misses(beta, 1 + few, covered == grid[-1])) is None:
+            if (better := mover.misses(beta, 1 + few, least >= level)) is None:
                 break
             found[few] = better
         grid.append(beta)
         table.append(found.astype(np.float32))
         moved.append(len(few) / len(sizes))
         least = np.mean(found <= 1, axis=0).min()
-        covered = beta if least >= level else covered
-        if beta >= min(coldest, BEYOND * max(covered, hottest)):
+        fall = None if least >= level else misses.calibrated(np.array(grid), np.array(table), level)
+        if beta >= (end := min(coldest, BEYOND * max(fall or math.inf, hottest))):
             break
-        # Steps are short as the coverage nears the level, and on where a posterior grows rough.
-        is_near = found.max() > 0.8 and (least >= level or mover.scouted.target.is_flat)
-        step = 2**0.5 if is_near else 2 if found.max() > 1 / 3 else 4
-        beta = min(max(step * beta, hottest), coldest)
+        # Steps are short as the coverage nears the level, and where a posterior grows rough.
+        is_rough = mover.scouted.target.is_flat and found.max() > 0.8
+        is_near = level <= least < (1 + level) / 2
+        step = 2 ** (0.5 ** (int(is_rough) + int(is_near))) if found.max() > 1 / 3 else 4
+        beta = end if fall and end < step**1.5 * beta else min(max(step * beta, hottest), end)
     return np.array(grid), np.array(table), np.array(moved)
+
+
+def _sharpened(mover: Mover, grid: Array, table: Array) -> Array:
+    """Return the misses, with more work on the few resamples that decide the calibrated β."""
+    if (beta := misses.calibrated(grid, table, mover.level)) is None:
+        return table
+    known, sizes = misses.between(grid, table, beta), mover.pooled.misses(beta, mover.level)[1]
+    may_fail = np.mean(known <= 1 - CLOSE, axis=0) < mover.level
+    is_close = (np.abs(known - 1) < CLOSE)[:, may_fail].any(axis=1) & (sizes < AMPLE_WEIGHT)
+    if len(close := np.flatnonzero(is_close)):
+        # The β on each side take the correction, so that the line between them goes through it.
+        table, above = table.copy(), np.searchsorted(grid, beta, "right")
+        errors = known[close] - mover.sharper(beta, 1 + close, known[close])
+        table[above - 1 : above + 1, close] -= errors
+    return np.maximum(table, 0)

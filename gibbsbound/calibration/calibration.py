@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gibbsbound import arguments, limits, notices, plots
-from gibbsbound.arrays import Array, normalized
+from gibbsbound.arrays import Array
 from gibbsbound.calibration import misses
 from gibbsbound.calibration.estimands import Estimands, places
 from gibbsbound.display import Summary
@@ -73,7 +73,7 @@ class Calibration(Result):
     @cached_property
     def beta(self) -> float | None:
         """The calibrated β, or None if `problems` says why there is none."""
-        return misses.last_covered(*self._least, self.level) or None
+        return misses.calibrated(self.grid, self.misses, self.level)
 
     @property
     def beta_se(self) -> float | None:
@@ -144,7 +144,7 @@ class Calibration(Result):
         """
         import pandas as pd
 
-        usual = np.union1d(misses.fine(self.grid)[::4], self.beta or 0.0)
+        usual = np.union1d(misses.fine(self.grid)[:: misses.FINER // 4], self.beta or 0.0)
         asked = usual if betas is None else listed(betas, limits.BETAS)
         asked = np.array([arguments.beta("beta", beta) for beta in asked])
         chosen = list(range(len(self.of))) if of is None else places(self.of, of)
@@ -201,11 +201,6 @@ class Calibration(Result):
         return plots.coverage(table[table["beta"] > 0], self.level, chosen, ax)
 
     @cached_property
-    def _least(self) -> tuple[Array, Array]:
-        betas = misses.fine(self.grid)
-        return betas, misses.coverages(self.grid, self.misses, betas).min(axis=1)
-
-    @cached_property
     def _estimands(self) -> Estimands:
         return Estimands.of(Design(self.encoding, self._feature_map()), self.outcome, self.loss)
 
@@ -231,8 +226,7 @@ class Calibration(Result):
         return [text.format(notices.listing(names[at])) for text, at in found.items() if at.any()]
 
     def _weights(self, beta: float) -> Array:
-        part = self.path.parts[0]
-        return normalized((part.log_masses - beta * part.risks).ravel())
+        return self.path.parts[0].weights(beta)
 
     def _chosen(self, beta: float | None) -> float:
         if beta is not None:
@@ -242,8 +236,8 @@ class Calibration(Result):
         return self.beta
 
     def _why_none(self) -> str:
-        least, coldest = self._least[1], self.grid[-1]
-        if least[-1] < self.level:
+        coldest = self.grid[-1]
+        if misses.coverages(self.grid, self.misses, self.grid[-1:]).min() < self.level:
             return (
                 f"No beta up to {coldest:.4g} has a coverage of {self.level:g}. A mean may lie in "
                 "the tail of its own posterior, or between two modes: name others with of=."

@@ -9,7 +9,7 @@ import numpy as np
 from gibbsbound.arrays import Array
 
 FARTHEST = 4.0
-FINER = 16  # points between each β and the next, on which a fall is looked for
+FINER = 32  # points between each β and the next, on which a fall is looked for
 
 
 def half_width(level: float) -> float:
@@ -34,13 +34,18 @@ def of_draws(offsets: Array, level: float) -> Array:
     return np.abs(middle) / np.maximum(reach, np.abs(middle) / FARTHEST + 1e-300)
 
 
+def between(grid: Array, misses: Array, beta: float) -> Array:
+    """Return the misses at some β, from those on a grid that reaches it."""
+    place = np.interp(np.sqrt(beta), np.sqrt(grid), np.arange(len(grid)))
+    below, above = misses[int(place)], misses[min(int(place) + 1, len(grid) - 1)]
+    return below + place % 1 * (above - below)
+
+
 def coverages(grid: Array, misses: Array, betas: Array) -> Array:
     """Return the coverage, (β, estimand), from the misses on a grid. Past its end it is NaN."""
     shares = np.full((len(betas), misses.shape[2]), np.nan)
     for row in np.flatnonzero(betas <= grid[-1]):
-        place = np.interp(np.sqrt(betas[row]), np.sqrt(grid), np.arange(len(grid)))
-        below, above = misses[int(place)], misses[min(int(place) + 1, len(grid) - 1)]
-        shares[row] = np.mean(below + place % 1 * (above - below) <= 1, axis=0)
+        shares[row] = np.mean(between(grid, misses, betas[row]) <= 1, axis=0)
     return shares
 
 
@@ -54,6 +59,12 @@ def fine(grid: Array) -> Array:
     """Return a grid with more points between each two."""
     places = np.arange(FINER * (len(grid) - 1) + 1) / FINER
     return np.minimum(np.interp(places, np.arange(len(grid)), np.sqrt(grid)) ** 2, grid[-1])
+
+
+def calibrated(grid: Array, misses: Array, level: float) -> float | None:
+    """Return the β that the misses on a grid give, if they give one."""
+    betas = fine(grid)
+    return last_covered(betas, coverages(grid, misses, betas).min(axis=1), level) or None
 
 
 def last_covered(betas: Array, least: Array, level: float) -> float | None:

@@ -1,5 +1,6 @@
 """Moving draws to each resample's own posterior, where weights cannot stand for it."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -19,7 +20,7 @@ from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
 
 WALKERS = 8  # for each resample
-BURN_IN, FIRST_DRAWS, MORE_DRAWS = 6, 16, 80  # visits of each
+BURN_IN, FIRST_DRAWS, MORE_DRAWS, MOST_DRAWS = 6, 16, 80, 400  # visits of each
 TYPICAL = 40  # effective draws that a short run should give. A long one has five times as many
 STUCK = 2 * WALKERS  # with fewer than so many from a long run, its walkers have not met
 FASTER = 4  # the most by which the sweeps in a visit grow at once
@@ -104,7 +105,8 @@ class Mover:
         estimands: Estimands, level: float,
     ) -> None:  # fmt: skip
         self.study, self.scouted, self.pooled, self.resamples = study, scouted, pooled, resamples
-        self.estimands, self.level, self.sweeps, self._streams = estimands, level, 1, count()
+        self.estimands, self.level, self._streams = estimands, level, count()
+        self.sweeps = {0.0: 1}  # in a visit, as found at each β
 
     def misses(self, beta: float, chosen: Array, is_needed: bool) -> Array | None:
         """Return the misses of some resamples, or None if their chains will not mix.
@@ -112,36 +114,51 @@ class Mover:
         They get less work unless this β `is_needed` to find the calibrated one.
         """
         budget = self.study.effort * (MOST_WORK if is_needed else SPARE_WORK)
-        errand = self._errand(beta, chosen)
-        if not (is_needed or self._affords(replace(errand, draws=MORE_DRAWS), budget)):
+        # Far from the level one middling run will do, since the resamples' own error is larger.
+        errand = self._errand(beta, chosen, FIRST_DRAWS if is_needed else MORE_DRAWS // 2)
+        if not (is_needed or self._affords(errand, budget)):
             return None
         found, noise = self._run(errand)
         typical = noise.mean(axis=0)
-        self.sweeps *= int(np.clip(np.ceil(TYPICAL * typical.max()), 1, FASTER))
+        lack = TYPICAL * typical.max() * errand.draws / FIRST_DRAWS
+        self.sweeps[beta] = max(1, math.ceil(errand.sweeps * min(lack, FASTER)))
+        if not is_needed and lack <= 1:
+            return found
         # Longer chains settle those whose interval may end on either side of a mean.
         errors = QUANTILE_ERROR * np.maximum(noise, typical) ** 0.5 / misses.half_width(self.level)
         left = np.flatnonzero((np.abs(found - 1) < 2 * errors).any(axis=1))
-        errand = replace(errand, draws=MORE_DRAWS, sweeps=self.sweeps)
+        errand = replace(errand, draws=MORE_DRAWS, sweeps=self.sweeps[beta])
         excused = misses.standard_error(self.level, len(self.resamples)) * len(self.resamples)
+        is_owed = is_needed  # one long run, whatever it costs
         while len(left):
+            if not (self._affords(errand.take(left), budget) or is_owed):
+                return None
             found[left], noise = self._run(errand.take(left))
             if len(left := left[noise.max(axis=1) > 1 / STUCK]) <= excused:
                 break
-            errand = replace(errand, sweeps=FASTER * errand.sweeps)
-            if not self._affords(errand.take(left), budget):
-                return None
+            errand, is_owed = replace(errand, sweeps=FASTER * errand.sweeps), False
         return found
 
-    def _errand(self, beta: float, chosen: Array) -> Errand:
+    def sharper(self, beta: float, chosen: Array, known: Array) -> Array:
+        """Return the `known` misses of a few resamples, from far longer chains if those will do."""
+        errand = self._errand(beta, chosen, MOST_DRAWS)
+        if not self._affords(errand, self.study.effort * SPARE_WORK):
+            return known
+        found, noise = self._run(errand)
+        return np.where(noise.max(axis=1, keepdims=True) < 1 / TYPICAL, found, known)
+
+    def _errand(self, beta: float, chosen: Array, draws: int) -> Errand:
         """Start half the walkers in the sample's posterior, and half where the weights point.
 
         If those are different modes, the walkers will disagree.
         """
         scouted, pooled, rng = self.scouted, self.pooled, self._stream()
-        own = rng.choice(len(pooled.values), (len(chosen), WALKERS // 2), p=pooled.weights(beta, 0))
-        pointed = [systematic(pooled.weights(beta, place), WALKERS // 2, rng) for place in chosen]
+        near, half = pooled.near(beta), WALKERS // 2
+        own = rng.choice(near, (len(chosen), half), p=pooled.weights(beta, 0, near))
+        pointed = [near[systematic(pooled.weights(beta, n, near), half, rng)] for n in chosen]
+        sweeps = self.sweeps[max(hotter for hotter in self.sweeps if hotter < beta)]
         return Errand(
-            beta, scouted.survey.steps_at(np.array([beta]))[0], self.sweeps, FIRST_DRAWS,
+            beta, scouted.survey.steps_at(np.array([beta]))[0], sweeps, draws,
             pooled.positions[np.hstack([own, pointed])], self.resamples.take(chosen), scouted.terms,
             pooled.means(beta), self.level,
         )  # fmt: skip
@@ -157,7 +174,8 @@ class Mover:
         return np.vstack([job.misses for job in jobs]), np.vstack([job.noise for job in jobs])
 
     def _affords(self, errand: Errand, budget: float) -> bool:
-        work = len(errand.starts) * errand.work * self.scouted.target.cost()
+        target = self.scouted.target
+        work = len(errand.starts) * errand.work * target.cost() * max(1, target.fewest / WALKERS)
         return work <= budget and errand.sweeps <= self.study.effort * MOST_SWEEPS
 
     def _stream(self) -> np.random.Generator:

@@ -85,6 +85,10 @@ class Draws(Frozen):
         """The coefficients, with one axis for all the draws."""
         return self.coefficients.reshape(-1, *self.coefficients.shape[3:])
 
+    def weights(self, beta: float) -> Array:
+        """Return those of the `flat` draws in the posterior at some β."""
+        return normalized((self.log_masses - beta * self.risks).ravel())
+
     def rounding(self, beta: float) -> float:
         """Return the nats by which float32 may have moved log Z(β)."""
         nats = self.mixing.rounding if self.mixing else None

@@ -48,6 +48,7 @@ class Tracer:
     chains: int = 4
     c: float | None = None
     bayes_beta: float | None = None  # if a given noise fixes it
+    wants_log_z: bool = True  # or else only the draws
 
     @property
     def statement(self) -> Statement:
@@ -136,13 +137,16 @@ class Tracer:
             ladders.for_sweep, survey, target, beta_max, study.effort, self.chains, room, focused,
             betas,
         )  # fmt: skip
-        work, rng = ladders.work(target, ladder(), self.chains), study.references(scouted)
-        # Chains that can hardly be afforded leave nothing for a second opinion.
-        spare = 0.0 if focused and ladders.is_heavy(survey, target, beta_max) else work
-        meetings = junctions.fitted(survey, target, betas, spare, rng, study.runner)
-        meetings, share = junctions.shared(
-            meetings, survey, target, wanted, beta_max, work / (1 + focused)
-        )
+        meetings, share = list[junctions.Junction](), junctions.OUTDONE_SHARE
+        # Trajectories through one mode give draws that need neither a junction nor a long run.
+        if self.wants_log_z or not (target.has_one_mode and target.has_gradient):
+            work, rng = ladders.work(target, ladder(), self.chains), study.references(scouted)
+            # Chains that can hardly be afforded leave nothing for a second opinion.
+            spare = 0.0 if focused and ladders.is_heavy(survey, target, beta_max) else work
+            meetings = junctions.fitted(survey, target, betas, spare, rng, study.runner)
+            meetings, share = junctions.shared(
+                meetings, survey, target, wanted, beta_max, work / (1 + focused)
+            )
         chains = temper(study, scouted, ladder(share), self.chains, meetings, needed)
         if chains.again:
             return self.tempered(chains.again, beta_max, focused)
