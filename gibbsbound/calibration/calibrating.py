@@ -139,7 +139,7 @@ def _check(model: Any, level: float, resamples: int) -> None:
 
 def _calibrated(study: Study, drawn: Resamples, estimands: Estimands, level: float) -> Calibration:
     """Sweep, and go colder while the coverage has not yet fallen."""
-    tracer, scouted = Tracer(study, wants_log_z=False), _scouted(study)
+    tracer, scouted = Tracer(study, wants_curve=False), _scouted(study)
     for left in reversed(range(MOST_SWEEPS)):
         tempered = tracer.tempered(scouted, beta_max := scouted.beta)
         path = tracer.path([tempered.draws])

@@ -9,6 +9,7 @@ import numpy as np
 from gibbsbound.arrays import Array
 
 FARTHEST = 4.0
+HALVES = np.array([-0.5, 0.0, 0.5])
 FINER = 32  # points between each β and the next, on which a fall is looked for
 
 
@@ -28,8 +29,11 @@ def of_tails(masses: Array, level: float) -> Array:
 
 def of_draws(offsets: Array, level: float) -> Array:
     """Return the misses of unweighted draws, (draw, estimand), less the means."""
-    tail = (1 - level) / 2
-    low, middle, high = np.quantile(offsets, [tail, 0.5, 1 - tail], 0, method="median_unbiased")
+    # These are NumPy's median-unbiased quantiles, whose own call takes a tenth of a calibration.
+    ordered, last, shares = np.sort(offsets, axis=0), len(offsets) - 1, 0.5 + level * HALVES
+    places = np.clip((last + 4 / 3) * shares - 2 / 3, 0, last - 1e-9)
+    below, above = ordered[places.astype(int)], ordered[places.astype(int) + 1]
+    low, middle, high = below + places[:, None] % 1 * (above - below)
     reach = np.where(middle > 0, middle - low, high - middle)
     return np.abs(middle) / np.maximum(reach, np.abs(middle) / FARTHEST + 1e-300)
 

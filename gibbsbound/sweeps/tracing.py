@@ -27,6 +27,7 @@ FURTHER = 4.0  # how many times colder a sweep goes whose bound has not turned
 
 KEPT_NUMBERS = 1.2e7  # in the draws of one class, about 100 MB
 MEASURED_SCORES = 1e7  # rows × draws, on which errors are measured where they are not the risk
+ROUGHER = 5  # times fewer, if the curve is only a guide
 
 
 class Tempered(NamedTuple):
@@ -48,7 +49,7 @@ class Tracer:
     chains: int = 4
     c: float | None = None
     bayes_beta: float | None = None  # if a given noise fixes it
-    wants_log_z: bool = True  # or else only the draws
+    wants_curve: bool = True  # or else its draws, with log Z and the bound only as a guide
 
     @property
     def statement(self) -> Statement:
@@ -139,7 +140,7 @@ class Tracer:
         )  # fmt: skip
         meetings, share = list[junctions.Junction](), junctions.OUTDONE_SHARE
         # Trajectories through one mode give draws that need neither a junction nor a long run.
-        if self.wants_log_z or not (target.has_one_mode and target.has_gradient):
+        if self.wants_curve or not (target.has_one_mode and target.has_gradient):
             work, rng = ladders.work(target, ladder(), self.chains), study.references(scouted)
             # Chains that can hardly be afforded leave nothing for a second opinion.
             spare = 0.0 if focused and ladders.is_heavy(survey, target, beta_max) else work
@@ -167,7 +168,7 @@ class Tracer:
 
         is_risk = (problem.loss.is_error and not self.statement.by_class) or not problem.has_bound
         rows = len(problem.rows) * (not is_risk) + len(self.test or ())
-        scores = rows * chains.coefficients[..., 0].size
+        scores = rows * chains.coefficients[..., 0].size * (1 if self.wants_curve else ROUGHER)
         stride = max(
             1, min(round(scores / MEASURED_SCORES), mixing.risks.shape[1] // (2 * BATCHES))
         )

@@ -196,3 +196,10 @@ def test_shares_are_those_of_the_rows_copied_out(seed, grouped, balanced):
 )
 def test_the_rule(least, expected):
     assert misses.last_covered(np.arange(6.0), np.array(least), 0.95) == expected
+
+
+@given(st.integers(0, 999), st.integers(5, 300), st.floats(0.1, 0.999))
+def test_a_miss_is_at_most_one_just_where_the_interval_holds_the_mean(seed, size, level):
+    offsets = np.random.default_rng(seed).gamma(2, size=(size, 40)) - np.linspace(0, 8, 40)
+    ends = np.quantile(offsets, [(1 - level) / 2, (1 + level) / 2], 0, method="median_unbiased")
+    assert np.array_equal(misses.of_draws(offsets, level) <= 1, (ends[0] <= 0) & (ends[1] >= 0))
