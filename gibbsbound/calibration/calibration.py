@@ -33,6 +33,7 @@ IS_HELD = (
     "keeps them covered, so their coverage says nothing. Widen the prior, drop columns that repeat "
     "others, or rule out values that fit alike."
 )
+COUNTS = "Under a loss that counts errors, intervals from resampling tend to be too narrow."
 IS_PULLED = (
     "Halving beta moves the mean of {} by over half a standard deviation, as when the prior pulls "
     "it. Resampling cannot see such a bias, so expect less coverage, or widen the prior."
@@ -103,7 +104,8 @@ class Calibration(Result):
         units = "groups" if self.grouped else "rows"
         few = f"With only {self.m} {units}, intervals from resampling tend to be too narrow."
         doubts = self._doubts(self._estimands.names)
-        return *self._estimands.notes, *doubts, *[few] * (self.m < FEW_UNITS)
+        narrow = [few] * (self.m < FEW_UNITS) + [COUNTS] * self.loss.counts
+        return *self._estimands.notes, *doubts, *narrow
 
     def posterior(self, *, draws: int | None = None) -> Posterior:
         """Return draws at the calibrated β. See `Path.posterior`."""
