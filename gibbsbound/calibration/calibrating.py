@@ -226,12 +226,13 @@ def _sharpened(mover: Mover, grid: Array, table: Array) -> Array:
     """Return the misses, with more work on the few resamples that decide the calibrated β."""
     if (beta := misses.calibrated(grid, table, mover.level)) is None:
         return table
-    known, sizes = misses.between(grid, table, beta), mover.pooled.misses(beta, mover.level)[1]
+    known = misses.between(grid, table, beta)
+    sizes = mover.study.runner.call(partial(mover.pooled.misses, beta, mover.level), math.inf)[1]
     may_fail = np.mean(known <= 1 - CLOSE, axis=0) < mover.level
     is_close = (np.abs(known - 1) < CLOSE)[:, may_fail].any(axis=1) & (sizes < AMPLE_WEIGHT)
     if len(close := np.flatnonzero(is_close)):
         # The β on each side take the correction, so that the line between them goes through it.
-        table, above = table.copy(), np.searchsorted(grid, beta, "right")
+        above = np.searchsorted(grid, beta, "right")
         errors = known[close] - mover.sharper(beta, 1 + close, known[close])
         table[above - 1 : above + 1, close] -= errors
     return np.maximum(table, 0)

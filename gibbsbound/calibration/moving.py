@@ -20,7 +20,7 @@ from gibbsbound.streams import Purpose, stream
 from gibbsbound.studies.study import Scouted, Study
 
 WALKERS = 8  # for each resample
-BURN_IN, FIRST_DRAWS, MORE_DRAWS, MOST_DRAWS = 6, 16, 80, 400  # visits of each
+BURN_IN, FIRST_DRAWS, MORE_DRAWS, SHARPER_DRAWS = 6, 16, 80, 400  # visits of each
 TYPICAL = 40  # effective draws that a short run should give. A long one has five times as many
 STUCK = 2 * WALKERS  # with fewer than so many from a long run, its walkers have not met
 FASTER = 4  # the most by which the sweeps in a visit grow at once
@@ -141,7 +141,7 @@ class Mover:
 
     def sharper(self, beta: float, chosen: Array, known: Array) -> Array:
         """Return the `known` misses of a few resamples, from far longer chains if those will do."""
-        errand = self._errand(beta, chosen, MOST_DRAWS)
+        errand = self._errand(beta, chosen, SHARPER_DRAWS)
         if not self._affords(errand, self.study.effort * SPARE_WORK):
             return known
         found, noise = self._run(errand)

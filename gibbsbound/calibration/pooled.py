@@ -39,7 +39,8 @@ class Pooled:
                 rows, tally
             )
         self._part, self._all_values = part, estimands(part.flat)
-        self.log_masses, self.values = thinned(part.log_masses), estimands(coefficients)
+        self.values = thinned(self._all_values.reshape(*part.risks.shape, -1))
+        self.log_masses = thinned(part.log_masses)
         self.positions = thinned(tempered.chains.positions())
         self._least, self._most = self.risks.min(axis=0), self.risks.max(axis=0)
 

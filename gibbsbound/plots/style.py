@@ -100,9 +100,9 @@ def from_zero(ax: "Axes") -> "Axes":
     return ax
 
 
-def with_legend(ax: "Axes", entries: Mapping[str, Any] | None = None) -> "Axes":
+def with_legend(ax: "Axes") -> "Axes":
     """Put a legend along the top, in as many columns as fit, and keep all the curves below it."""
-    entries = entries or dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+    entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
     size = "small" if ax.bbox.width > NARROW * ax.figure.dpi else "x-small"
     for rows in range(1, len(entries) + 1):
         legend = ax.legend(
