@@ -10,7 +10,7 @@ import numpy as np
 import gibbsbound as gb
 from benchmarks import peers
 from benchmarks.common import ROOT, markdown, publish, timed, wdbc
-from gibbsbound.plots import COLORS
+from gibbsbound.plots.style import COLORS
 from gibbsbound.sweeps.diagnostics import statistics
 from tests.exact import PLAIN, Planes
 

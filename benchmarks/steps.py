@@ -11,7 +11,6 @@ from gibbsbound.kernels import choosing
 from gibbsbound.kernels.counting import count_errors
 from gibbsbound.kernels.energy import aligned
 from gibbsbound.kernels.explorer import Sample
-from gibbsbound.kernels.space import cooled
 from gibbsbound.tables.outcomes import Categorical
 from tests.exact import line
 
@@ -32,7 +31,7 @@ def nanoseconds(signed):
     (m, size), rng = signed.shape, np.random.Generator(np.random.SFC64(0))
     sample = Sample(signed.__getitem__, np.ones(m), None, gb.ZeroOne(), Categorical(()), m)
     prior = gb.LatentPrior(np.zeros(size), np.ones(size), np.zeros(size))
-    pilot = cooled(choosing.choose(sample, prior), WALKERS, float(m), rng, 1)[0]
+    pilot = choosing.cooled(choosing.choose(sample, prior), WALKERS, float(m), rng, 1)[0]
     target, walkers, margins = pilot.target, pilot.walkers, aligned(padded(m))
     steps = pilot.explore(float(m)).proposals(np.array([m])).at(0)
     rows, batch = np.ascontiguousarray(signed.T, np.float32), np.zeros((256, size), np.float32)

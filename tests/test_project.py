@@ -4,6 +4,7 @@ import ast
 import doctest
 import graphlib
 import inspect
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -53,6 +54,12 @@ def test_every_public_name_is_in_the_reference():
         name for module in (gb, gb.bounds, gb.baselines, gb.claims) for name in module.__all__
     }
     assert public - listed == {"__version__", "baselines", "bounds", "claims"}
+
+
+def test_the_benchmarks_import_only_what_the_package_has():
+    for path in (ROOT / "benchmarks").glob("*.py"):
+        for name in imports(path.read_text("utf-8")):
+            assert not name.startswith("gibbsbound") or pkgutil.resolve_name(name) is not None
 
 
 def test_imports_point_one_way():
