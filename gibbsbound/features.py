@@ -80,6 +80,8 @@ class FeatureMap(ABC):
 
     intercept: bool
     is_fitted_elsewhere = False  # whether its scores are a model's own, which was never refitted
+    origin = ""  # what a guarantee must say of where those scores come from
+    scored = 1  # the place of the class, of two, for which the scores of `score_name` are high
     rounding = 0.0  # how far a row's score may move with its batch, beyond float64's own rounding
 
     @property

@@ -16,6 +16,7 @@ from gibbsbound.bounds.classical import (
     vc,
 )
 from gibbsbound.bounds.divergence import kl_discrete, kl_gaussian, kl_lower, kl_upper
+from gibbsbound.bounds.looks import rows_needed
 from gibbsbound.bounds.pac_bayes import catoni, maurer, mcallester, relaxed, seeger, sub_gamma, xi
 from gibbsbound.bounds.reweighting import estimate
 
@@ -33,6 +34,7 @@ __all__ = [
     "mdl_guarantee",
     "occam",
     "relaxed",
+    "rows_needed",
     "sample_complexity",
     "seeger",
     "srm_guarantee",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -71,7 +71,15 @@ class ByClass(Statement):
 
     @property
     def name(self) -> str:
-        return self.parts[0].name
+        return min(self.parts, key=lambda part: not part.anytime).name
+
+    @property
+    def anytime(self) -> bool:
+        return any(part.anytime for part in self.parts)
+
+    def at_every_size(self) -> Self:
+        parts = tuple(part.at_every_size() for part in self.parts)
+        return replace(self, parts=parts, joint_delta=0.0, constants=None)
 
     def bound(self, statistics: Array, kl: float) -> float:
         """Return the bound on the weighted mean of the classes' errors."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gibbsbound.arrays import Array
+from gibbsbound.bounds import looks
 from gibbsbound.bounds.by_class import ByClass
 from gibbsbound.bounds.rates import Price
 from gibbsbound.bounds.statements import ROUNDING, Rate
@@ -19,7 +20,8 @@ class Floor(ByClass):
     """The class with a target is missed at most that often, and the other has an ordinary bound.
 
     A drawn predictor whose KL leaves too few rows keeps its threshold, and its class falls back on
-    `fallback_delta`. The statistics are those at the threshold that is deployed.
+    `fallback_delta`, as it does in the early looks at a growing sample. The statistics are those
+    at the threshold that is deployed.
     """
 
     fallback_delta: float
@@ -28,11 +30,16 @@ class Floor(ByClass):
     def replacing(cls, plain: ByClass) -> "Floor":
         """Return the floor that stands for a statement with one target."""
         aimed, held_out = np.array(plain.targets) < 1, plain.parts[0].held_out
-        spare = 0.0 if held_out else FALLBACK_SHARE
+        spare = 0.0 if held_out and not plain.anytime else FALLBACK_SHARE
         shares = np.where(aimed, FLOOR_SHARE - spare, 1 - FLOOR_SHARE) * (1 - ROUNDING)
+        if plain.anytime:
+            # The threshold moves from look to look, so the other class pays for each.
+            shares[~aimed] *= looks.share_of(plain.m)
         parts = tuple(
-            Rate(part.m, plain.delta * share, None, held_out)
-            for part, share in zip(plain.parts, shares.tolist(), strict=True)
+            Rate(part.m, plain.delta * share, None, held_out, plain.anytime and is_aimed)
+            for part, share, is_aimed in zip(
+                plain.parts, shares.tolist(), aimed.tolist(), strict=True
+            )
         )
         return cls(
             plain.m, plain.delta, plain.costs, parts, 0.0, None, plain.targets, spare * plain.delta
@@ -46,7 +53,7 @@ class Floor(ByClass):
     def price(self, kl: float) -> Price:
         """Return what the floor costs a predictor with this KL."""
         part = self.parts[self.place]
-        return Price(part.delta, kl, part.held_out)
+        return Price(part.delta, kl, part.held_out, part.anytime)
 
     def misses_allowed(self, kl: float) -> int:
         """Return how many of the class's rows may be missed, or −1 if they are too few."""
@@ -55,7 +62,10 @@ class Floor(ByClass):
     def threshold(self, scores: Array, kl: float, rounding: float = 0.0) -> float:
         """Return the score above which the second class is predicted, given the aimed class's."""
         sign, target = 2 * self.place - 1, self.targets[self.place]
-        edge = self.price(kl).threshold(-sign * scores, np.ones(len(scores)), target, rounding)
+        # A row with no score is missed at any threshold, so it uses up an allowed miss first.
+        values = -sign * scores
+        values[np.isnan(values)] = max(values[~np.isnan(values)], default=0.0)
+        edge = self.price(kl).threshold(values, np.ones(len(scores)), target, rounding)
         return -sign * edge if edge < math.inf else 0.0
 
     def class_bounds(self, statistics: Array, kl: float) -> tuple[float, ...]:
@@ -65,10 +75,9 @@ class Floor(ByClass):
         if allowed >= 0 and missed * aimed.m < allowed + 0.5:
             bounds[self.place] = self.targets[self.place]
         elif allowed < 0 and aimed.m:
-            # Without a KL the counts alone decide, so the floor's own share of δ is free.
-            fallback = (
-                aimed if self.misses_allowed(0.0) < 0 else replace(aimed, delta=self.fallback_delta)
-            )
+            # If the counts alone rule out a threshold for good, the floor's share of δ is free.
+            is_free = self.misses_allowed(0.0) < 0 and not self.anytime
+            fallback = aimed if is_free else replace(aimed, delta=self.fallback_delta)
             bounds[self.place] = fallback.bound(np.array([missed]), kl)
         # A draw's KL reads every row, so it pays to choose among all the thresholds it could have.
         choice = math.log(self.misses_allowed(0.0) + 2)

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from gibbsbound.arrays import Array, log_mean_exp
-from gibbsbound.bounds import classical, pac_bayes
+from gibbsbound.bounds import classical, looks, pac_bayes
 
 SLACK = 1e-7  # of the values' size: a threshold is moved out by this, so rounding breaks no tie
 BETS = np.geomspace(1e-3, 0.9, 12)  # shares of the stake, over which a test's evidence is averaged
@@ -22,11 +22,14 @@ class Price:
     delta: float
     kl: float
     binomial: bool
+    anytime: bool = False  # whether, with no KL, it pays for every size of a growing sample
 
     def upper(self, total: float, units: int) -> float:
         """Bound the mean of a loss in [0, 1], which sums to `total` over some units."""
         if not units:
             return 1.0
+        if self.anytime:
+            return looks.mixture_bound(total, units, self.delta)
         if self.binomial:
             return classical.test_set(min(units, math.ceil(total - 1e-6)), units, self.delta)
         return pac_bayes.maurer(min(1.0, total / units), self.kl, units, self.delta)
@@ -40,6 +43,7 @@ class Price:
         units = 1
         for _ in range(8):  # ξ grows so slowly that this soon settles
             nats = 0.0 if self.binomial else self.kl + math.log(pac_bayes.xi(min(units, 10**6)))
+            nats = looks.mixture_nats(0, units) if self.anytime else nats
             units = math.floor((nats - math.log(self.delta)) / -math.log1p(-rate)) + 1
         return units
 
@@ -53,8 +57,10 @@ class Price:
             return math.inf
         order = np.argsort(-values)
         missed = np.searchsorted(np.cumsum(weights[order]), allowed + 1e-9, side="right")
-        edge = float(values[order[missed]])
-        return edge + SLACK * (abs(edge) + float(np.median(np.abs(values)))) + rounding + 1e-300
+        if (edge := float(values[order[missed]])) == math.inf:
+            return edge
+        size = abs(edge) + float(np.median(np.abs(values[values < math.inf])))
+        return edge + SLACK * size + rounding + 1e-300
 
 
 @lru_cache(maxsize=64)
@@ -75,8 +81,8 @@ def p_value(losses: Array, limit: float, is_rate: bool) -> float:
 
 
 def at_any_size(p_value: float, units: int) -> float:
-    """Make a test of one sample size hold over all: the shares 1/n(n + 1) sum to 1."""
-    return min(1.0, p_value * units * (units + 1))
+    """Make a test of one sample size hold over all."""
+    return min(1.0, p_value / looks.share_of(units))
 
 
 def chernoff_p_value(rate: float, limit: float, units: int) -> float:

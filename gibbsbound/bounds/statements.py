@@ -6,16 +6,17 @@ A statement reads *statistics* of a predictor: means over the rows of functions 
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from gibbsbound.arrays import Array
-from gibbsbound.bounds import classical, pac_bayes
+from gibbsbound.bounds import classical, looks, pac_bayes
 from gibbsbound.bounds.divergence import kl_upper
 
 TILTS = 8  # values of η that a betting bound pays to choose from
+TUNED_ROWS = 100_000  # whose grid of η serves a sample that may grow to any size
 ROUNDING = 1e-12  # added to a bound that is not rounded outward by its own arithmetic
 
 
@@ -70,6 +71,15 @@ class Statement(ABC):
     def bound(self, statistics: Array, kl: float) -> float:
         """Return the bound for a predictor with these statistics and this KL."""
 
+    @property
+    @abstractmethod
+    def anytime(self) -> bool:
+        """Whether it holds at every size of a growing sample."""
+
+    @abstractmethod
+    def at_every_size(self) -> Self:
+        """Return the form that does, for one predictor that never sees the rows."""
+
     def score(self, statistics: Array, kl: float) -> float:
         """Return what the choice of β and of a single predictor should minimise."""
         return self.bound(statistics, kl)
@@ -91,23 +101,32 @@ class Statement(ABC):
 class Rate(Statement):
     """The error rate: by Maurer's bound, by Catoni's if there is a `c`, or by the binomial tail.
 
-    The tail is only for one classifier that was fitted without the rows.
+    The tail is only for one classifier that was fitted without the rows, and so is Jeffreys's
+    mixture, which takes the place of all three if `anytime`.
     """
 
     m: int
     delta: float
     c: float | None = None
     held_out: bool = False
+    anytime: bool = False
 
     @property
     def name(self) -> str:
+        if self.anytime:
+            return "mixture"
         return "binomial" if self.held_out else "maurer" if self.c is None else "catoni"
 
     def bound(self, statistics: Array, kl: float) -> float:
         risk = min(1.0, float(statistics[0]))
+        if self.anytime:
+            return looks.mixture_bound(risk * self.m, self.m, self.delta)
         if self.held_out:
             return classical.test_set(math.ceil(risk * self.m - 1e-6), self.m, self.delta)
         return pac_bayes.by_name(self.name, self.m, self.delta, self.c)(risk, kl)
+
+    def at_every_size(self) -> Self:
+        return replace(self, c=None, anytime=True)
 
 
 @dataclass(frozen=True)
@@ -117,6 +136,7 @@ class Betting(Statement):
     m: int
     delta: float
     etas: tuple[float, ...]
+    anytime: bool = False
 
     name: ClassVar[str] = "betting"
 
@@ -134,6 +154,9 @@ class Betting(Statement):
 
     def bound(self, statistics: Array, kl: float) -> float:
         return min(1.0, self.score(statistics, kl) * (1 + ROUNDING))
+
+    def at_every_size(self) -> Self:
+        return replace(self, etas=self.tuned(TUNED_ROWS, self.delta, None).etas, anytime=True)
 
     def score(self, statistics: Array, kl: float) -> float:
         """Return the bound before it is capped, which tells apart even vacuous ones."""

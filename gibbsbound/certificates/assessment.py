@@ -31,6 +31,9 @@ class Assessment(Frozen):
     unclipped_errors: Array | None = None  # from the targets as they are
     unclipped_error: float | None = None  # the same of the mean prediction
     brier_statistics: Array | None = None
+    # The rows of each class by what the vote says of them, with a last column for no answer.
+    confusion: tuple[tuple[int, ...], ...] | None = None
+    unanswered: int = 0
 
     def of(self, places: Array, weights: Array) -> "Assessment":
         """Return the assessment of some of the particles, under new weights."""
@@ -39,7 +42,7 @@ class Assessment(Frozen):
         }
         if self.unclipped_errors is not None:
             arrays["unclipped_error"] = float(weights @ arrays["unclipped_errors"])
-        return replace(self, **arrays)
+        return replace(self, **arrays, confusion=None)
 
     def beside(self, error: ProvenError, weights: Array | None, result: Result) -> ProvenError:
         """Add to a statement what the bound's rows showed, under some weights of the particles."""
@@ -66,8 +69,10 @@ class Assessment(Frozen):
         return replace(error, findings=tuple(findings))
 
 
-def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: bool) -> Assessment:
-    """Measure every particle, in one pass over the rows."""
+def assess(
+    ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: bool, with_vote: bool = False
+) -> Assessment:
+    """Measure every particle, and `with_vote` what they say together, in one pass over the rows."""
     outcome, classes, weights = ensemble.outcome, len(rows.classes), rows.weights()
 
     def class_tally(shares: Array) -> Tally:
@@ -94,6 +99,14 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: boo
     def own_tally(scores: Array, block: slice) -> Array:
         return weights[block] @ outcome.unbounded().errors(scores, rows.targets[block]) / rows.units
 
+    def confusion_tally(scores: Array, block: slice) -> Array:
+        counts = np.zeros((classes, classes + 1), int)
+        np.add.at(counts, (rows.places[block], ensemble.votes(scores)), 1)
+        return counts
+
+    def blank_tally(scores: Array, block: slice) -> Array:
+        return np.isnan(scores.reshape(len(scores), -1)[:, 0]).sum()
+
     grouped = rows.groups is not None
     wanted: dict[str, Any] = {
         "statistics": error_tally(outcome, rows, statement),
@@ -102,6 +115,8 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: boo
         "class_errors_by_row": grouped and classes and class_tally(np.ones(len(rows))),
         "unclipped_errors": not classes and unclipped_tally,
         "brier_statistics": with_brier and brier_tally,
+        "confusion": with_vote and classes and confusion_tally,
+        "unanswered": blank_tally,
     }
     if isinstance(outcome, Incurred):
         wanted |= {"class_errors": None, "class_errors_by_row": None, "unclipped_errors": own_tally}
@@ -109,6 +124,9 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: boo
     sums: dict[str, Any] = dict(
         zip(tallies, ensemble.strict().sums(rows, *tallies.values()), strict=True)
     )
+    sums["unanswered"] = int(sums["unanswered"])
+    if "confusion" in sums:
+        sums["confusion"] = tuple(map(tuple, sums["confusion"].astype(int).tolist()))
     shares = rows.weights(statement.by_class)
     sums["statistics"] = statement.means(sums["statistics"], shares, rows.places)
     if with_brier:
@@ -120,13 +138,11 @@ def assess(ensemble: Ensemble, rows: Rows, statement: Statement, with_brier: boo
     return Assessment(baseline=_baseline(outcome, rows), class_counts=counts, **sums)
 
 
-def brier_bound(
-    measured: Assessment, weights: Array, kl: float, m: int, delta: float
-) -> float | None:
+def brier_bound(measured: Assessment, weights: Array, kl: float, main: Statement) -> float | None:
     """Bound the Brier score of the members' mean probability, if that was assessed."""
     if measured.brier_statistics is None:
         return None
-    return Betting.tuned(m, delta, None).bound(weights @ measured.brier_statistics, kl)
+    return Betting.tuned(main.m, main.delta, None).bound(weights @ measured.brier_statistics, kl)
 
 
 def threshold(statement: Statement, ensemble: Ensemble, rows: Rows, kl: float) -> float:

@@ -21,6 +21,7 @@ from gibbsbound.certificates.statements import Proven, ProvenClaim, ProvenError,
 from gibbsbound.display import Summary
 from gibbsbound.features import Design, FeatureMap
 from gibbsbound.models.ensemble import Ensemble
+from gibbsbound.storage import trees
 from gibbsbound.studies.result import Result
 
 if TYPE_CHECKING:
@@ -41,8 +42,12 @@ class Certificate(Result):
         The probability with which the bounds may fail.
     predictor : str
         "ensemble", or "single" if all of `delta` went to one deterministic predictor.
-    chosen : str
-        The hypothesis class that was run.
+    anytime : bool
+        Whether they hold however often rows are appended, or else are for one look.
+    chosen : str or int
+        The hypothesis class that was run, or the position of the best in a list of fitted models.
+    candidates : int
+        How many fitted models shared `delta`.
     particles, weights, sampler_risks : ndarray
         The members' coefficients on the standardised features, their weights, and the mean losses
         that the run counted.
@@ -68,14 +73,14 @@ class Certificate(Result):
     log_z: float
     delta: float
     statement: Statement  # the inequality behind the main bound
-    chosen: str
+    chosen: str | int
     features: FeatureMap
     particles: Array
     weights: Array
     sampler_risks: Array
     assessment: Assessment
     guarantees: Guarantees
-    brier_bound: float | None = None  # which has what the main bound leaves of δ
+    brier_bound: float | None = None  # which has as much of δ as the main bound
     proven: tuple[ProvenClaim, ...] = ()
     predictor: str = "ensemble"
     shortfall: float = 0.0
@@ -83,6 +88,8 @@ class Certificate(Result):
     energy_rows: int | None = None  # how many rows the run ended on, if it used subsets
     held_out: bool = False  # whether the one predictor was fitted without the m rows
     threshold: float = 0.0
+    anytime: bool = False
+    candidates: int = 1
 
     def __post_init__(self) -> None:
         # Only a file of format 1 or 2 can hold such a run.
@@ -95,11 +102,10 @@ class Certificate(Result):
     def of(cls, run: Run, assessment: Assessment, statement: Statement, **fields: Any) -> Self:
         """Return the certificate of a run, given what its particles do on the bound's rows."""
         bounds = run.guarantees(statement, assessment.statistics)
-        left = fields["delta"] - statement.delta
+        brier = brier_bound(assessment, run.weights, bounds.kl, statement)
         return cls(
             **fields, **run._asdict(), statement=statement, assessment=assessment,
-            guarantees=bounds,
-            brier_bound=brier_bound(assessment, run.weights, bounds.kl, statement.m, left),
+            guarantees=bounds, brier_bound=brier,
         )  # fmt: skip
 
     @cached_property
@@ -125,7 +131,8 @@ class Certificate(Result):
         """What must be said with each of the bounds."""
         return Scope(
             self.delta, self.m, self.grouped, self.caveats, self.outcome.measure,
-            self.features.score_name, self.features.is_fitted_elsewhere, claims=self.proven,
+            self.features.score_name, self.features.is_fitted_elsewhere, self.features.origin,
+            self.anytime, claims=self.proven,
         )  # fmt: skip
 
     @property
@@ -150,7 +157,7 @@ class Certificate(Result):
 
     @property
     def bound_name(self) -> str:
-        """The inequality used: "maurer", "catoni", "betting" or "binomial"."""
+        """The inequality used: "maurer", "catoni", "betting", "binomial" or "mixture"."""
         return self.statement.name
 
     @property
@@ -177,6 +184,20 @@ class Certificate(Result):
     def baseline(self) -> float:
         """The error of the best constant guess, on the same m rows."""
         return self.assessment.baseline
+
+    @property
+    def unanswered(self) -> int:
+        """How many of the m rows have no usable prediction in a column, and count as errors."""
+        return self.assessment.unanswered
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 digest of the predictors, as `fingerprint` is of the rows.
+
+        A user's own model or code enters by its outputs.
+        """
+        parts = self.encoding, self.features, self.particles, self.weights, self.outcome
+        return trees.digest_of((*parts, self.threshold))
 
     @property
     def unclipped_error(self) -> float | None:
@@ -275,9 +296,27 @@ class Certificate(Result):
         ]
         return checking.Check(tuple(findings), level, self.caveats, self.grouped)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one HTML page for a reviewer, which has no script and needs no other file."""
-        reporting.write(self, path)
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        title: str | None = None,
+        intended_use: str | None = None,
+        positive: Any = None,
+    ) -> None:
+        """Write one HTML page for a reviewer to sign, which has no script and needs no other file.
+
+        Parameters
+        ----------
+        path : path
+            Where to write it.
+        title, intended_use : str, optional
+            Your own words, which are shown as plain text.
+        positive : label, optional
+            Which of two classes the sensitivity is about. By default it is the one that a target,
+            a precision or a column of scores was for, and otherwise the second.
+        """
+        reporting.write(self, path, title, intended_use, positive)
 
     def plot_boundaries(self, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
         """Plot rows with two numeric columns, the vote's shares and some members' boundaries."""

@@ -9,7 +9,7 @@ from gibbsbound.arrays import normalized
 from gibbsbound.bounds.particles import Run
 from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.certificate import Certificate
-from gibbsbound.certificates.claiming import Claim, listed, main_share, require_proofs
+from gibbsbound.certificates.claiming import Claim, listed, main_share, model_inputs, require_proofs
 from gibbsbound.certificates.issuing import has_floor, issue
 from gibbsbound.engine import plans, starts as starting
 from gibbsbound.losses.base import Loss
@@ -38,6 +38,7 @@ def certify(
     particles: int | None = None,
     loss: Loss | None = None,
     groups: Any = None,
+    anytime: bool = False,
     strict: bool = True,
     starts: Any = None,
     seed: int | None = None,
@@ -52,8 +53,8 @@ def certify(
 
     The rows, or their groups, must be independent draws from the source of future ones. Fitting
     anything to them beforehand voids the guarantee: put it in `Features` instead. So does keeping
-    the best of k calls, unless each is given ``delta / k``. Too little `effort` loosens the bound,
-    and never falsifies it.
+    the best of k calls, unless each is given ``delta / k``, and adding rows until the bound will
+    do, unless it is `anytime`. Too little `effort` loosens the bound, and never falsifies it.
 
     Parameters
     ----------
@@ -73,6 +74,7 @@ def certify(
         "bayes" is m, at which `Logistic` gives the Bayesian's own posterior.
     particles : int, optional
         The size of the ensemble: by default 256, or as few as 2 on a large table.
+    {anytime}
     {strict}
     {shared}
 
@@ -119,6 +121,9 @@ def certify(
     }
     settings |= {"predictor": predictor} if single else {}
     settings |= {"claims": repr(further)} if further else {}
+    settings |= {"anytime": True} if arguments.flag("anytime", anytime) else {}
+    if any(claim.withheld for claim in further) and not isinstance(options.loss, Given):
+        X = model_inputs(X, y, groups, further)
     kept = particles or plans.PARTICLES
     with start(X, y, model, options, kept, proves=True, **settings) as study:
         problem, forecast = study.problem, study.forecast
@@ -131,7 +136,9 @@ def certify(
         may_hold_out &= bool(further) or not problem.loss.regression
         own_fit = forecast.own_fit if forecast and may_hold_out else None
         with_brier = problem.loss.probabilities and not single
-        statement = study.statement(main_share(delta, further or with_brier), own_fit is not None)
+        # Each size of the table has a split and a run of its own.
+        share = main_share(delta, further or with_brier, problem.whole.units if anytime else None)
+        statement = study.statement(share, own_fit is not None)
         if own_fit is None:
             wanted = None if beta is None else float(problem.m if beta == "bayes" else beta)
             candidate, run, fields = _anneal(study, statement, wanted, particles, single)
@@ -139,7 +146,7 @@ def certify(
             candidate, run, fields = study.candidates[0], Run.none(own_fit), {}
     certificate = issue(
         problem, run, candidate.features, statement, further, study.settings, **fields,
-        chosen=candidate.name, predictor=predictor, held_out=own_fit is not None,
+        chosen=candidate.name, predictor=predictor, held_out=own_fit is not None, anytime=anytime,
     )  # fmt: skip
     return study.finished(certificate)
 

@@ -2,15 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from gibbsbound import notices
+from gibbsbound.bounds import looks
+from gibbsbound.bounds.floor import Floor
 from gibbsbound.bounds.rates import Price
+from gibbsbound.bounds.statements import Statement
 from gibbsbound.certificates.findings import Finding
 from gibbsbound.certificates.statements import ProvenClaim, Scope
 from gibbsbound.models.ensemble import Ensemble
 from gibbsbound.studies.task import Task
 from gibbsbound.tables.rows import Rows
+from gibbsbound.tables.table import as_table, caveats_of, check_paired
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +26,15 @@ class Evidence:
     rows: Rows
     kl: float
     held_out: bool  # whether it was fitted without them
+    statement: Statement  # the main one
 
-    def price(self, delta: float, coins: bool = True) -> Price:
-        """Return what a bound costs, on a loss that for one row is 0 or 1 if `coins`."""
-        return Price(delta, self.kl, self.held_out and coins and self.rows.groups is None)
+    def price(self, delta: float, *, coins: bool = True, pairs: bool = False) -> Price:
+        """Return what a bound costs, on a loss of single rows, 0 or 1 if `coins`, or of `pairs`."""
+        binomial = self.held_out and coins and not pairs and self.rows.groups is None
+        # Pairs give no martingale, and a floor changes the scores once it has rows enough.
+        if self.statement.anytime and (pairs or isinstance(self.statement, Floor)):
+            return Price(delta * looks.share_of(self.rows.units), self.kl, binomial)
+        return Price(delta, self.kl, binomial, self.statement.anytime)
 
 
 class Claim(ABC):
@@ -37,6 +47,15 @@ class Claim(ABC):
     @abstractmethod
     def words(self, figure: Any, scope: Scope) -> str:
         """Say what that figure promises."""
+
+    @abstractmethod
+    def meaning(self, figure: Any, scope: Scope) -> str:
+        """Say what its findings are, and on what terms they hold, but give no bound."""
+
+    @property
+    def withheld(self) -> tuple[Any, ...]:
+        """The columns of X that the claim reads, and the model must not."""
+        return ()
 
     def prove_again(self, figure: Any, evidence: Evidence, delta: float) -> Any:
         """Recompute a figure, from rows that may be spelt otherwise than they were."""
@@ -67,7 +86,30 @@ def listed(claims: Any) -> list[Claim]:
             "claims must be a list of claims from gibbsbound.claims, such as [AUC(), "
             f"Precision('sick')], not {claims!r}."
         )
-    return list(dict.fromkeys(given))
+    withholding = {claim: claim for claim in given if claim.withheld}
+    return [withholding.get(claim, claim) for claim in dict.fromkeys(given)]
+
+
+def model_inputs(X: Any, y: Any, groups: Any, claims: Sequence[Claim]) -> Any:
+    """Return X as a table whose columns are those that no claim withholds."""
+    check_paired(X, y)
+    check_paired(X, groups, "groups")
+    with notices.keeping_caveats(caveats_of(X)) as caveats:
+        table = as_table(X)
+    withheld = {column for claim in claims for column in claim.withheld}
+    withheld -= {column.name for column in table.unused}  # which the command has dropped already
+    if withheld and not (table.named and all(map(names_its_column, claims))):
+        raise ValueError(
+            "as_input=False needs a table with named columns, and each claim must name its own."
+        )
+    if not (places := [at for at, each in enumerate(table.columns) if each.name not in withheld]):
+        raise ValueError("as_input=False leaves the model no column. Add its inputs to X.")
+    return replace(table.narrowed(places), caveats=tuple(caveats))
+
+
+def names_its_column(claim: Claim) -> bool:
+    """Whether a claim can do without the columns' positions."""
+    return isinstance(getattr(claim, "column", ""), str)
 
 
 def require_proofs(claims: Sequence[Claim], task: Task, moves_threshold: bool) -> None:
@@ -80,9 +122,12 @@ def require_proofs(claims: Sequence[Claim], task: Task, moves_threshold: bool) -
             raise ValueError(f"{claim!r} cannot be proven here. {reason}")
 
 
-def main_share(delta: float, further: object) -> float:
-    """Return the main bound's share of δ: half, if there is any further claim."""
-    return delta / 2 if further else delta
+def main_share(delta: float, further: object, size: int | None = None) -> float:
+    """Return the main bound's share of δ: half, if there is any further claim.
+
+    If each `size` of a growing table gets a certificate of its own, those share it too.
+    """
+    return delta * (0.5 if further else 1.0) * (1.0 if size is None else looks.share_of(size))
 
 
 def prove(claims: Sequence[Claim], evidence: Evidence, delta: float) -> Iterator[ProvenClaim]:

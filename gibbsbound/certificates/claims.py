@@ -1,14 +1,14 @@
 """The claims that a user can ask of one deterministic predictor. docs/guarantee.md proves them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gibbsbound import arguments, limits, notices
 from gibbsbound.arrays import Array
-from gibbsbound.bounds import rates
+from gibbsbound.bounds import looks, rates
 from gibbsbound.certificates.claiming import Claim, Evidence
 from gibbsbound.certificates.findings import Finding
 from gibbsbound.certificates.statements import Scope
@@ -72,6 +72,12 @@ class Precision(Claim):
             "source"
         )
 
+    def meaning(self, figure: float, scope: Scope) -> str:
+        return (
+            f"The precision for {self.label!r} is the share of such predictions that are right. It "
+            "holds only while the classes stay as common as in the source."
+        )
+
     def exported(self, figure: float) -> dict[str, Any]:
         return {"class": cells.text(self.label), "bound": figure}
 
@@ -105,7 +111,7 @@ class AUC(Claim):
 
     def prove(self, evidence: Evidence, delta: float) -> float:
         share, pairs = self._misranked(evidence.ensemble, evidence.rows)
-        return _complement(evidence.price(delta, coins=False).upper(share * pairs, pairs))
+        return _complement(evidence.price(delta, pairs=True).upper(share * pairs, pairs))
 
     def findings(self, figure: float, ensemble: Ensemble, rows: Rows) -> list[Finding]:
         share, pairs = self._misranked(ensemble, rows)
@@ -115,9 +121,17 @@ class AUC(Claim):
     def words(self, figure: float, scope: Scope) -> str:
         return f"the AUC of {scope.scores} is at least {downward(figure)}"
 
+    def meaning(self, figure: float, scope: Scope) -> str:
+        return (
+            "The AUC is the chance that a row of each class is put in the right order by "
+            f"{scope.scores}. It rests on as many pairs as the smaller class has rows."
+        )
+
     def _misranked(self, ensemble: Ensemble, rows: Rows) -> tuple[float, int]:
         """Return the share of pairs that are ranked wrongly, and how many are independent."""
         scores = _scores(ensemble.ranking(), rows)[:, 0]
+        # A row with no score is on the wrong side of every other.
+        scores = np.where(np.isnan(scores), -np.inf * rows.targets, scores)
         second, first = np.sort(scores[rows.targets > 0]), scores[rows.targets < 0]
         twice = sum(int(np.searchsorted(second, first, side).sum()) for side in ("left", "right"))  # type: ignore[call-overload]
         return twice / max(1, 2 * len(first) * len(second)), min(len(first), len(second))
@@ -136,6 +150,9 @@ class ErrorBy(Claim):
     ----------
     column : str or int
         The name of a column of X with at most 100 values, or else its position from 0.
+    as_input : bool
+        Whether the model may read that column. If not, it must be given by name, and only
+        `verify` and `check` need it again.
 
     Examples
     --------
@@ -148,9 +165,19 @@ class ErrorBy(Claim):
     """
 
     column: str | int
+    _: KW_ONLY
+    as_input: bool = field(default=True, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "column", labels.plain(self.column))
+        arguments.flag("as_input", self.as_input)
+
+    def __repr__(self) -> str:
+        return f"ErrorBy(column={self.column!r}{', as_input=False' * (not self.as_input)})"
+
+    @property
+    def withheld(self) -> tuple[Any, ...]:
+        return () if self.as_input else (self.column,)
 
     def refusal(self, rows: Rows, moves_threshold: bool) -> str | None:
         table = rows.table
@@ -171,7 +198,9 @@ class ErrorBy(Claim):
         rows, outcome = evidence.rows, evidence.ensemble.outcome
         errors = outcome.errors(_scores(evidence.ensemble, rows), rows.targets)[:, 0]
         members = self._members(rows, list(figure))
-        price = evidence.price(delta / len(members), coins=bool(rows.classes))
+        # A later look may find a new subgroup, and the kth to appear must still have its share.
+        share = looks.share_of(len(members)) if evidence.statement.anytime else 1 / len(members)
+        price = evidence.price(delta * share, coins=bool(rows.classes))
         each = {name: rows.unit_means(errors, among) for name, among in members.items()}
         return {
             name: outcome.scale * price.upper(losses.sum() / outcome.scale, len(losses))
@@ -201,6 +230,10 @@ class ErrorBy(Claim):
             f"the {measure} by {self.column!r} is at most {each}{scope.counting}, if those are "
             "all the subgroups"
         )
+
+    def meaning(self, figure: dict[Any, float], scope: Scope) -> str:
+        unread = " The model is not given that column." * (not (self.as_input or scope.origin))
+        return f"No subgroup of {self.column!r} has a bound but those listed.{unread}"
 
     def exported(self, figure: dict[Any, float]) -> dict[str, Any]:
         bounds = {subgroups.spell(name): bound for name, bound in figure.items()}
@@ -261,26 +294,27 @@ class Coverage(Claim):
         """Return each row's interval, or whether each class is in its set."""
         if not (classes := len(ensemble.outcome.classes)):
             ends = ensemble.outcome.decide(scores) + np.array([-figure[0], figure[0]])
+            ends[:] = [-math.inf, math.inf] if figure[0] == math.inf else ends
             return np.maximum(ends, ensemble.outcome.least)  # type: ignore[union-attr]
         targets = [np.full(len(scores), k) for k in (range(classes) if classes > 2 else (-1, 1))]
         # A threshold that was chosen on the rows is left out.
         unmoved = scores - ensemble.outcome.center
-        return np.hstack([-margins(unmoved, each) <= figure[0] for each in targets])
+        return np.hstack([_unless_nan(-margins(unmoved, each)) <= figure[0] for each in targets])
 
     def findings(self, figure: tuple[float, int], ensemble: Ensemble, rows: Rows) -> list[Finding]:
         missed = self._values(ensemble, rows) > figure[0]
         return [Finding.of("coverage", missed, 1 - self.share, rows).flipped(self.share)]
 
     def words(self, figure: tuple[float, int], scope: Scope) -> str:
-        text = (
-            f"its intervals or sets hold the truth for at least {self.share!r} of {scope.rows}"
-            f"{scope.counting}"
-        )
-        if figure[0] < math.inf:
-            return f"{text}, by reaching {upward(figure[0])} from the prediction or the top score"
         return (
-            f"{text}, but only by holding everything: it would take at least {figure[1]:,} "
-            "independent rows or groups in the bound to do better"
+            f"its intervals or sets hold the truth for at least {self.share!r} of {scope.rows}"
+            f"{scope.counting}, {self._how(*figure, scope)}"
+        )
+
+    def meaning(self, figure: tuple[float, int], scope: Scope) -> str:
+        return (
+            f"Coverage is how often an interval or a set holds the truth. It is {self.share!r} "
+            f"{self._how(*figure, scope).removeprefix('but ')}."
         )
 
     def shown(self, figure: tuple[float, int]) -> float:
@@ -289,11 +323,26 @@ class Coverage(Claim):
     def exported(self, figure: tuple[float, int]) -> dict[str, Any]:
         return {"bound": self.share, "reach": figure[0] if figure[0] < math.inf else None}
 
+    def _how(self, reach: float, needed: int, scope: Scope) -> str:
+        if reach < math.inf:
+            return f"by reaching {upward(reach)} from the prediction or the top score"
+        if needed <= scope.m:
+            return "but only by holding everything, since too many rows have no answer"
+        return (
+            f"but only by holding everything: it would take at least {needed:,} independent rows "
+            "or groups in the bound to do better"
+        )
+
     def _values(self, ensemble: Ensemble, rows: Rows) -> Array:
         scores, outcome = _scores(ensemble, rows), ensemble.outcome
         if rows.classes:
-            return -margins(scores - outcome.center, rows.targets)[:, 0]
-        return np.abs(outcome.decide(scores)[:, 0] - rows.targets)
+            return _unless_nan(-margins(scores - outcome.center, rows.targets)[:, 0])
+        return _unless_nan(np.abs(outcome.decide(scores)[:, 0] - rows.targets))
+
+
+def _unless_nan(distances: Array) -> Array:
+    """Put a row that has no answer beyond any finite reach."""
+    return np.where(np.isnan(distances), math.inf, distances)
 
 
 def _scores(ensemble: Ensemble, rows: Rows) -> Array:

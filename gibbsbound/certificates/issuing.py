@@ -41,21 +41,20 @@ def issue(
     """Compute every bound, and refuse a result that would not pass `verify`."""
     if fault := run.fault():
         raise ValueError(f"Nothing is certified. {fault} {SMALLER}")
-    rows, delta, single = problem.rows, settings["delta"], fields["predictor"] == "single"
+    rows, single = problem.rows, fields["predictor"] == "single"
     if single and has_floor(problem):
         assert isinstance(statement, ByClass)
         statement = Floor.replacing(statement)
     ensemble = problem.ensemble(features, run.particles, run.weights)
     ensemble = ensemble.above(threshold := assessment.threshold(statement, ensemble, rows, run.kl))
     with notices.keeping_caveats(problem.caveats) as caveats:
-        measured = assessment.assess(
-            ensemble, rows, statement, problem.loss.probabilities and not single
-        )
-    evidence = Evidence(ensemble, rows, run.kl, fields["held_out"])
+        with_brier = problem.loss.probabilities and not single
+        measured = assessment.assess(ensemble, rows, statement, with_brier, with_vote=True)
+    evidence = Evidence(ensemble, rows, run.kl, fields["held_out"], statement)
     certificate = certificate_type(problem.outcome).of(
         run, measured, statement, **problem.shared(settings) | {"caveats": tuple(caveats)},
-        **fields, delta=delta, features=features, threshold=threshold,
-        proven=tuple(claiming.prove(further, evidence, delta - statement.delta)),
+        **fields, delta=settings["delta"], features=features, threshold=threshold,
+        proven=tuple(claiming.prove(further, evidence, statement.delta)),  # the other half
         fingerprint=problem.fingerprint(),
     )  # fmt: skip
     refuse(verification.recompute(certificate, problem.whole, rows, measured).checks)

@@ -16,7 +16,7 @@ from gibbsbound.certificates.statements import UNPROVEN, Scope
 from gibbsbound.display import Summarised, Summary
 from gibbsbound.losses.classification import brier
 from gibbsbound.models.ensemble import Ensemble
-from gibbsbound.models.fitted import FittedMap
+from gibbsbound.models.fitted import OwnScores
 from gibbsbound.models.polynomial import Monomials, monomial_names
 from gibbsbound.tables import labels
 from gibbsbound.tables.outcomes import Continuous
@@ -172,7 +172,7 @@ class Gibbs(Predictor):
 
         def draw(scores: Array) -> Array:
             chances = rng.random(len(scores))
-            if len(self.classes) == 2:
+            if len(self.classes) == 2 and len(ensemble.weights) > 1:
                 return chances < ensemble.shares(scores)[:, 1]
             members = np.searchsorted(np.cumsum(ensemble.weights)[:-1], chances, side="right")
             return ensemble.outcome.decide(scores)[np.arange(len(scores)), members]
@@ -210,7 +210,7 @@ class Vote(Predictor):
         return shares[:, 1] if len(self.classes) == 2 else shares
 
     def _decide(self, scores: Array) -> Array:
-        return self.ensemble.shares(scores).argmax(axis=1)
+        return self.ensemble.votes(scores)
 
     def _summary(self) -> Summary:
         return Summary(f"The majority vote of {self._members}", self.guarantee(), [])
@@ -388,8 +388,8 @@ class Single(Predictor):
     def _summary(self) -> Summary:
         design, coefficients = self.ensemble.design, self.ensemble.coefficients[0]
         kind, terms = "classifier" if self.classes else "function", np.count_nonzero(coefficients)
-        if isinstance(design.features, FittedMap):
-            return Summary(f"One {kind}: the fitted {design.features.name}", self.guarantee(), [])
+        if isinstance(design.features, OwnScores):
+            return Summary(f"One {kind}: {design.features.subject}", self.guarantee(), [])
         if not printing.is_printable(design, coefficients):
             return Summary(f"One {kind}, with {terms:,} coefficients", self.guarantee(), [])
         inputs, *rest = printing.tables(self.ensemble, self.digits)

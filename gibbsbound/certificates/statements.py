@@ -20,10 +20,14 @@ GROUPED_CLASSES = (
     "group counts once, whether it has one such row or twenty, so the share of all the class's "
     "rows that are missed can be far higher, and is not bounded."
 )
-UNSEEN = (
-    "the model never saw these rows: none of them was used to fit it, to tune it or to choose it"
-)
-
+UNSEEN = "the model never saw these rows (none was used to fit, tune or choose it)"
+UNANSWERED = "no usable answer"
+LOOKS = {
+    False: "The guarantee is for one look: adding rows until the bound will do voids it. For that, "
+    "certify with anytime=True (--anytime) from the first look on.",
+    True: "The guarantee is for any number of looks: you may append rows and certify again, with "
+    "the same settings, as often as you like.",
+}
 UNPROVEN = "It has no certified bound; `certify` gives one."
 
 
@@ -100,6 +104,8 @@ class Scope:
     measure: str = "error"
     scores: str = "its scores"
     fitted_elsewhere: bool = False
+    origin: str = ""  # of predictions that came as a column
+    anytime: bool = False
     error: ProvenError | None = None  # of the predictor that it goes with
     claims: tuple[ProvenClaim, ...] = ()  # that hold together with that
 
@@ -143,7 +149,8 @@ class Scope:
             text += f" It misses at most {', '.join(first)} and {last}."
         notes = asides(error.findings[1:] if classes else error.findings)
         notes += [GROUPED_CLASSES] * bool(classes and self.grouped) + self.further(self.claims)
-        return " ".join([text, *notes, *[f"This assumes that {UNSEEN}."] * self.fitted_elsewhere])
+        notes += [f"This assumes that {UNSEEN}."] * self.fitted_elsewhere
+        return " ".join(filter(None, [text, *notes, self.origin, LOOKS[self.anytime]]))
 
     def further(self, statements: Sequence[Proven]) -> list[str]:
         """Return a sentence for each of some statements that follow the main one."""

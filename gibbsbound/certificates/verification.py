@@ -10,9 +10,9 @@ import numpy as np
 from gibbsbound import notices
 from gibbsbound.bounds.floor import Floor
 from gibbsbound.certificates.assessment import Assessment, assess, brier_bound, threshold
-from gibbsbound.certificates.claiming import Evidence
+from gibbsbound.certificates.claiming import Evidence, main_share
 from gibbsbound.certificates.recounting import PRECISE, recount
-from gibbsbound.certificates.statements import UNSEEN
+from gibbsbound.certificates.wording import assumptions
 from gibbsbound.display import Summarised, Summary, upward
 from gibbsbound.tables import audit, dependence, encoding, split
 from gibbsbound.tables.rows import PriorRows, Rows, labelled
@@ -20,12 +20,9 @@ from gibbsbound.tables.rows import PriorRows, Rows, labelled
 if TYPE_CHECKING:
     from gibbsbound.certificates.certificate import Certificate
 
-UNCHECKED = (
+FAITHFUL = (
     "that log Z and the weights came from a faithful run (repeat certify with the same seed and "
-    "settings for that)",
-    "that the rows are independent draws from the source of the new rows",
-    "that the columns, the features and the prior were chosen without seeing the bound's rows",
-    "that this is not the best of several seeds or settings",
+    "settings for that)"
 )
 
 
@@ -43,6 +40,8 @@ class Verification(Summarised):
         The assumptions that the data cannot confirm.
     caveats : tuple of str
         The certificate's own, and any more that these rows give. They do not change `ok`.
+    digest, fingerprint : str
+        Those of the certificate's model and rows, to compare with a report's.
 
     Examples
     --------
@@ -54,8 +53,10 @@ class Verification(Summarised):
 
     checks: Mapping[str, bool]
     bound: float
-    unchecked: tuple[str, ...] = UNCHECKED
+    unchecked: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    digest: str = ""
+    fingerprint: str = ""
 
     @property
     def ok(self) -> bool:
@@ -66,6 +67,7 @@ class Verification(Summarised):
         return self.ok
 
     def _summary(self) -> Summary:
+        digests = [("of the", "SHA-256 digest"), ("model", self.digest), ("rows", self.fingerprint)]
         rows = [(name, "yes" if passed else "NO") for name, passed in self.checks.items()]
         passed = (
             "The arithmetic checks out, but the guarantee has caveats that may void it"
@@ -79,6 +81,7 @@ class Verification(Summarised):
             else "Either these are not the training rows, or the certificate was altered.",
             [("check", "passed"), *rows],
             [f"This cannot check {assumption}." for assumption in self.unchecked],
+            [digests] * bool(self.digest),
         )
 
 
@@ -110,15 +113,17 @@ def verify(certificate: "Certificate", X: Any, y: Any, groups: Any) -> Verificat
     whole, rows = read(certificate, X, y, groups)
     # A file of format 1 or 2 kept no caveats, so the rows are looked at again.
     with notices.keeping_caveats(certificate.caveats, quiet=True) as caveats:
-        if not (certificate.caveats or certificate._is_posed):
+        if not (certificate.caveats or certificate._is_posed or certificate.scope.fitted_elsewhere):
             dependence.examine(whole, strict=False)
             audit.audit(whole.table, whole.targets, certificate.encoding)
-        measured = assess(
-            certificate._ensemble, rows, certificate.statement, certificate.brier_bound is not None
-        )
+        with_brier = certificate.brier_bound is not None
+        # A tied vote of many may round otherwise on another machine.
+        with_vote = certificate.assessment.confusion is not None and len(certificate.weights) == 1
+        measured = assess(certificate._ensemble, rows, certificate.statement, with_brier, with_vote)
     same = whole.table.fingerprint(whole.targets, whole.groups) == certificate.fingerprint
     report = recompute(certificate, whole, rows, measured)
     checks = {"these are the training rows": same, **report.checks}
+    report = replace(report, digest=certificate.digest, fingerprint=certificate.fingerprint)
     return replace(report, checks=checks, caveats=tuple(caveats))
 
 
@@ -131,32 +136,31 @@ def recompute(
         return Verification({PRECISE: False}, certificate.outcome.unscaled(1.0))
     again = run.guarantees(statement, measured.statistics)
     unmoved = replace(ensemble, outcome=certificate.outcome)
-    evidence = Evidence(ensemble, rows, run.kl, certificate.held_out)
-    brier = brier_bound(
-        measured, run.weights, run.kl, certificate.m, certificate.delta - statement.delta
-    )
+    evidence = Evidence(ensemble, rows, run.kl, certificate.held_out, statement)
+    brier = brier_bound(measured, run.weights, run.kl, statement)
     figures = [
         (astuple(again), astuple(certificate.guarantees)),
         (brier or 0.0, certificate.brier_bound or 0.0),
         (threshold(statement, unmoved, rows, run.kl), certificate.threshold),
         *((p.claim.prove_again(p.figure, evidence, p.delta), p.figure) for p in certificate.proven),
     ]
-    prior, stated = whole.part(certificate.prior_indices), certificate.assessment.statistics
+    prior, stated = whole.part(certificate.prior_indices), certificate.assessment
     drawn = split.prior_indices(len(whole), prior.units, certificate.seed, whole.groups)
     checks = {
         "the seed alone gives the split": np.array_equal(drawn, certificate.prior_indices),
         "the prior rows alone give the encoding": _fits_again(certificate, prior),
-        "the statement is for these rows and this delta": _states_rightly(certificate, rows),
+        "the statement is for these rows and this delta": _states_rightly(certificate, whole, rows),
         "the weights are a distribution": run.weights.min() >= 0
         and math.isclose(run.weights.sum(), 1),
         "the particles have the stated risks": np.allclose(
-            measured.statistics, stated, 1e-9, 1e-12
-        ),
+            measured.statistics, stated.statistics, 1e-9, 1e-12
+        )
+        and measured.confusion in (None, stated.confusion)
+        and measured.unanswered == stated.unanswered,
         "the bounds follow from them": all(_agree(new, old) for new, old in figures),
     }
-    unchecked = UNCHECKED + ("that no other class can occur",) * bool(certificate.classes)
-    if certificate.scope.fitted_elsewhere:
-        unchecked = (f"that {UNSEEN}", unchecked[1], *unchecked[3:])
+    unchecked: tuple[str, ...] = (FAITHFUL,) * (not certificate.scope.fitted_elsewhere)
+    unchecked += tuple(f"that {each}" for each in assumptions(certificate))
     if certificate.loss.has_code:
         checks |= recount(certificate, unmoved, rows, run, certificate.energy_rows)
     else:
@@ -190,16 +194,22 @@ def _fits_again(certificate: "Certificate", prior: Rows) -> bool:
     return refitted.equals(stated) and outcome == certificate.outcome
 
 
-def _states_rightly(certificate: "Certificate", rows: Rows) -> bool:
+def _states_rightly(certificate: "Certificate", whole: Rows, rows: Rows) -> bool:
     parts = getattr(certificate.statement, "parts", ())
     spent = sum(part.delta for part in parts) + getattr(certificate.statement, "joint_delta", 0.0)
     spent += getattr(certificate.statement, "fallback_delta", 0.0)
     floor = isinstance(certificate.statement, Floor)
     claimed = certificate.statement.delta + sum(proven.delta for proven in certificate.proven)
     alone = certificate.held_out or floor or certificate.proven  # each needs one fixed predictor
+    # Only a predictor that is the same at every look need not pay for each.
+    is_steady = certificate.scope.fitted_elsewhere and not certificate.prior_rows
+    size = whole.units if certificate.anytime and not certificate.statement.anytime else None
+    with_brier = certificate.brier_bound is not None
+    allowed = main_share(certificate.delta / certificate.candidates, with_brier, size)
     return (
         certificate.statement.m == certificate.m == rows.units
-        and math.isclose(claimed * (1 if certificate.brier_bound is None else 2), certificate.delta)
+        and math.isclose(claimed, allowed)
+        and (is_steady or not certificate.statement.anytime)
         and spent <= certificate.statement.delta
         and (not parts or tuple(part.m for part in parts) == rows.class_counts)
         and not any(proven.claim.refusal(rows, floor) for proven in certificate.proven)

@@ -1,22 +1,18 @@
 """A certificate in plain words. Every bound is rounded up."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from gibbsbound import notices
 from gibbsbound.bounds.floor import Floor
+from gibbsbound.certificates import advice
 from gibbsbound.certificates.findings import asides
-from gibbsbound.certificates.statements import GROUPED_CLASSES, UNSEEN, ProvenError
+from gibbsbound.certificates.statements import GROUPED_CLASSES, LOOKS, UNSEEN, ProvenError
 from gibbsbound.display import Summary, confidence, upward
 from gibbsbound.tables.outcomes import Continuous
 
 if TYPE_CHECKING:
     from gibbsbound.certificates.certificate import Certificate
-
-WORTHWHILE_GAIN = 0.02  # the share of the bound that more effort must promise to be suggested
-MOSTLY_MISSED = 0.5
 
 WHAT_IT_IS = {
     "single": "one fixed {kind}",
@@ -29,6 +25,7 @@ INEQUALITIES = {
     "catoni": "Catoni's bound",
     "betting": "the betting bound",
     "binomial": "the binomial bound",
+    "mixture": "the bound of Jeffreys's mixture",
 }
 
 
@@ -46,23 +43,50 @@ def summary(certificate: "Certificate") -> Summary:
     table = [
         (e.predictor, upward(e.bound), WHAT_IT_IS[e.predictor].format(**terms)) for e in errors
     ]
-    subject = "a number" if not classes else f"{len(classes)} classes"
-    subject = f"{classes[0]!r} against {classes[1]!r}" if len(classes) == 2 else subject
-    subject = "its own loss" if certificate.loss.within else subject
     count = ("this holds", "both of these hold", "all three of these hold")[len(errors) - 1]
     count = "all of these bounds hold" if certificate.class_bounds or certificate.claims else count
     new_rows = scope.subject(bool(certificate.class_bounds))
     return Summary(
-        f"Certificate for {certificate.chosen}: {subject}",
+        title(certificate),
         f"With {confidence(certificate.delta)} confidence, {count} on {new_rows}:",
         [("predictor", f"{measure} at most", "what it is"), *table],
         [
-            *certificate._clipping(), *_targets(certificate), *_floor(certificate),
-            *_asides(errors), *further, *_guessing(certificate), _method(certificate),
-            assumptions(certificate), *_advice(certificate),
+            *choice(certificate), *unanswered(certificate), *certificate._clipping(),
+            *[GROUPED_CLASSES] * bool(certificate.class_bounds and certificate.grouped),
+            *targets(certificate), *_asides(errors), *further, *guessing(certificate),
+            method(certificate), *assumed(certificate), *advice.notes(certificate),
         ],
         [_classes(certificate, errors)] if certificate.class_errors else [],
     )  # fmt: skip
+
+
+def title(certificate: "Certificate") -> str:
+    """Say what predicts what."""
+    classes = certificate.classes
+    subject = "a number" if not classes else f"{len(classes)} classes"
+    subject = f"{classes[0]!r} against {classes[1]!r}" if len(classes) == 2 else subject
+    subject = "its own loss" if certificate.loss.within else subject
+    fitted = certificate.scope.fitted_elsewhere
+    name = certificate.settings["model"] if fitted else certificate.chosen
+    return f"Certificate for {name}: {subject}"
+
+
+def choice(certificate: "Certificate") -> list[str]:
+    """Say which of a list of models this is."""
+    return [
+        f"It is the best of {certificate.candidates} candidates, at position {certificate.chosen} "
+        "counting from 0. Every bound pays for that choice."
+    ] * (certificate.candidates > 1)
+
+
+def unanswered(certificate: "Certificate") -> list[str]:
+    """Say how many of a column's predictions could not be used."""
+    if not certificate.scope.origin:
+        return []
+    fault = "blank or no known class" if certificate.classes else "blank"
+    fault += ", or have no score," * getattr(certificate.features, "ranks", False)
+    cost = "errors" if certificate.classes else "the largest error"
+    return [f"Answers that are {fault} count as {cost}. There are {certificate.unanswered:,} here."]
 
 
 def _classes(certificate: "Certificate", errors: Sequence[ProvenError]) -> list[tuple[str, ...]]:
@@ -83,21 +107,32 @@ def _classes(certificate: "Certificate", errors: Sequence[ProvenError]) -> list[
     return [tuple(columns), *zip(*columns.values(), strict=True)]
 
 
-def _targets(certificate: "Certificate") -> list[str]:
+def targets(certificate: "Certificate") -> list[str]:
+    """Say whether each target of ``miss_at_most`` was reached, and how, or else what it takes."""
     notes, aims = [], certificate.loss.aims(certificate.classes)
-    if certificate.class_bounds and certificate.grouped:
-        notes.append(GROUPED_CLASSES)
-    for label, aim in zip(certificate.classes, () if aims is None else aims, strict=False):
-        bound = (certificate.default.class_bounds or {})[label]
-        if aim < 1:
-            verdict = "was reached" if bound <= aim else "was NOT reached"
-            doubled = certificate.predictor != "single" and bool(bound > aim)
+    bounds, is_single = certificate.default.class_bounds or {}, certificate.predictor == "single"
+    for place, aim in enumerate([] if aims is None else aims.tolist()):
+        label = certificate.classes[place]
+        target = f"The target of missing at most {aim:g} of {label!r}"
+        bound = "its bound is" if is_single else "the bound of vote, which predict uses, is"
+        if bounds[label] > aim:
             notes.append(
-                f"The target of missing at most {aim:g} of {label!r} {verdict}: the bound of "
-                f"{certificate.default_name}, which predict uses, is {upward(bound)}."
-                + " With predictor='single' (--predictor single) it is not doubled."
-                * doubled
+                f"{target} was NOT reached: {bound} {upward(bounds[label])}. "
+                + "With predictor='single' (--predictor single) it is not doubled. "
+                * (not is_single)
+                + advice.towards_target(certificate, place, aim)
             )
+        elif aim < 1:
+            notes.append(f"{target} was reached.")
+    floor = certificate.statement
+    if isinstance(floor, Floor) and floor.misses_allowed(certificate.kl) >= 0:
+        features = certificate.features
+        sign, side = (1, "Above") if features.scored else (-1, "Below")
+        notes.append(
+            f"The threshold on {features.score_name} was moved to "
+            f"{sign * certificate.threshold!r}. {side} it, {certificate.classes[1]!r} is "
+            "predicted. Do not round it."
+        )
     return notes
 
 
@@ -109,12 +144,16 @@ def _asides(errors: Sequence[ProvenError]) -> list[str]:
     return [note for finding in shown for note in asides([finding], named=True)]
 
 
-def _guessing(certificate: "Certificate") -> list[str]:
+def guessing(certificate: "Certificate") -> list[str]:
+    """Set the bound beside the best constant guess."""
     measure, baseline = certificate.outcome.measure, certificate.baseline
     if certificate.loss.within:
-        return ["The bound is the top of the range: it shows nothing."] * (
-            certificate.bound >= baseline
-        )
+        if certificate.bound < baseline:
+            return []
+        return [
+            "The bound is the top of the range: it shows nothing.",
+            advice.against_guessing(certificate),
+        ]
     if isinstance(certificate.outcome, Continuous):
         guess = certificate.outcome.guess_name
         note = f"Always guessing the {guess} has a clipped error of {baseline:.4g} here."
@@ -123,31 +162,14 @@ def _guessing(certificate: "Certificate") -> list[str]:
     else:
         commonest = "commoner" if len(certificate.classes) == 2 else "commonest"
         note = f"Always guessing the {commonest} class errs on {baseline:.4f} of these rows."
+    if certificate.bound < baseline:
+        return [note]
     vacuous = "The bound is no better than that guess: it shows nothing learned."
-    return [note, vacuous] if certificate.bound >= baseline else [note]
+    return [note, vacuous, *[advice.against_guessing(certificate)] * certificate.reached]
 
 
-def _floor(certificate: "Certificate") -> list[str]:
-    if not isinstance(floor := certificate.statement, Floor):
-        return []
-    label, count = certificate.classes[floor.place], floor.parts[floor.place].m
-    if floor.misses_allowed(certificate.kl) >= 0:
-        return [
-            f"For that, the threshold on {certificate.features.score_name} was moved to "
-            f"{certificate.threshold!r}. Above it, {certificate.classes[1]!r} is predicted. Do not "
-            "round it."
-        ]
-    needed = floor.price(certificate.kl).units_needed(floor.targets[floor.place])
-    in_all = math.ceil(needed * (1 + certificate.prior_rows / certificate.m))
-    return [
-        f"No threshold can prove it from {count:,} rows of {label!r}. It would take at least "
-        f"{needed:,} of them in the bound"
-        + f", or about {in_all:,} in the whole table" * bool(certificate.prior_rows)
-        + "."
-    ]
-
-
-def _method(certificate: "Certificate") -> str:
+def method(certificate: "Certificate") -> str:
+    """Name the inequality, and give the sampler's figures."""
     rows = certificate._rows()
     risk = (
         f"clipped empirical risk {certificate.empirical_risk:.4g}"
@@ -172,44 +194,28 @@ def _method(certificate: "Certificate") -> str:
     )
 
 
-def assumptions(certificate: "Certificate") -> str:
-    """Say what a certificate rests on."""
-    units = "groups" if certificate.grouped else "rows"
-    source = f"the source of the new {units}"
-    within = " (the classes' shares may differ)" * bool(
-        certificate.class_bounds and not (certificate.grouped or certificate.claims)
-    )
-    complete = "that the list of classes is complete, " * bool(certificate.classes)
-    if certificate.scope.fitted_elsewhere:
-        return (
-            f"It assumes that {UNSEEN}. That can seldom be checked. It also assumes {complete}that "
-            f"the {units} are independent draws from {source}{within}, and that this is not the "
-            "best of several tries."
-        )
-    fixed = "that the loss and its range were chosen without seeing them, " * bool(
-        certificate.loss.within
-    )
-    return (
-        f"It assumes that the {units} are independent draws from {source}{within}, {complete}"
-        f"{fixed}that nothing was fitted to them beforehand, and that this is not the best of "
-        "several tries. It does not assume that the sampler mixed."
-    )
+def assumed(certificate: "Certificate") -> list[str]:
+    """Say all that a certificate rests on."""
+    scope, (*some, last) = certificate.scope, assumptions(certificate)
+    text = f"It assumes that {', that '.join(some)}, and that {last}."
+    text += " It does not assume that the sampler mixed." * (not scope.fitted_elsewhere)
+    return [text, *filter(None, [scope.origin]), LOOKS[scope.anytime]]
 
 
-def _advice(certificate: "Certificate") -> list[str]:
-    notes = []
-    missed = [
-        label for label, error in (certificate.class_errors or {}).items() if error > MOSTLY_MISSED
-    ]
-    if missed and not certificate.class_bounds and not certificate.scope.fitted_elsewhere:
-        notes.append(
-            f"Most rows of {notices.listing(missed)} are missed. To weigh the classes alike and "
-            "bound each one's error, use loss=Balanced() (--loss balanced)."
-        )
-    statistics = certificate.weights @ certificate.assessment.statistics
-    hoped = certificate.statement.bound(
-        statistics, max(0.0, certificate.kl - certificate.shortfall)
-    )
-    if hoped < (1 - WORTHWHILE_GAIN) * certificate.guarantees.gibbs:
-        notes.append("The pilot suggests that more effort would tighten the bound.")
-    return notes
+def assumptions(certificate: "Certificate") -> list[str]:
+    """Return what a certificate rests on, as clauses."""
+    units, fitted = f"{certificate.scope.unit}s", certificate.scope.fitted_elsewhere
+    by_class = certificate.class_bounds and not (certificate.grouped or certificate.claims)
+    listed = "the candidates never saw these rows (none was used to fit, tune or shortlist them)"
+    tries = "tries" if certificate.candidates == 1 else "lists"
+    clauses = {
+        UNSEEN if certificate.candidates == 1 else listed: fitted,
+        f"the {units} are independent draws from the source of the new {units}"
+        + " (the classes' shares may differ)" * bool(by_class): True,
+        "the list of classes is complete": certificate.classes,
+        "the loss and its range were chosen without seeing the rows": certificate.loss.within,
+        "the claims were chosen without seeing the rows": certificate.claims,
+        "nothing was fitted to the rows beforehand": not fitted,
+        f"this is not the best of several {tries}": True,
+    }
+    return [clause for clause, applies in clauses.items() if applies]

@@ -20,6 +20,14 @@ def model(options: Namespace) -> Model:
     return classes[0] if len(classes) == 1 else gb.Mixture(classes)
 
 
+def refuse_fitting(options: Namespace) -> None:
+    """Refuse the flags that say how to fit a predictor, beside a column of predictions."""
+    usual = {"model": "linear", "effort": 1.0, "predictor": "single"}
+    for name in (*usual, "degree", "prior", "prior_rows", "checkpoint", "export"):
+        if getattr(options, name) not in (None, usual.get(name)):
+            raise ValueError(f"--predictions fits nothing. Leave out --{name.replace('_', '-')}.")
+
+
 def _loss(options: Namespace) -> Loss:
     targets = dict(getattr(options, "miss_at_most", ()))
     name, *level = options.loss

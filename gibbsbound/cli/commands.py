@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -28,12 +28,10 @@ from gibbsbound.sweeps import temperatures
 from gibbsbound.tables import cells
 from gibbsbound.tables.conventions import schema_of
 
-if TYPE_CHECKING:
-    pass
-
 CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
-    "baseline", "predictor", "range", "reached", "unclipped_error", "threshold",
+    "baseline", "predictor", "range", "reached", "unclipped_error", "threshold", "anytime",
+    "candidates", "unanswered", "digest", "fingerprint",
 )  # fmt: skip
 COMPARED = (
     "noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se", "wbic",
@@ -69,14 +67,22 @@ def certify(options: Namespace) -> None:
     model, shared = choices.model(options), choices.shared(options)
     if options.export and options.model not in ("linear", "network"):
         raise ValueError(NOT_EXPORTED)
+    if options.predictions:
+        choices.refuse_fitting(options)
     outputs.checked(options)
     data = inputs.training(options)
     test = inputs.test_set(options, data)
     claims = [_claim(kind, value, data) for kind, value in options.claim]
-    shared |= {"predictor": options.predictor or ("single" if claims else "ensemble")}
-    certificate = gb.certify(
-        data.X, data.y, model, claims=claims, groups=data.groups, strict=options.strict, **shared
-    )
+    terms = {name: getattr(options, name) for name in ("strict", "anytime")}
+    terms |= {"claims": claims, "groups": data.groups}
+    if data.predictions:
+        terms |= {"loss": shared["loss"], "delta": options.delta, "seed": options.seed or 0}
+        columns, scores = data.predictions, data.scores or None
+        answers = columns if len(columns) > 1 else columns[0]
+        certificate = gb.certify_fitted(answers, data.X, data.y, scores=scores, **terms)
+    else:
+        terms |= {"predictor": options.predictor or ("single" if claims else "ensemble")}
+        certificate = gb.certify(data.X, data.y, model, **terms, **shared)
     for path, write in (
         (options.save, certificate.save),
         (options.export, certificate.single.export),
@@ -232,15 +238,16 @@ def report(options: Namespace) -> None:
     if output.same_file(options.model, options.out):
         raise ValueError(f"Writing {options.out} would overwrite an input. Choose another path.")
     output.check_writable(options.out, output.PAGE)
-    _certificate(options.model).report(options.out)
+    words = {name: getattr(options, name) for name in ("title", "intended_use", "positive")}
+    _certificate(options.model).report(options.out, **words)
     outputs.wrote(options.out)
 
 
 def _claim(kind: str, value: str, data: inputs.Dataset) -> Claim:
     if kind == "error-by":
-        names = {cells.fold(column.name): column.name for column in data.X.columns}
-        exact = value in names.values()
-        return gb.claims.ErrorBy(value if exact else names.get(cells.fold(value), value))
+        names = {cells.fold(name): name for name in data.X.typed}
+        name = value if value in data.X.typed else names.get(cells.fold(value), value)
+        return gb.claims.ErrorBy(name, as_input=all(name != each.name for each in data.X.unused))
     if kind == "coverage":
         return gb.claims.Coverage(float(value))
     return gb.claims.AUC() if kind == "auc" else gb.claims.Precision(value)

@@ -35,6 +35,8 @@ class Dataset:
     groups: Array | None
     unlabelled: int
     report: str
+    predictions: list[str]  # the columns that hold them, if any do
+    scores: list[Any]
 
 
 def training(options: Namespace) -> Dataset:
@@ -47,11 +49,21 @@ def training(options: Namespace) -> Dataset:
 def _training(options: Namespace) -> Dataset:
     whole = reading.read(options.file, options.header, encoding=options.encoding)
     regression = options.loss[0] in REGRESSION_LOSSES
-    label = whole.names[-1] if options.label is None else whole.find(options.label, "--label")
+    predictions, scores, answering = _answers(whole, options)
+    others = [name for name in whole.names if name not in answering] or whole.names
+    label = others[-1] if options.label is None else whole.find(options.label, "--label")
     group = None if options.group is None else whole.find(options.group, "--group")
     dropped = {whole.find(name, "--drop") for name in options.drop}
     dropped |= whole.columns.keys() - whole.names
     categorical = {whole.find(name, "--categorical"): True for name in options.categorical}
+    if predictions:
+        if taken := answering & {label, group, *dropped}:
+            raise ValueError(
+                f"{notices.listing(taken)} holds predictions or scores, so cannot be the label, a "
+                "group or dropped. Name the true labels with --label."
+            )
+        dropped |= whole.columns.keys() - {label, group, *answering}
+        categorical |= {} if regression else dict.fromkeys(predictions, True)
     if label in {*dropped, group}:
         raise ValueError(
             f"{label!r} is the label, so cannot be dropped or a group. Name another with --label."
@@ -82,7 +94,21 @@ def _training(options: Namespace) -> Dataset:
     report = f"{_account(sheet, X)}\nThe label {printable(repr(label))} {printable(values)}."
     if unlabelled:
         report += f" Rows with no label were dropped: {unlabelled:,}.{printable(gaps)}"
-    return Dataset(X, y, _groups(sheet, group, known), unlabelled, report)
+    return Dataset(X, y, _groups(sheet, group, known), unlabelled, report, predictions, scores)
+
+
+def _answers(sheet: Sheet, options: Namespace) -> tuple[list[str], list[Any], set[str]]:
+    """Return the columns of --predictions, any of --scores with their classes, and all of those."""
+    predictions = [sheet.find(n, "--predictions") for n in getattr(options, "predictions", ())]
+    scores: list[Any] = []
+    columns = set(predictions)
+    for text in getattr(options, "scores", ()):
+        label, _, name = ("", "", text) if sheet.named_like(text) else text.rpartition("=")
+        columns.add(name := sheet.find(name, "--scores"))
+        scores.append({label: name} if label else name)
+    if scores and len(scores) != len(predictions):
+        raise ValueError("Give --scores once for each --predictions, or not at all.")
+    return predictions, scores, columns
 
 
 def test_set(options: Namespace, like: Dataset) -> Labelled | None:

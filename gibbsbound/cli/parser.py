@@ -76,13 +76,19 @@ def build_parser() -> Parser:
     sweep("--beta-max", type=float, metavar="B", help="the coldest beta (default: past the best)")
     sweep("--out", metavar="DIR", help="write the curve and the predictive scores here")
 
-    certify = _study(commands, "certify", "fit a predictor with a proven bound on its error")
+    certify = _study(commands, "certify", "prove a bound on a new predictor, or on predictions")
     certify("--predictor", choices=("ensemble", "single"),
             help="single spends all of delta on one fixed rule (default: ensemble)")  # fmt: skip
     certify("--miss-at-most", type=target, action="append", default=[], metavar="CLASS=RATE",
             help="aim for this bound on a class's error; implies --loss balanced")  # fmt: skip
     certify("--claim", type=claim, action="append", default=[], metavar="CLAIM",
             help="also prove auc, precision=CLASS, error-by=COLUMN or coverage=0.9")  # fmt: skip
+    certify("--predictions", action="append", default=[], metavar="COLUMN",
+            help="certify these answers, or the best of several such columns")  # fmt: skip
+    certify("--scores", action="append", default=[], metavar="[CLASS=]COLUMN",
+            help="their scores, for each --predictions (default class: the second)")  # fmt: skip
+    certify("--anytime", action="store_true",
+            help="stay valid however often rows are appended and this is run again")  # fmt: skip
     certify("--save", metavar="MODEL", help="save the certificate, for the other commands")
     certify("--export", metavar="RULE.json", help="write the single rule as JSON")
 
@@ -122,6 +128,9 @@ def build_parser() -> Parser:
     add = commands.add_parser("report", help=summary, description=summary).add_argument
     add("model", metavar="MODEL", help="a file from certify --save")
     add("--out", required=True, metavar="FILE.html", help="where to write it")
+    add("--title", metavar="TEXT", help="the page's heading")
+    add("--intended-use", metavar="TEXT", help="what the model is for, in your own words")
+    add("--positive", metavar="CLASS", help="which of two classes the sensitivity is about")
     return parser
 
 

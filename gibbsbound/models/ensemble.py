@@ -127,6 +127,12 @@ class Ensemble(Frozen):
             np.column_stack([(chosen == k) @ self.weights for k in range(scores.shape[-1])]), 1.0
         )
 
+    def votes(self, scores: Array) -> Array:
+        """Return the place of the class that has the most weight. A tie goes to the first."""
+        if len(self.weights) == 1:
+            return self.outcome.decide(scores)[:, 0]
+        return self.shares(scores).argmax(axis=1)
+
     def doubts(self, rows: Rows, losses: Callable[[Array, Array], Array], weights: Array) -> Array:
         """Return how much float32 arithmetic could change each member's mean of some `losses`."""
         changes, width = np.zeros(len(self.weights)), self.scorer.width(self.coefficients)

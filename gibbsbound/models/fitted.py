@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from gibbsbound import inspection, notices
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, digest
 from gibbsbound.features import FeatureMap
 from gibbsbound.models import outputs
 from gibbsbound.models.transformed import reads_text
@@ -34,15 +34,48 @@ SCORE_NAMES = {
 
 
 @dataclass(frozen=True, eq=False)
-class FittedMap(FeatureMap):
+class OwnScores(FeatureMap):
+    """Features that are the scores of something fitted elsewhere: one, or one for each class."""
+
+    name: str
+    classes: labels.Classes
+    fingerprint: str = field(default="", kw_only=True)  # of its scores on the table
+
+    intercept, is_fitted_elsewhere = False, True
+
+    @property
+    def size(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    @property
+    def title(self) -> str:
+        """What to call it in a heading."""
+        return self.name
+
+    @property
+    def subject(self) -> str:
+        """What it is that predicts."""
+        return f"the fitted {self.name}"
+
+    def names(self, input_names: Sequence[str]) -> list[str]:
+        return [f"score {place + 1}" for place in range(self.size)]
+
+    def require_scores(self) -> None:
+        """Refuse a classifier that has scores, but in a form that cannot be read."""
+
+    def with_rounding(self, encoding: Encoding, rows: Rows) -> Self:
+        """Measure how far the scores of some rows move with the batch that they come in."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMap(OwnScores):
     """Scores that decide as the model's `predict` does, or if it `ranks` are the model's own.
 
     A model is given X just as the user gave it. A file that the command reads has no such form, so
     it is accepted only if the model `reads_cleaned` columns alike.
     """
 
-    name: str
-    classes: labels.Classes
     model: Any = None
     method: str = ""  # that its scores come from. A file of format 3 does not say
     ranks: bool | None = False  # None in such a file, whose claims are on the deciding scores
@@ -54,21 +87,12 @@ class FittedMap(FeatureMap):
     # Real rows and their scores, to watch a model by if it will take no made-up ones.
     watched: tuple[Any, Array] | None = None
 
-    intercept, is_fitted_elsewhere = False, True
-
-    @property
-    def size(self) -> int:
-        return len(self.classes) if len(self.classes) > 2 else 1
-
     @property
     def score_name(self) -> str:
         return "its scores" if self.ranks is None else SCORE_NAMES[self.method]
 
     def ranking(self) -> Self:
         return self if self.ranks is None else replace(self, ranks=True)
-
-    def names(self, input_names: Sequence[str]) -> list[str]:
-        return [f"score {place + 1}" for place in range(self.size)]
 
     def apply(self, encoding: Encoding, table: Table, rows: Array) -> Array:
         if self.model is None and self.archive is not None:
@@ -107,13 +131,13 @@ class FittedMap(FeatureMap):
             method = outputs.score_method(model, outputs.its_columns(model, X), size, whole.classes)
         features = cls(name, whole.classes, model, method)
         scores = features.apply(encoding, table, whole.indices)
-        features = replace(features, reads_cleaned=features._gives(scores, encoding, table))
+        reads_cleaned = features._gives(scores, encoding, table)
+        features = replace(features, reads_cleaned=reads_cleaned, fingerprint=digest(scores))
         if (probe := probes.make(whole, features._all_scores)) is None:
             return replace(features, watched=(X, features._all_scores(X, size)))
         return replace(features, probe=probe)
 
     def require_scores(self) -> None:
-        """Refuse a classifier that has scores, but in a form that cannot be read."""
         offered = [method for method in outputs.METHODS[:2] if hasattr(self.model, method)]
         if self.classes and offered and self.method == "predict":
             raise ValueError(
@@ -122,7 +146,6 @@ class FittedMap(FeatureMap):
             )
 
     def with_rounding(self, encoding: Encoding, rows: Rows) -> Self:
-        """Measure how far the scores of some rows move with the batch that they come in."""
         scores = self.apply(encoding, rows.table, rows.indices)
         some, size = np.arange(0, len(rows), -(-len(rows) // ROUNDED_ROWS)), np.abs(scores)
         parts = [*some[:, None], *np.array_split(some, -(-len(some) // 7))]

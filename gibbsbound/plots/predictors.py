@@ -136,7 +136,7 @@ def statements(
             place,
             "ko",
             markersize=5,
-            label="on the bound's rows",
+            label="observed",
             clip_on=False,
         )
     ax.set_yticks(range(len(rows)), distinct([row[0] for row in rows]))

@@ -24,8 +24,9 @@ CURVE = f"{RESULT} delta statement estimated c own_bounds"
 CERTIFICATE = (
     f"{RESULT} beta log_z delta statement chosen features particles weights sampler_risks "
     "assessment guarantees brier_bound proven predictor shortfall digits energy_rows held_out "
-    "threshold"
+    "threshold anytime candidates"
 )
+CARRIERS = ("archive", "rows")  # the fields that saving fills or empties, to carry a user's model
 FORMS = {
     "comparison": Form("bayes.comparison.Comparison",
         f"{RESULT} bayes pac_bayes=least_bound noise best_noise forecast problems path "
@@ -43,18 +44,18 @@ FORMS = {
     "guarantees": Form("bounds.particles.Guarantees",
         "empirical_risk kl gibbs single single_index"),
     "density": Form("bounds.reweighting.DensityOfStates", "risks log_masses beta_max faults"),
-    "betting": Form("bounds.statements.Betting", "m delta etas"),
+    "betting": Form("bounds.statements.Betting", "m delta etas anytime"),
     "forecast": Form("bounds.statements.Forecast", "losses places weights kl own_fit"),
-    "rate": Form("bounds.statements.Rate", "m delta c held_out"),
+    "rate": Form("bounds.statements.Rate", "m delta c held_out anytime"),
     "calibration": Form("calibration.calibration.Calibration",
         f"{RESULT} level of path grid misses moved"),
     "assessment": Form("certificates.assessment.Assessment",
         "statistics baseline class_counts class_errors errors_by_row class_errors_by_row "
-        "unclipped_errors unclipped_error brier_statistics"),
+        "unclipped_errors unclipped_error brier_statistics confusion unanswered"),
     "certificate": Form("certificates.certificate.Certificate", CERTIFICATE),
     "auc": Form("certificates.claims.AUC", ""),
     "coverage": Form("certificates.claims.Coverage", "share"),
-    "error-by": Form("certificates.claims.ErrorBy", "column"),
+    "error-by": Form("certificates.claims.ErrorBy", "column as_input"),
     "precision": Form("certificates.claims.Precision", "label"),
     "finding": Form("certificates.findings.Finding",
         "name claimed observed units p_value at_least by_row unclipped clipped_share"),
@@ -78,10 +79,11 @@ FORMS = {
     "poisson-loss": Form("losses.regression.Poisson", "range"),
     "quantile-loss": Form("losses.regression.Quantile", "level range"),
     "squared-loss": Form("losses.regression.Squared", "range"),
+    "answers": Form("models.answers.Answers", "name classes fingerprint scores scored ranks"),
     "function": Form("models.countable.Function", "name"),
     "ensemble": Form("models.ensemble.Ensemble", "design coefficients weights outcome"),
     "fitted": Form("models.fitted.FittedMap",
-        "name classes method ranks rounding reads_cleaned probe archive"),
+        "name classes fingerprint method ranks rounding reads_cleaned probe archive"),
     "one-of": Form("models.joined.OneOf", "parts classes"),
     "side-by-side": Form("models.joined.SideBySide", "parts"),
     "network": Form("models.network.NetworkMap", "columns units outputs activation"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbsbound.arrays import Array
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 
 Fields = dict[str, Any]  # as they stand in the manifest, but with each array in its place
 
@@ -144,12 +144,12 @@ def _from_format_5(tag: str, fields: Fields) -> str:
     return tag
 
 
-def _from_format_6(tag: str, fields: Fields) -> str:
-    """Format 6 had no problems, and no loss that was itself certified. The defaults say so."""
+def _unchanged(tag: str, fields: Fields) -> str:
+    """Formats 7 and 8 only added fields, whose defaults say what an older file meant."""
     return tag
 
 
 MIGRATIONS = {
     1: _from_format_1, 2: _from_format_2, 3: _from_format_3, 4: _from_format_4, 5: _from_format_5,
-    6: _from_format_6,
+    6: _unchanged, 7: _unchanged,
 }  # fmt: skip

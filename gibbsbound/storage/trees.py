@@ -1,12 +1,13 @@
 """A tree of dataclasses as JSON and named arrays, with no pickles."""
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from gibbsbound.arrays import Array
+from gibbsbound.arrays import Array, digest
 from gibbsbound.storage import forms, values
 
 
@@ -33,6 +34,18 @@ def encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
     if isinstance(value, tuple | list):
         return [encode(item, arrays, name) for item in value]
     return values.encode(value)
+
+
+def digest_of(value: Any) -> str:
+    """Return a digest that is the same before a value is saved, and after it is loaded."""
+    if isinstance(value, np.ndarray):
+        return digest(value.astype(float) + 0.0)
+    if dataclasses.is_dataclass(value):
+        names = forms.attributes(forms.tag_of(type(value))).values()
+        return digest_of([getattr(value, name) for name in names if name not in forms.CARRIERS])
+    if isinstance(value, Mapping | tuple | list):
+        return digest(*map(digest_of, value.items() if isinstance(value, Mapping) else value))
+    return digest(json.dumps(values.encode(value)))
 
 
 def decode(node: Any, arrays: Mapping[str, Array], supplied: Any = None) -> Any:

@@ -52,6 +52,11 @@ STRICT_PARAMETER = """
         Whether to refuse a proof that is known to be void, as when the rows are plainly not
         independent. If false, the reason is kept among the result's `caveats` instead.
 """
+ANYTIME_PARAMETER = """
+    anytime : bool
+        Whether the bounds must hold however often rows, or whole groups, are appended and the same
+        call is made again. You may then stop labelling when you like. They are looser for it.
+"""
 POSED_PARAMETERS = """
     X : array_like, DataFrame, sparse matrix or Problem
         One row for each example, raw: text and missing cells are fine. A `Problem` takes the place
@@ -60,8 +65,9 @@ POSED_PARAMETERS = """
         Labels of 2 to 100 classes, or numbers under a regression loss.
 """
 documented = docstrings.documented(
-    data=DATA_PARAMETERS, posed=POSED_PARAMETERS, shared=SHARED_PARAMETERS, strict=STRICT_PARAMETER
-)
+    data=DATA_PARAMETERS, posed=POSED_PARAMETERS, shared=SHARED_PARAMETERS, strict=STRICT_PARAMETER,
+    anytime=ANYTIME_PARAMETER,
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -149,13 +149,15 @@ def prepare(
     strict: bool,
     bounded: bool = True,
     classes: labels.Classes = (),
+    inputs: bool = True,
 ) -> Task:
     """Check, split and encode.
 
     `rows_needed` gives the default number of prior rows from the table's shape, and whether any
     are required. With groups, that shape and `prior_rows` count groups. Any `classes` stand for
-    those that y has. If `strict`, rows that are plainly not independent are refused. A
-    study is `bounded` if it proves or estimates a bound.
+    those that y has. If `strict`, rows that are plainly not independent are refused. A study is
+    `bounded` if it proves or estimates a bound. Columns that are no `inputs`, but a model's
+    answers, are not examined.
     """
     with notices.keeping_caveats(caveats_of(X)) as caveats:
         seed, whole = settle_seed(seed), _read(X, y, groups, loss, classes)
@@ -171,7 +173,8 @@ def prepare(
     indices = split.prior_indices(len(whole), number, seed, whole.groups)
 
     with notices.keeping_caveats(caveats) as caveats:
-        dependence.examine(whole, strict)
+        if inputs:
+            dependence.examine(whole, strict)
 
     # From here on, whatever is fitted is given this copy of the prior rows and nothing else.
     prior = _prior_rows(whole, indices, standardize, raw, units - number, delta, seed, threads)
@@ -193,7 +196,8 @@ def prepare(
     outcome = loss.judged(loss.outcome(ranged, standardize))
 
     with notices.keeping_caveats(caveats) as caveats:
-        audit.audit(table, whole.targets, fitted, bounded)
+        if inputs:
+            audit.audit(table, whole.targets, fitted, bounded)
     fitted = replace(fitted, profile=drift.profile(table, fitted.categories))
     rows = whole.part(split.others(len(whole), indices))
     return Task(whole, rows, prior, indices, fitted, outcome, loss, seed, tuple(caveats))

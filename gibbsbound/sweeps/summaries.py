@@ -59,7 +59,7 @@ def proven(path: "Path") -> Summary:
             *path._clipping(),
             *[doubts] * bool(path.problems),
             "Only the bound is proven. certificate(beta) returns the predictors at any beta.",
-            wording.assumptions(certificate),
+            *wording.assumed(certificate),
         ],
     )
 

@@ -2,6 +2,7 @@
 
 Scores have the axes (row, predictor), and with more than two classes a last one for the class.
 Targets are signs for two classes, places among the classes for more, and otherwise numbers.
+A score of NaN stands for no answer, which is the worst of errors.
 """
 
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from gibbsbound.tables import labels
 
 ROUNDING = 1e-12  # of their size: targets that differ by no more are one value
 LARGEST_COUNT = 1e9
+NO_ANSWER = -1  # in the place of a class
 
 
 class Judged:
@@ -75,11 +77,13 @@ class Categorical(Judged):
 
     def decide(self, scores: Array) -> Array:
         """Return the place of each predicted class. A tie goes to the first."""
-        return (scores > 0).astype(np.intp) if scores.ndim == 2 else scores.argmax(axis=-1)
+        if scores.ndim == 2:
+            return np.where(np.isnan(scores), NO_ANSWER, scores > 0)
+        return np.where(np.isnan(scores[..., 0]), NO_ANSWER, scores.argmax(axis=-1))
 
     def spell(self, decisions: Array) -> Array:
-        """Return the labels at some places."""
-        return labels.at(decisions, self.classes)
+        """Return the labels at some places, and None for no answer."""
+        return labels.at(decisions, self.classes + (None,) * (NO_ANSWER in decisions))
 
     def mistakes(self, decisions: Array, targets: Array) -> Array:
         """Return whether each row's decision is wrong."""
@@ -187,11 +191,14 @@ class Continuous(Judged):
 
     def unclipped(self, decisions: Array, targets: Array) -> Array:
         """Return each prediction's error from the target as it is, of which nothing is proven."""
-        return np.abs(decisions - targets) ** self.power
+        return np.where(np.isnan(decisions), self.scale, self._cost(targets - decisions))
 
     def mistakes(self, decisions: Array, targets: Array) -> Array:
         """Return each clipped prediction's error."""
         return self.unclipped(decisions, self.clip(targets))
+
+    def _cost(self, residuals: Array) -> Array:
+        return np.abs(residuals) ** self.power
 
     @property
     def _error_name(self) -> str:
@@ -215,8 +222,8 @@ class Pinball(Continuous):
     def guess(self, targets: Array, weights: Array | None) -> Any:
         return np.quantile(targets, self.level, weights=weights, method="inverted_cdf")
 
-    def unclipped(self, decisions: Array, targets: Array) -> Array:
-        return pinball(targets - decisions, self.level)
+    def _cost(self, residuals: Array) -> Array:
+        return pinball(residuals, self.level)
 
     @property
     def _error_name(self) -> str:

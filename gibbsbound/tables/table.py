@@ -51,7 +51,7 @@ class Table:
             return self
         kept = tuple(self.columns[place] for place in places)
         unused = tuple(column for column in self.columns if column not in kept)
-        source = _columns_of(self.source, places)
+        source = None if self.source is None else _columns_of(self.source, places)
         return replace(self, columns=kept, source=source, unused=self.unused + unused)
 
     def hashes(self, targets: Array) -> Array:

@@ -100,7 +100,7 @@ def test_subgroups_are_the_values_as_typed(name, tmp_path):
     assert len(made.claims[claim]) == 3 and re.search(f"[01].\\d+ for {printed}[, ]", words(made))
     assert gb.load(tmp_path / "model.nc").claims == made.claims and made.verify(X, y)
     bound = gb.bounds.test_set(int(wrong.sum()), len(wrong), 0.025 / 3)
-    assert f"{np.ceil(1e4 * bound) / 1e4:.4f} for {printed}" in html.unescape(
+    assert f"is {printed}</td><td>at most {np.ceil(1e4 * bound) / 1e4:.4f}" in html.unescape(
         (tmp_path / "page.html").read_text("utf-8")
     )
 

@@ -16,10 +16,11 @@ import pandas as pd
 import pytest
 import xarray as xr
 from exact import line
-from fixtures import calibrations, kinds, own_steps, problems
+from fixtures import calibrations, kinds, own_steps, problems, validations
 from fixtures.format_2 import record as format_2
 from fixtures.format_3 import record_models as models
 from hypothesis import given, strategies as st
+from sklearn.tree import DecisionTreeRegressor
 
 import gibbsbound as gb
 from gibbsbound import output
@@ -52,7 +53,7 @@ def test_every_result_comes_back_whole(name, mixed, tmp_path):
     assert (loaded.seed, loaded.settings) == (result.seed, result.settings)
     loaded.save(tmp_path / "second.nc")
     with xr.open_dataset(tmp_path / "first.nc", engine="h5netcdf") as first:
-        assert first.attrs["format_version"] == 7 and first.attrs["seed"] == str(result.seed)
+        assert first.attrs["format_version"] == 8 and first.attrs["seed"] == str(result.seed)
         assert first.identical(xr.load_dataset(tmp_path / "second.nc", engine="h5netcdf"))
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
@@ -137,7 +138,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
         output.check_writable(path)
 
 
-@pytest.mark.parametrize("folder", ["format_2", "format_3", "format_5", "format_6", "format_7"])
+@pytest.mark.parametrize("folder", [f"format_{number}" for number in (2, 3, 5, 6, 7, 8)])
 @pytest.mark.parametrize("name", format_2.STUDIES)
 def test_files_of_later_formats_still_open(name, folder):
     loaded = gb.load(FIXTURES / folder / f"{name}.nc")
@@ -173,19 +174,45 @@ def test_a_model_that_the_command_saved_still_reads_its_file(path, command):
     assert command("verify", path, kinds.TABLE)[0] == 0
 
 
+@pytest.mark.parametrize(
+    "folder", [FIXTURES / "format_7", FIXTURES / "format_8"], ids=os.path.basename
+)
 @pytest.mark.parametrize("name", problems.STUDIES)
-def test_the_results_of_problems_and_own_losses_open_whole(name):
-    expected = json.loads((FIXTURES / "format_7/expected_problems.json").read_text())[name]
-    loaded = gb.load(FIXTURES / f"format_7/{name}.nc", function=problems.STUDIES[name][0])
+def test_the_results_of_problems_and_own_losses_open_whole(name, folder):
+    expected = json.loads((folder / "expected_problems.json").read_text())[name]
+    loaded = gb.load(folder / f"{name}.nc", function=problems.STUDIES[name][0])
     assert problems.figures(name, loaded) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    "folder", [FIXTURES / "format_7", FIXTURES / "format_8"], ids=os.path.basename
+)
 @pytest.mark.parametrize("name", calibrations.STUDIES)
-def test_calibrations_and_quantiles_open_whole(name):
-    expected = json.loads((FIXTURES / "format_7/expected_calibrations.json").read_text())[name]
-    assert calibrations.figures(gb.load(FIXTURES / f"format_7/{name}.nc")) == pytest.approx(
-        expected
-    )
+def test_calibrations_and_quantiles_open_whole(name, folder):
+    expected = json.loads((folder / "expected_calibrations.json").read_text())[name]
+    assert calibrations.figures(gb.load(folder / f"{name}.nc")) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", validations.STUDIES)
+def test_certificates_of_columns_and_lists_open_whole(name):
+    expected = json.loads((FIXTURES / "format_8/expected_validations.json").read_text())[name]
+    loaded = gb.load(FIXTURES / f"format_8/{name}.nc")
+    assert validations.figures(loaded) == expected
+    assert loaded.verify(validations.TABLE, validations.STUDIES[name][0])
+
+
+@pytest.mark.filterwarnings("ignore::gibbsbound.DataWarning", "ignore:.* is not saved")
+def test_a_digest_survives_a_file_and_tells_models_apart(tmp_path):
+    made = {name: study(kinds.X, y) for name, (y, study) in list(kinds.STUDIES.items())[:5]}
+    made["own steps"] = gb.certify(kinds.X, kinds.y, gb.Features(own_steps.STEPS), **kinds.FEW)
+    for depth in (1, 2):
+        tree = DecisionTreeRegressor(max_depth=depth).fit(kinds.X[:40], kinds.AMOUNTS[:40])
+        made[depth] = gb.certify_fitted(tree, kinds.X[40:], kinds.AMOUNTS[40:])
+    for certificate in made.values():
+        certificate.save(tmp_path / "model.nc")
+        loaded = gb.load(tmp_path / "model.nc", transformer=own_steps.STEPS)
+        assert loaded.digest == certificate.digest
+    assert len({certificate.digest for certificate in made.values()}) == len(made)
 
 
 def stored_objects(node):
@@ -257,7 +284,7 @@ def test_a_missing_library_is_not_a_damaged_file(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings(
     "ignore:This file was saved under", "ignore::gibbsbound.DataWarning", "ignore:.* is not saved"
 )
-@pytest.mark.parametrize("folder", [f"format_{number}" for number in range(3, 8)])
+@pytest.mark.parametrize("folder", [f"format_{number}" for number in range(3, 9)])
 @pytest.mark.parametrize("name", models.STUDIES)
 def test_files_with_a_users_model_still_open(name, folder, tmp_path):
     _, rows, function = models.STUDIES[name]
@@ -277,7 +304,7 @@ def test_files_with_a_users_model_still_open(name, folder, tmp_path):
             assert (loaded.bayes.test_error is None) == (folder == "format_3")
 
 
-@pytest.mark.parametrize("folder", [f"format_{number}" for number in range(3, 8)])
+@pytest.mark.parametrize("folder", [f"format_{number}" for number in range(3, 9)])
 def test_files_that_hold_prior_rows_in_the_place_of_code_still_open(folder):
     loaded = gb.load(FIXTURES / folder / "own_steps.nc", transformer=own_steps.STEPS)
     expected = json.loads((FIXTURES / folder / "own_steps.json").read_text())

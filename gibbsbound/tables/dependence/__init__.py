@@ -17,8 +17,11 @@ from gibbsbound.tables.rows import Rows
 from gibbsbound.tables.table import as_table
 
 
-def examine(rows: Rows, strict: bool) -> None:
-    """Refuse a whole table whose rows, or groups, depend on each other; or warn unless `strict`."""
+def examine(rows: Rows, strict: bool, *, is_partial: bool = False) -> None:
+    """Refuse a whole table whose rows, or groups, depend on each other; or warn unless `strict`.
+
+    One that `is_partial` may lack what tells its rows apart, so is expected to repeat them.
+    """
     table, label = rows.table, Column("", rows.targets)
     if rows.classes:
         label = Column("", rows.places, tuple(map(str, range(len(rows.classes)))))
@@ -34,6 +37,7 @@ def examine(rows: Rows, strict: bool) -> None:
         doubt
         for search in (identifiers.repeating, copies.excess, neighbours.alike)
         if (doubt := search(columns, unused, label))
+        and (doubt.voids or not is_partial or search is not copies.excess)
     ]
     for doubt in sorted(doubts, key=lambda doubt: not doubt.voids):
         message = "Even with one row from each group: " * (rows.groups is not None) + doubt.message
