@@ -76,16 +76,14 @@ def _more_rows(
     if error >= HOPELESS * goal:
         return f"More {units} are unlikely to be enough, since the error on these is too high."
     if statement.name == "binomial" and isinstance(statement, Rate):
-        needed, verb = looks.rows_needed(error, goal, statement.delta), "four times in five"
+        needed = looks.rows_needed(error, goal, statement.delta)
+        text = "If the true error is as here, {} would be enough four times in five."
     else:
-        # A bound's slack shrinks at least as the square root of the rows.
-        growth = ((bound - error) / (goal - error)) ** 2
-        needed, verb = math.ceil(statement.m * growth), "at a rough guess"
+        # A bound's slack shrinks about as the square root of the rows.
+        needed = math.ceil(statement.m * ((bound - error) / (goal - error)) ** 2)
+        text = "If the error and any KL stayed as here, roughly {} would be enough."
     needed = max(needed, statement.m + 1)
-    return (
-        f"If the true error is as here, {needed:,} {units}{_in_all(certificate, needed)} would be "
-        f"enough, {verb}."
-    )
+    return text.format(f"{needed:,} {units}{_in_all(certificate, needed)}")
 
 
 def _in_all(certificate: "Certificate", needed: int) -> str:

@@ -163,10 +163,15 @@ def test_a_bound_that_falls_short_says_what_more_rows_could_do():
 
     X, y = patients(300)
     loss = gb.Balanced(miss_at_most={"sick": 0.25, "well": 0.25})
-    text = words(gb.certify(X[["dose"]], y, loss=loss, **QUICK))
-    needed = int(re.search(r"([\d,]+) in the whole table", text)[1].replace(",", ""))
-    X, y = patients(round(needed / np.mean(y == "sick")), seed=1)
-    assert "NOT reached" in text and gb.certify(X[["dose"]], y, loss=loss, **QUICK).reached
+    made = gb.certify(X[["dose"]], y, loss=loss, **QUICK)
+    advice = re.findall(r"roughly ([\d,]+) rows of '(\w+)'", words(made))
+    assert advice and [c for _, c in advice] == [
+        c for c, b in made.class_bounds.items() if b > 0.25
+    ]
+    for count, label in advice:
+        rows, share = int(count.replace(",", "")), made.statement.parts[0].delta
+        bounds = gb.bounds.maurer(made.class_errors[label], made.kl, [rows // 2, rows], share)
+        assert bounds[1] <= 0.25 < bounds[0]
 
 
 def test_a_subgroup_is_audited_without_being_an_input(command, tmp_path):
