@@ -100,9 +100,9 @@ def assess(
         return weights[block] @ outcome.unbounded().errors(scores, rows.targets[block]) / rows.units
 
     def confusion_tally(scores: Array, block: slice) -> Array:
-        counts = np.zeros((classes, classes + 1), int)
-        np.add.at(counts, (rows.places[block], ensemble.votes(scores)), 1)
-        return counts
+        shape, pairs = (classes, classes + 1), (rows.places[block], ensemble.votes(scores))
+        cells = np.ravel_multi_index(pairs, shape, mode="wrap")  # no answer, −1, comes last
+        return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
 
     def blank_tally(scores: Array, block: slice) -> Array:
         return np.isnan(scores.reshape(len(scores), -1)[:, 0]).sum()

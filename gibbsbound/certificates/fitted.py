@@ -151,7 +151,8 @@ def _of_column(
         table = answers.read(X, name, scores, options.loss.regression)
     check_paired(X, y)
     check_paired(X, options.groups, "groups")
-    if getattr(y, "name", None) == name and y.equals(table.typed[name]):
+    is_namesake = getattr(y, "name", None) == name
+    if is_namesake and np.array_equal(*(np.asarray(each, str) for each in (y, table.typed[name]))):
         raise ValueError(f"The column {name!r} is y itself. Name that of the predictions.")
     task = _task(replace(table, caveats=tuple(caveats)), y, options, inputs=False)
     with notices.keeping_caveats(task.caveats) as caveats:

@@ -157,8 +157,11 @@ def read(X: Any, name: str, scores: Any, regression: bool) -> Table:
             raise ValueError(
                 f"X must be a table with the column {notices.listing(wanted)}, but it has {has}."
             )
-        table = as_table(frame[wanted].astype({} if regression else {name: "category"}))
-        table = replace(table, typed=dict(frame.items()))
+        try:
+            columns = frame[wanted].astype({} if regression else {name: "category"})
+        except TypeError as error:
+            raise ValueError(f"Each cell of {name!r} must be one answer ({error}).") from error
+        table = replace(as_table(columns), typed=dict(frame.items()))
     for column in table.columns:
         if column.levels is not None and (regression or column.name != name):
             raise ValueError(

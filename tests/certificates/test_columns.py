@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings, strategies as st
 from printed import words
@@ -132,6 +133,7 @@ def test_the_other_columns_still_show_dependence():
         ("reply", {}, "must be a table with the column 'reply'"),
         ("site", {}, "No cell of the column 'site' is one of the classes"),
         ("truth", {}, "is y itself"),
+        ("tokens", {}, "must be one answer"),
         ("answer", {"scores": "chance"}, r"pass scores=\{'fraud': 'chance'\}"),
         ("answer", {"scores": "site"}, "must hold numbers"),
         ("answer", {"scores": 3}, "scores must be the name"),
@@ -145,7 +147,16 @@ def test_the_other_columns_still_show_dependence():
 def test_what_cannot_be_meant_is_refused(column, options, fault):
     X, _ = answered()
     with pytest.raises(ValueError, match=fault):
-        gb.certify_fitted(column, X, X["truth"], **options)
+        gb.certify_fitted(column, X.assign(tokens=[[1, 2]] * 600), X["truth"], **options)
+
+
+def test_a_polars_frame_gives_the_same():
+    X, y = answered()
+    frame = pl.DataFrame(X.astype(object).where(X.notna(), None).to_dict("list"))
+    made = gb.certify_fitted("answer", frame, frame["truth"], claims=[ErrorBy("site")])
+    assert made.claims == gb.certify_fitted("answer", X, y, claims=[ErrorBy("site")]).claims
+    with pytest.raises(ValueError, match="is y itself"):
+        gb.certify_fitted("truth", frame, frame["truth"])
 
 
 def test_the_command_gives_the_same_certificate(command, tmp_path):
