@@ -152,7 +152,7 @@ def _of_column(
     check_paired(X, y)
     check_paired(X, options.groups, "groups")
     is_namesake = getattr(y, "name", None) == name
-    if is_namesake and np.array_equal(*(np.asarray(each, str) for each in (y, table.typed[name]))):
+    if is_namesake and np.array_equal(np.asarray(y, str), np.asarray(table.typed[name], str)):
         raise ValueError(f"The column {name!r} is y itself. Name that of the predictions.")
     task = _task(replace(table, caveats=tuple(caveats)), y, options, inputs=False)
     with notices.keeping_caveats(task.caveats) as caveats:
