@@ -21,6 +21,7 @@ from gibbsbound.tables.table import Table, as_frame, as_table
 
 # Shares of the pairs of unlike answers that the scores put in the same order.
 REVERSED, MUDDLED = 0.1, 0.75
+MANY_UNUSABLE = 0.2  # of the answers, which suggests that a class is misspelt
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,12 @@ class Answers(OwnScores):
                 f"No cell of the column {name!r} is "
                 f"{f'one of the classes, {notices.listing(classes)}' if classes else 'a number'}. "
                 "Name the right columns, and spell the answers as the labels are."
+            )
+        if classes and (share := np.isnan(deciding).mean()) > MANY_UNUSABLE:
+            notices.caveat(
+                f"{share:.0%} of the column {name!r} is blank or no known class. Those are errors. "
+                f"See that the answers are spelt as the labels are: {notices.listing(classes)}.",
+                only_loosens=True,
             )
         ranking = answers.ranking().apply(encoding, table, whole.indices)
         if answers.scores and len(classes) == 2:

@@ -32,6 +32,7 @@ def clopper_pearson(wrong, delta):
 CELLS = st.sampled_from(["a", " A ", "b", "c", "", None, np.nan, "NA", "no idea", 7])
 
 
+@pytest.mark.filterwarnings("ignore:.*is blank or no known class")
 @settings(max_examples=30)
 @given(st.lists(st.tuples(CELLS, st.sampled_from("abc")), max_size=25), st.sampled_from([2, 3]))
 def test_the_bound_is_clopper_and_pearsons_with_every_odd_answer_an_error(pairs, classes):
@@ -87,6 +88,14 @@ def test_a_floor_moves_the_threshold_on_the_scores():
     X.loc[::8, "chance"] = np.nan
     made = gb.certify_fitted("answer", X, y, **options)
     assert made.class_bounds["fraud"] == 1 and "have no usable answer or score" in words(made)
+
+
+def test_columns_that_are_likely_to_be_slips_are_warned_of():
+    X, y = answered()
+    with pytest.warns(gb.DataWarning, match="spelt as the labels are: 'fraud', 'ok'"):
+        gb.certify_fitted("answer", X.replace({"answer": {"ok": "fine"}}), y)
+    with pytest.warns(gb.DataWarning, match="hardly follows the answers"):
+        gb.certify_fitted("answer", X.assign(sure=abs(X["chance"] - 0.5)), y, scores="sure")
 
 
 def test_groups_count_once():

@@ -3,6 +3,7 @@
 Evidence that has no innocent explanation is refused, and weaker evidence becomes a caveat.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from gibbsbound.tables.table import as_table
 def examine(rows: Rows, strict: bool, *, is_partial: bool = False) -> None:
     """Refuse a whole table whose rows, or groups, depend on each other; or warn unless `strict`.
 
-    One that `is_partial` may lack what tells its rows apart, so is expected to repeat them.
+    One that `is_partial` may lack what tells its rows apart, as beside a model's answers.
     """
     table, label = rows.table, Column("", rows.targets)
     if rows.classes:
@@ -33,11 +34,11 @@ def examine(rows: Rows, strict: bool, *, is_partial: bool = False) -> None:
         columns, unused = tuple(rest[: len(columns)]), tuple(rest[len(columns) :])
     if len(label.values) < FEWEST_ROWS:
         return
+    copied = partial(copies.excess, is_partial=is_partial)
     doubts = [
         doubt
-        for search in (identifiers.repeating, copies.excess, neighbours.alike)
+        for search in (identifiers.repeating, copied, neighbours.alike)
         if (doubt := search(columns, unused, label))
-        and (doubt.voids or not is_partial or search is not copies.excess)
     ]
     for doubt in sorted(doubts, key=lambda doubt: not doubt.voids):
         message = "Even with one row from each group: " * (rows.groups is not None) + doubt.message

@@ -16,8 +16,13 @@ UNREPEATED_SHARE = 0.05  # of the rows, which is about the chance that the next 
 MOST_CHANCE_NATS = 14.0  # about one table in a million
 
 
-def excess(columns: Sequence[Column], unused: Sequence[Column], label: Column) -> Doubt | None:
-    """Look for rows that are equal in their label, and in every column but a row number."""
+def excess(
+    columns: Sequence[Column], unused: Sequence[Column], label: Column, is_partial: bool = False
+) -> Doubt | None:
+    """Look for rows that are equal in their label, and in every column but a row number.
+
+    In a table that `is_partial`, rows meet by chance, and only too regular counts show copies.
+    """
     rows = len(label.values)
     columns = [column for column in columns if not column.is_row_number] or columns
     cells = hashes(columns)
@@ -30,6 +35,8 @@ def excess(columns: Sequence[Column], unused: Sequence[Column], label: Column) -
         "Keep one of each, or name each row's original with groups= (--group). For a rare class, "
         "use Balanced() in the place of oversampling."
     )
+    if is_partial and not _too_regular(counts):
+        return None
     if _too_regular(counts) or _too_fine(columns, label, cells[firsts], firsts, counts):
         return Doubt(f"{subject}, which chance cannot explain. Copies void the bound. {cure}", True)
     if repeats <= SUSPICIOUS_SHARE * rows:
