@@ -196,8 +196,11 @@ class Certificate(Result):
 
         A user's own model or code enters by its outputs.
         """
-        parts = self.encoding, self.features, self.particles, self.weights, self.outcome
-        return trees.digest_of((*parts, self.threshold))
+        # How the table's file was written is left out. A Problem has no columns.
+        names = "names", "categories", "centers", "scales"
+        inputs = [getattr(self.encoding, name, None) for name in names]
+        members = self.features, self.particles, self.weights
+        return trees.digest_of([inputs, *members, self.outcome, self.threshold])
 
     @property
     def unclipped_error(self) -> float | None:

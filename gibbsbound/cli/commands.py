@@ -31,7 +31,7 @@ from gibbsbound.tables.conventions import schema_of
 CERTIFIED = (
     "bound", "empirical_risk", "kl", "log_z", "beta", "bound_name", "c", "chosen", "degree",
     "baseline", "predictor", "range", "reached", "unclipped_error", "threshold", "anytime",
-    "candidates", "unanswered", "digest", "fingerprint",
+    "candidates", "unanswered",
 )  # fmt: skip
 COMPARED = (
     "noise", "best_noise", "forecast", "converged", "log_evidence", "log_evidence_se", "wbic",
