@@ -9,6 +9,7 @@ import numpy as np
 
 from gibbsbound import arguments, bounds, inspection, notices
 from gibbsbound.arrays import Array
+from gibbsbound.certificates.statements import ONE_LOOK
 from gibbsbound.display import Summarised, Summary, confidence, upward
 from gibbsbound.features import Design
 from gibbsbound.losses.classification import ZeroOne
@@ -41,7 +42,7 @@ class _Baseline(Summarised):
             f"With {confidence(self.delta)} confidence the error is at most {upward(self.bound)}, "
             f"from an empirical risk of {self.empirical_risk:.4f} on {self.m:,} rows."
         )
-        return Summary(f"{type(self).__name__} baseline", lead, [])
+        return Summary(f"{type(self).__name__} baseline", lead, [], [ONE_LOOK])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +53,7 @@ class Holdout(_Baseline):
 
     def _summary(self) -> Summary:
         note = "The bound is for its `estimator`: a copy that was refitted on the other rows."
-        return replace(super()._summary(), notes=[note])
+        return replace(super()._summary(), notes=[note, ONE_LOOK])
 
     def error(self, X: Any, y: Any) -> float:
         """Return the share of the rows that are predicted wrongly."""

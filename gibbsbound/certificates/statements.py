@@ -22,9 +22,9 @@ GROUPED_CLASSES = (
 )
 UNSEEN = "the model never saw these rows (none was used to fit, tune or choose it)"
 UNANSWERED = "no usable answer"
+ONE_LOOK = "The guarantee is for one look: adding rows until the bound will do voids it."
 LOOKS = {
-    False: "The guarantee is for one look: adding rows until the bound will do voids it. For that, "
-    "certify with anytime=True (--anytime) from the first look on.",
+    False: f"{ONE_LOOK} For that, certify with anytime=True (--anytime) from the first look on.",
     True: "The guarantee is for any number of looks: you may append rows and certify again, with "
     "the same settings, as often as you like.",
 }

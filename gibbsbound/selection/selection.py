@@ -9,7 +9,7 @@ import numpy as np
 from gibbsbound import plots
 from gibbsbound.arrays import Array
 from gibbsbound.certificates.predictors import Single
-from gibbsbound.certificates.statements import ProvenError, Scope
+from gibbsbound.certificates.statements import ONE_LOOK, ProvenError, Scope
 from gibbsbound.display import Summarised, Summary, confidence, upward
 from gibbsbound.models.countable import Hypothesis
 from gibbsbound.studies.result import Result
@@ -178,10 +178,11 @@ class Selection(Result):
         subject = Scope(self.delta, self.m, self.grouped, ()).subject(False)
         kind = "hypotheses" if self.unit == "bits" else "classes"
         end = "" if self.complete else ", and stopped at the budget: a longer one might win"
+        search = f"The search tried {self.searched:,} {kind}{end}."
         return Summary(
             f"{self.settings['study'].upper()} chose: {self.chosen}",
             f"With {confidence(self.delta)} confidence its error on {subject} is at most "
             f"{upward(self.bound)}, if the {self._rows()} are independent draws from their source.",
             [("", self.unit, "risk", "bound", ""), *rows[max(0, self.index - 8) :][:16]],
-            [f"The search tried {self.searched:,} {kind}{end}.", *getattr(self.rule, "notes", ())],
+            [search, *getattr(self.rule, "notes", ()), ONE_LOOK],
         )

@@ -104,6 +104,22 @@ def test_each_claim_at_any_time_against_a_count_by_hand(size):
         assert mixture_bound(missed, 600, share) < 0.2
 
 
+@pytest.mark.parametrize(
+    "study",
+    [
+        partial(gb.certify, **QUICK),
+        partial(gb.sweep, method="annealing", effort=0.02, seed=0),
+        partial(gb.srm, classes=gb.Rules(terms=1), seed=0),
+        partial(gb.baselines.gaussian_posterior, seed=0),
+        partial(gb.baselines.holdout, estimator=LogisticRegression(), seed=0),
+    ],
+    ids=lambda study: study.func.__name__,
+)
+def test_every_other_proof_says_that_it_is_for_one_look(study):
+    X, y = patients(200)
+    assert words(study(X[["dose"]], y)).count("for one look") == 1
+
+
 def test_a_floor_at_any_time_keeps_its_three_events_apart():
     X, y = patients(900)
     options = {"scores": {"sick": "dose"}, "loss": gb.Balanced(miss_at_most={"sick": 0.1})}
