@@ -10,6 +10,12 @@ inlined = register_jitable(fastmath={"contract"}, error_model="numpy", forceinli
 
 
 @inlined
+def square(x: float) -> float:
+    """Return x². Numba's own power rounds by the options of whatever was first to compile it."""
+    return x * x
+
+
+@inlined
 def exponential(x: float) -> float:
     """Return exp(x) to twelve digits, for x from −700 to 300. Beyond those it is constant."""
     x = x if x > -700.0 else -700.0

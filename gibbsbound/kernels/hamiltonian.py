@@ -7,6 +7,7 @@ from numba.extending import register_jitable
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
+from gibbsbound.elementary import square
 from gibbsbound.engine.loops import base_energy, measure, untilt, walk
 from gibbsbound.engine.target import Pace
 from gibbsbound.engine.tuners import LeapfrogTuner, Tuner
@@ -105,7 +106,7 @@ def follow_trajectories(
         for axis in range(size):
             momentum[axis], trial[axis] = rng.standard_normal(), position[axis]
             trial_gradient[axis] = gradient[axis]
-            surplus += 0.5 * momentum[axis] ** 2 + base_energy(tilts, axis, position[axis])
+            surplus += 0.5 * square(momentum[axis]) + base_energy(tilts, axis, position[axis])
         for leapfrog in range(leapfrogs):
             kick = jitter if leapfrog else jitter / 2
             for axis in range(size):
@@ -116,7 +117,7 @@ def follow_trajectories(
         for axis in range(size):
             force = base_slope(tilts, axis, trial[axis]) + beta * trial_gradient[axis]
             momentum[axis] -= jitter / 2 * steps[axis] * force
-            surplus -= 0.5 * momentum[axis] ** 2 + base_energy(tilts, axis, trial[axis])
+            surplus -= 0.5 * square(momentum[axis]) + base_energy(tilts, axis, trial[axis])
         proposed = confirm(target, proposed, surplus)
         # A trajectory that overflowed gives NaN, and is refused.
         if beta * (proposed - total) < surplus:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gibbsbound.arrays import Array
-from gibbsbound.elementary import logarithm
+from gibbsbound.elementary import logarithm, square
 from gibbsbound.engine.loops import base_energy, untilt
 from gibbsbound.kernels.compiling import inner, leaf
 from gibbsbound.kernels.scores import is_identity
@@ -39,10 +39,10 @@ def propose(
         place = first + axis
         old, centre, width = position[place], centres[place], widths[place]
         step = jitter * steps[place]
-        squared = width**2 + (old - centre) ** 2
+        squared = square(width) + square(old - centre)
         quantile = (old - centre) / np.sqrt(squared) + step * heading[place]  # from −1 to 1
         quantile -= 2 * np.rint(quantile / 2)
-        new_squared = width**2 / (1 - quantile**2)
+        new_squared = square(width) / (1 - square(quantile))
         moves[0, axis] = centre + quantile * np.sqrt(new_squared)
         moves[1, axis] = new_squared / squared
     for axis in range(axes):

@@ -62,3 +62,20 @@ def test_processes_that_save_at_once_cannot_mix_their_kernels(tmp_path, monkeypa
     ignored = shutil.ignore_patterns("*.nbi")
     shutil.copytree(tmp_path / "second", tmp_path / "first", ignore=ignored, dirs_exist_ok=True)
     assert float(double(1.25, "first")) == 2.5
+
+
+def test_a_seed_gives_the_same_run_whatever_was_compiled_before(tmp_path, monkeypatch):
+    program = (
+        "import numpy as np, gibbsbound as gb\n"
+        "X = np.random.default_rng(0).normal(size=(80, 4))\n"
+        "made = gb.certify(X[:, 1:], X.sum(axis=1) > 0, seed=0, effort=0.1)\n"
+        "print(made.log_z, made.digest)"
+    )
+
+    def run(before, cache):
+        monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / cache))
+        return subprocess.check_output([sys.executable, "-c", before + program], text=True)
+
+    # These are the options that a user's own loss is compiled with.
+    users = "import numba; numba.njit(error_model='numpy')(lambda x: x**2)(1.0)\n"
+    assert run(users, "second") == run("", "first")
