@@ -215,7 +215,7 @@ def assumptions(certificate: "Certificate") -> list[str]:
         "the list of classes is complete": certificate.classes,
         "the loss and its range were chosen without seeing the rows": certificate.loss.within,
         "the claims were chosen without seeing the rows": certificate.claims,
-        "nothing was fitted to the rows beforehand": not fitted,
+        "nothing was fitted to the rows or chosen from them beforehand": not fitted,
         f"this is not the best of several {tries}": True,
     }
     return [clause for clause, applies in clauses.items() if applies]
