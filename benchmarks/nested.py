@@ -50,7 +50,7 @@ def ours(problem, seed):
 
 
 def peer_seeds(name):
-    """nautilus takes 11 minutes or far more on the eggbox, and 24 on Rosenbrock."""
+    """nautilus takes 6 minutes or far more on the eggbox, and 15 on Rosenbrock."""
     return {nautilus: 2 if name.startswith("shells") else 1, dynesty: 6}
 
 
