@@ -17,8 +17,6 @@ from gibbsbound.kernels.scores import coefficient, steepness
 
 ROW_WORK, COEFFICIENT_WORK = 40, 6  # a guess at what a call costs, in rows that are only counted
 OPERATION_WORK = 1  # the same, for an operation of a tape and its way back
-DIFFERENCE = 1e-4  # in z: with a shorter one, a float32 score would hardly change
-FEWEST_DIFFERENCED = 8  # weights; with fewer, steps do better than finite differences
 MOST_TURNED = 100  # weights; with more, turning a position would take longer than a call
 MOST_LEAPFROGS = 48
 PROBED_WALKERS, PROBED_ROWS = 12, 16  # the second for each weight
@@ -95,16 +93,7 @@ def confirm_formula(target: Any, total: float, allowance: float) -> float:
 
 @slope.register(Formula)
 def slope_formula(target: Any, position: Array, scratch: Array, gradient: Array) -> float:
-    """Differentiate the tape, or take finite differences if there is none."""
-    if not target.tape_address:
-        for place in range(position.size):
-            old, position[place] = position[place], position[place] + DIFFERENCE
-            gradient[place], position[place] = measure(target, position, scratch), old
-        total = measure(target, position, scratch)
-        for place in range(position.size):
-            gradient[place] = (gradient[place] - total) / DIFFERENCE
-        return total
-
+    """Differentiate the tape."""
     fill_coefficients(target, position)
     run_tape(target, scratch[0], integer(0))
     total, pulls, factor = total_loss(target, scratch), target.coefficients[1], target.factor
@@ -143,7 +132,10 @@ class FormulaEnergy(Energy):
 
 
 class FormulaExplorer(Explorer):
-    """The explorer of a `Formula`: Hamiltonian where a gradient pays, and otherwise by steps."""
+    """The explorer of a `Formula`: Hamiltonian if it has a tape, and otherwise by steps.
+
+    A gradient by finite differences costs as much as a whole sweep of steps, and seldom repays it.
+    """
 
     sketches = False  # there may be several modes
     scorer: Any
@@ -154,16 +146,13 @@ class FormulaExplorer(Explorer):
         self.rotates, self.dimension = False, some.shape[1]
         latent = np.random.default_rng(0).standard_normal((4, size))
         self.turns = prior.transport.is_gentle and size <= MOST_TURNED and not sample.plain_steps
-        self.operations = self.leapfrogs = 0
+        self.operations = 0
         if self.turns and sample.loss.smooth:
             self.operations = self.scorer.operations(some, prior.coefficients(latent))
         if self.turns and not self.operations:
             # A weight that is a threshold, say, has no slope, and needs steps of its own.
             self.turns = bool(self._slopes(some, latent).any(axis=(0, 1)).all())
-        if self.operations or (
-            self.turns and sample.loss.continuous and size >= FEWEST_DIFFERENCED
-        ):
-            self.leapfrogs = min(2 * size + 2, MOST_LEAPFROGS)
+        self.leapfrogs = min(2 * size + 2, MOST_LEAPFROGS) if self.operations else 0
         self.pace = HAMILTONIAN if self.leapfrogs else MANY_MODES
 
     def shape(self, dimension: int) -> tuple[int, ...]:
@@ -197,8 +186,7 @@ class FormulaExplorer(Explorer):
             columns.shape[1], size, RowLoss.of(sample, rows), 0, prior.mean.copy(),
             np.atleast_2d(prior.factor).copy(), 0, by_input, np.zeros((2, size)),
         )  # fmt: skip
-        call = ROW_WORK + COEFFICIENT_WORK * size
-        gradient = OPERATION_WORK * self.operations or call * (size + 1)
+        call, gradient = ROW_WORK + COEFFICIENT_WORK * size, OPERATION_WORK * self.operations
         passes = (self.leapfrogs + 1) * gradient if self.leapfrogs else size * call
         terms = data, sample.loss, self.pace, rows, size, passes
         plain = FormulaEnergy(self.scorer, self.operations > 0, *terms)

@@ -26,7 +26,7 @@ from gibbsbound.engine import annealing
 from gibbsbound.engine.annealing import Start
 from gibbsbound.engine.bridges import Bridge, Reference
 from gibbsbound.engine.walkers import Proposals
-from gibbsbound.kernels import formula, screened
+from gibbsbound.kernels import screened
 
 AMOUNTS = 0.9 * X[:, 0] + 0.4 * np.random.default_rng(1).normal(size=30)
 
@@ -151,7 +151,7 @@ MOVES = {
     ),
     "steps under a real loss": (PLAIN, 1, lambda z: (z, z @ X.T), None),
     "a tape": (gb.Parametric(saturating, 2), 2, CURVE, HAMILTONIAN),
-    "finite differences": (gb.Parametric(branching, 2), 2, CURVE, HAMILTONIAN),
+    "no tape": (gb.Parametric(branching, 2), 2, CURVE, "no accept step for a formula"),
     "steps along fitted axes": (
         gb.Parametric(saturating, 2), 1, CURVE, "no accept step for a formula"
     ),
@@ -160,11 +160,10 @@ MOVES = {
 
 @pytest.mark.parametrize("name", MOVES)
 def test_each_move_from_the_prior_and_from_a_reference(name, monkeypatch):
-    monkeypatch.setattr(formula, "FEWEST_DIFFERENCED", 0 if name == "finite differences" else 9)
     model, power, by_hand, fault = MOVES[name]
     loss = (gb.Absolute, gb.Squared)[power - 1]((-3, 3))
     scouted, (w, scores) = prepared(model, (X, AMOUNTS), given_loss=loss)[1], by_hand(sobol(2))
-    assert scouted.target.has_gradient == (power == 2)
+    assert scouted.target.has_gradient == (power == 2 and name != "no tape")
     risks = np.mean(np.abs(scores - AMOUNTS) ** power, axis=1)
     exact, starts = truth(States(w, np.full(len(w), 1 / len(w)), risks)), (start(scouted),)
     assert z_score(starved_runs(scouted, (32,)), exact).max() < 4
