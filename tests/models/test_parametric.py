@@ -115,3 +115,23 @@ def raising(w, x):
 def test_a_faulty_function_gives_one_clear_error(function, cause):
     with pytest.raises(ValueError, match=cause):
         gb.certify(X, AMOUNTS, gb.Parametric(function, 2), loss=gb.Squared(), seed=0)
+
+
+def polynomial(w, x):
+    score = 0.0
+    for weight in w:
+        score = score * x[0] + weight
+    return score
+
+
+def one_sided(w, x):
+    score = 0.0
+    for weight in w:
+        score = score * x[0] + weight
+    return score if score > 0 else 0.1 * score
+
+
+@pytest.mark.parametrize(("function", "has_tape"), [(polynomial, True), (one_sided, False)])
+def test_many_weights_follow_a_gradient_only_if_it_is_exact(function, has_tape):
+    model, loss = gb.Parametric(function, 9), gb.Squared((-3, 3))
+    assert prepared(model, (X, AMOUNTS), given_loss=loss)[1].target.has_gradient == has_tape
