@@ -49,7 +49,9 @@ def python(*arguments, **environment):
 
 def certified(rows, seeds=1, threads=1):
     """Return the seconds, the bound and the peak megabytes of `certify` in a fresh process."""
-    return json.loads(python("-c", PROGRAM.format(rows=rows, seeds=seeds, threads=threads)))
+    program = PROGRAM.format(rows=rows, seeds=seeds, threads=threads)
+    python("-c", program)  # fills the cache: a smaller run would not need every kernel
+    return json.loads(python("-c", program))
 
 
 def long_tables():
@@ -96,7 +98,7 @@ def other_problems(folder):
     table = []
     for name, ((X, y), loss) in problems.items():
         certify = partial(gb.certify, X, y, loss=loss, seed=0, n_jobs=1, strict=False)
-        certify(beta=1, effort=1e-3)  # compiles
+        certify()  # compiles
         made, seconds = timed(certify)
         shape, classes = "{:,} × {:,}".format(*X.shape), len(made.classes) or ""
         table.append((name, shape, classes, f"{seconds:.1f}", f"{made.bound:.4f}"))
