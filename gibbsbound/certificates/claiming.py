@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gibbsbound import notices
+from gibbsbound.arrays import Array, digest
 from gibbsbound.bounds import looks
 from gibbsbound.bounds.floor import Floor
 from gibbsbound.bounds.rates import Price
@@ -56,6 +57,10 @@ class Claim(ABC):
     def withheld(self) -> tuple[Any, ...]:
         """The columns of X that the claim reads, and the model must not."""
         return ()
+
+    def reads(self, figure: Any, rows: Rows) -> list[Array]:
+        """Return what it takes from the rows besides the model's inputs and the labels."""
+        return []
 
     def prove_again(self, figure: Any, evidence: Evidence, delta: float) -> Any:
         """Recompute a figure, from rows that may be spelt otherwise than they were."""
@@ -136,3 +141,9 @@ def prove(claims: Sequence[Claim], evidence: Evidence, delta: float) -> Iterator
         figure = claim.prove(evidence, share := delta / len(claims))
         findings = claim.findings(figure, evidence.ensemble, evidence.rows)
         yield ProvenClaim(claim, share, figure, tuple(findings))
+
+
+def fingerprint(of_table: str, proven: Sequence[ProvenClaim], whole: Rows) -> str:
+    """Extend a table's digest to all that some claims have read."""
+    read = [part for each in proven for part in each.claim.reads(each.figure, whole)]
+    return digest(of_table, *read) if read else of_table

@@ -179,6 +179,9 @@ class ErrorBy(Claim):
     def withheld(self) -> tuple[Any, ...]:
         return () if self.as_input else (self.column,)
 
+    def reads(self, figure: dict[Any, float], rows: Rows) -> list[Array]:
+        return list(self._members(rows, list(figure)).values())
+
     def refusal(self, rows: Rows, moves_threshold: bool) -> str | None:
         table = rows.table
         if (column := subgroups.find(table, self.column)) is None:

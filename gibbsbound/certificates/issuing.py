@@ -51,11 +51,12 @@ def issue(
         with_brier = problem.loss.probabilities and not single
         measured = assessment.assess(ensemble, rows, statement, with_brier, with_vote=True)
     evidence = Evidence(ensemble, rows, run.kl, fields["held_out"], statement)
+    proven = tuple(claiming.prove(further, evidence, statement.delta))  # the other half
     certificate = certificate_type(problem.outcome).of(
         run, measured, statement, **problem.shared(settings) | {"caveats": tuple(caveats)},
         **fields, delta=settings["delta"], features=features, threshold=threshold,
-        proven=tuple(claiming.prove(further, evidence, statement.delta)),  # the other half
-        fingerprint=problem.fingerprint(),
+        proven=proven,
+        fingerprint=claiming.fingerprint(problem.fingerprint(), proven, problem.whole),
     )  # fmt: skip
     refuse(verification.recompute(certificate, problem.whole, rows, measured).checks)
     best = certificate.guarantees.single_index

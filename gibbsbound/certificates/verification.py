@@ -10,7 +10,7 @@ import numpy as np
 from gibbsbound import notices
 from gibbsbound.bounds.floor import Floor
 from gibbsbound.certificates.assessment import Assessment, assess, brier_bound, threshold
-from gibbsbound.certificates.claiming import Evidence, main_share
+from gibbsbound.certificates.claiming import Evidence, fingerprint, main_share
 from gibbsbound.certificates.recounting import PRECISE, recount
 from gibbsbound.certificates.wording import assumptions
 from gibbsbound.display import Summarised, Summary, upward
@@ -120,7 +120,9 @@ def verify(certificate: "Certificate", X: Any, y: Any, groups: Any) -> Verificat
         # A tied vote of many may round otherwise on another machine.
         with_vote = certificate.assessment.confusion is not None and len(certificate.weights) == 1
         measured = assess(certificate._ensemble, rows, certificate.statement, with_brier, with_vote)
-    same = whole.table.fingerprint(whole.targets, whole.groups) == certificate.fingerprint
+    of_table = whole.table.fingerprint(whole.targets, whole.groups)
+    # The digest in an older file leaves the subgroups out.
+    same = certificate.fingerprint in (fingerprint(of_table, certificate.proven, whole), of_table)
     report = recompute(certificate, whole, rows, measured)
     checks = {"these are the training rows": same, **report.checks}
     report = replace(report, digest=certificate.digest, fingerprint=certificate.fingerprint)

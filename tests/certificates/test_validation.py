@@ -210,6 +210,25 @@ def test_a_subgroup_is_audited_without_being_an_input(command, tmp_path):
     assert command("predict", tmp_path / "model.nc", table)[0] == 0
 
 
+@pytest.mark.parametrize("subject", ["column", "function", "certify"])
+def test_the_digest_of_the_rows_covers_a_subgroup_that_is_no_input(subject):
+    (X, y), claims = patients(200, noise=0.3), [ErrorBy("sex", as_input=False)]
+    prove = {
+        "column": lambda X: gb.certify_fitted("answer", X, y, claims=[ErrorBy("sex")]),
+        "function": lambda X: gb.certify_fitted(above(0.4), X, y, claims=claims),
+        "certify": lambda X: gb.certify(X[["dose", "sex"]], y, claims=claims, **QUICK),
+    }[subject]
+    made, altered = prove(X), X.copy()
+    # Two rows that are labelled rightly change subgroups, which moves no bound.
+    sure = X.drop(made.prior_indices).query("dose > 1.5").drop_duplicates("sex")
+    altered.loc[sure.index, "sex"] = sure["sex"].to_numpy()[::-1]
+    again = prove(altered)
+    assert again.claims == made.claims and again.fingerprint != made.fingerprint
+    assert made.verify(X, y) and made.verify(X.assign(sex=X["sex"].str.upper()), y)
+    checks = made.verify(altered, y).checks
+    assert [name for name in checks if not checks[name]] == ["these are the training rows"]
+
+
 def test_a_column_that_cannot_be_withheld_is_refused():
     X, y = patients(100)
     X = X[["dose"]].assign(sex=X["sex"] == "f")
