@@ -132,9 +132,10 @@ def _require_model(model: Any, scores: Any) -> None:
     if isinstance(model, str):
         return
     if isinstance(model, type) or not callable(getattr(model, "predict", model)):
+        given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise ValueError(
             "certify_fitted needs a fitted model or a function, or the name of the column of X "
-            f"that holds the predictions, not {notices.listing([model])}."
+            f"that holds the predictions, but got {given}. {answers.AS_A_COLUMN}"
         )
     if scores is not None:
         raise ValueError("scores= goes with a column of predictions. A model gives its own.")

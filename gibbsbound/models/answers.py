@@ -22,6 +22,10 @@ from gibbsbound.tables.table import Table, as_frame, as_table
 # Shares of the pairs of unlike answers that the scores put in the same order.
 REVERSED, MUDDLED = 0.1, 0.75
 MANY_UNUSABLE = 0.2  # of the answers, which suggests that a class is misspelt
+AS_A_COLUMN = (
+    "If you have the predictions themselves, put them in a DataFrame: "
+    "certify_fitted('answer', pd.DataFrame({'answer': predictions}), y)."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +166,8 @@ def read(X: Any, name: str, scores: Any, regression: bool) -> Table:
         if frame is None or not set(wanted) <= set(frame.columns):
             has = "no named columns" if frame is None else notices.listing(frame.columns)
             raise ValueError(
-                f"X must be a table with the column {notices.listing(wanted)}, but it has {has}."
+                f"X must be a table with the column {notices.listing(wanted)}, but it has {has}. "
+                f"{AS_A_COLUMN}"
             )
         try:
             columns = frame[wanted].astype({} if regression else {name: "category"})

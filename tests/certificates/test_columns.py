@@ -149,7 +149,9 @@ def test_the_other_columns_still_show_dependence():
         (["answer", "site"], {"scores": "chance"}, "for each"),
         ("answer", {"claims": [ErrorBy(0)]}, "needs its column's name"),
         (len, {"scores": "chance"}, "A model gives its own"),
-        (np.array(["ok"] * 600), {}, "the name of the column"),
+        (np.array(["ok"] * 600), {}, "got ndarray. If you have the predictions themselves"),
+        (pd.Series([0, 1] * 300), {}, "got Series. If you have the predictions themselves"),
+        (["ok"] * 600, {}, "If you have the predictions themselves"),
         ([], {}, "at least one"),
     ],
 )
