@@ -58,9 +58,11 @@ def anchor(arrivals: Arrivals, rungs: Array, records: Sequence[Record], batches:
     reached = [arrivals.reached(record.kept_positions[:, rung]) for record in records]
     shares = [part.mean() for part in np.array_split(np.ravel(reached), batches)]
     log_z = left_out(arrivals.pool.run_log_z)
-    if is_whole := np.mean(shares) >= LEAST_REACHED:
-        log_z -= left_out(np.log(np.maximum(shares, 1e-3)))
     unseen = UNSEEN * (junction.renews and not junction.is_gaussian)
+    if is_whole := np.mean(shares) >= LEAST_REACHED:
+        log_z -= (log_share := left_out(np.log(np.maximum(shares, 1e-3))))
+        # A thin tail beyond their particles may have been counted by the runs after all.
+        unseen = max(unseen, min(-log_share[0], UNSEEN))
     return Anchor(junction.beta, log_z, bool(is_whole), unseen)
 
 
@@ -74,33 +76,58 @@ def checked(
     """
     if not estimates:
         return density, ()
-    goals: dict[int, Array] = {}
-    trusted, faults = set(), density.faults
+    used: dict[int, Anchor] = {}
+    trusted, disputed, faults = set(), set(), density.faults
     tempered = np.array([density.replicates(rung)[0] for rung in rungs])
-    for beta, direct, is_whole, unseen in sorted(estimates, key=lambda each: each.beta):
+    for estimate in sorted(estimates, key=lambda each: each.beta):
+        beta, direct, is_whole, _ = estimate
         rung = int(np.searchsorted(rungs, beta))
         if not is_whole and direct[0] < tempered[rung, 0]:
             continue
         ours, theirs = (jackknife(values)[1] ** 2 + 1e-12 for values in (tempered[rung], direct))
-        trust, gap = ours / (ours + theirs), direct[0] - tempered[rung, 0]
-        if abs(gap) > DISAGREEMENT * (ours + theirs) ** 0.5 + TOLERATED:
-            trust = 1.0
+        if _disagrees(gap := direct[0] - tempered[rung, 0], (ours + theirs) ** 0.5):
+            disputed.add(rung)
             fault = f"log Z is {abs(gap):.1f} nats from a direct estimate at beta = {beta:.4g}"
-            faults += ((float(rungs[max(goals, default=0)]), fault),)
+            faults += ((float(rungs[max(used, default=0)]), fault),)
         elif not is_whole:
             continue
-        trusted |= {rung} if trust > 0.5 else set()
-        goals[rung] = widened(tempered[rung] + trust * (direct - tempered[rung]), unseen)
-    if not goals:
+        trusted |= {rung} if ours > theirs or rung in disputed else set()
+        used[rung] = estimate
+    if not used:
         return density, ()
+    goals = _combined(tempered, used, disputed)
     risks = np.minimum.accumulate([density.replicates(rung, rows=1)[1][0] for rung in rungs])
     places = _apart(goals, rungs, risks)
     rises = np.array([goals[place] for place in places]) - tempered[0]
     moved = _moved(density, rungs, tempered, risks, [0, *places], rises)
-    if any(abs(moved.at(rungs[place]).log_z - goals[place][0]) > TOLERATED for place in places):
+    aims = [(place, goals[place][0], 0.0) for place in places]
+    aims += [(rung, *jackknife(each.log_z)) for rung, each in used.items()]
+    if any(_disagrees(moved.log_z(rungs[rung]) - aim, error) for rung, aim, error in aims):
         faults += ((0.0, "the chains' log Z cannot be reconciled with the direct estimates"),)
         trusted.clear()
     return replace(moved, faults=faults), tuple(float(rungs[p]) for p in places if p in trusted)
+
+
+def _disagrees(gap: float, error: float) -> bool:
+    return abs(gap) > DISAGREEMENT * error + TOLERATED
+
+
+def _combined(tempered: Array, anchors: dict[int, Anchor], disputed: set[int]) -> dict[int, Array]:
+    """Return log Z at each anchor's rung, hottest first, by generalised least squares.
+
+    The ladder's rungs share most of their error, so a precise anchor corrects a noisy one's too.
+    """
+    ours, direct = tempered[list(anchors)], np.array([each.log_z for each in anchors.values()])
+    gaps, batches = direct - ours, ours.shape[1] - 1
+    # On its way to a disputed rung, the ladder has slipped by more than its scatter shows.
+    slips = np.cumsum(np.diff(gaps[:, 0], prepend=0) ** 2 * [rung in disputed for rung in anchors])
+    ladder = (batches - 1) * np.cov(ours[:, 1:], bias=True) + np.minimum.outer(slips, slips)
+    runs = np.diag([jackknife(values)[1] ** 2 + 1e-12 for values in direct])
+    goals = ours + ladder @ np.linalg.solve(ladder + runs, gaps)
+    return {
+        rung: widened(goal, each.unseen)
+        for (rung, each), goal in zip(anchors.items(), goals, strict=True)
+    }
 
 
 def _apart(goals: dict[int, Array], rungs: Array, risks: Array) -> list[int]:
