@@ -51,7 +51,7 @@ docs: $(VENV)/.has-docs
 notebooks: $(VENV)/.has-notebooks
 	$(BIN)/python notebooks/run.py
 
-# Rewrites the figures in docs/performance.md and docs/calibration.md.
+# Rewrites the figures in docs/performance.md, docs/calibration.md and docs/diagnostics.md.
 # TABLES is a folder of the public tables.
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.efficiency
@@ -60,6 +60,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.gradients
 	$(BIN)/python -m benchmarks.steps
 	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.standard_errors
 	$(BIN)/python -m benchmarks.scale $(TABLES)
 	$(BIN)/python -m benchmarks.networks evidence
 	$(if $(TABLES),$(BIN)/python -m benchmarks.evidence $(TABLES)/sonar.csv)
