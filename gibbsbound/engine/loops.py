@@ -98,7 +98,11 @@ def weighted_walk(
     target: Any, position: Array, heading: Array, proposals: Any, first_beta: float,
     last_beta: float, rng: Generator, scratch: Any, accepted: Array, trace: Array,
 ) -> float:  # fmt: skip
-    """Do as `walk` from one beta to the next. Return the log weight, taken before every move."""
+    """Do as `walk` from one beta to the next. Return the log weight, taken before every move.
+
+    Every loop walks through this, even at one beta: Numba compiles a function again for each
+    caller whose options differ.
+    """
     rise, known = (last_beta - first_beta) / (trace.size - 1), trace[0]
     walk(target, position, heading, proposals, first_beta, rise, rng, scratch, accepted, trace)
     before_moves = trace[0]
@@ -194,7 +198,9 @@ def wander(
         trace[-1] = measure(target, position, scratch)
         for visit in range(draws.shape[1]):
             trace[0] = trace[-1]
-            walk(target, position, heading, proposals, beta, 0.0, rng, scratch, accepted, trace)
+            weighted_walk(
+                target, position, heading, proposals, beta, beta, rng, scratch, accepted, trace
+            )
             totals[index, visit] = trace[-1]
             for axis in range(position.size):
                 draws[index, visit, axis] = position[axis]
@@ -242,7 +248,9 @@ def temper(
             proposals = Proposals(
                 steps[rung], centres[rung], widths[rung], near_rows[rung], tilts[rung]
             )
-            walk(target, position, heading, proposals, beta, 0.0, rng, scratch, accepted, trace)
+            weighted_walk(
+                target, position, heading, proposals, beta, beta, rng, scratch, accepted, trace
+            )
         else:
             # The prior needs no chain. Each exact draw stands in for a sweep.
             for first in range(1, trace.size, moves):
