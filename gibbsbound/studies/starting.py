@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from gibbsbound import inspection, notices
+from gibbsbound import blas, inspection, notices
 from gibbsbound.arrays import digest
 from gibbsbound.engine.checkpoint import open_at
 from gibbsbound.engine.runner import Runner
@@ -72,7 +72,8 @@ def start(
 
     with notices.keeping_caveats(problem.caveats) as caveats:
         _examine_frozen(mixture, problem, options.strict)
-    with Runner(options.threads, options.executor, options.progress, checkpoint) as runner:
+    runner = Runner(options.threads, options.executor, options.progress, checkpoint)
+    with blas.one_thread(), runner:
         effort = float(options.effort)
         study = Study(problem, [], effort, proves, runner, settings, mixture, kept_vectors, starts)
         yield study.fitted_to(replace(problem, caveats=tuple(caveats)))

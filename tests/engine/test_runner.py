@@ -13,8 +13,11 @@ import numpy as np
 import pytest
 from exact import line
 from seeded import STUDIES, X, outcomes, y
+from sklearn.preprocessing import FunctionTransformer
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import gibbsbound as gb
+from gibbsbound import blas
 from gibbsbound.arrays import digest
 from gibbsbound.engine import jobs, progress
 
@@ -31,6 +34,31 @@ def test_threads_change_nothing_and_global_state_is_untouched(expected):
     assert outcomes(n_jobs=3) == expected
     assert digest(STUDIES["certify"](seed=6)) != expected[0]
     assert digest(*np.random.get_state()) == before  # noqa: NPY002
+
+
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_the_threads_of_blas_change_nothing_and_are_given_back():
+    seen, particles = [], []
+    model = gb.Features(FunctionTransformer(lambda X: seen.append(blas_threads()) or X))
+    for threads in (1, 2):
+        with threadpool_limits(threads, "blas"):
+            seen.clear()
+            particles.append(gb.certify(*line(600, 300), model, effort=0.05, seed=0).particles)
+            assert {1} in seen and blas_threads() == {threads}
+    assert np.array_equal(*particles)
+
+
+def test_the_last_of_two_overlapping_studies_gives_them_back():
+    first, second = blas.one_thread(), blas.one_thread()
+    with threadpool_limits(2, "blas"):
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert blas_threads() == {1}
+        assert blas_threads() == {2}
 
 
 def test_a_drawn_seed_is_recorded():
